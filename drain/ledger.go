@@ -1,0 +1,124 @@
+package drain
+
+import (
+	"container/list"
+	"sync"
+	"time"
+)
+
+// maxLost bounds how many pieces of lost work a Ledger names. The rest are
+// counted.
+const maxLost = 10_000
+
+// Work is one thing that a stop would lose.
+type Work struct {
+	// Kind is a singular noun that takes an s: "request", "transaction".
+	Kind string `json:"kind"`
+	// ID tells an administrator which one. It reaches the log, so it must hold
+	// no secret.
+	ID string `json:"id"`
+	// Place is the address of the gate that it came through, if any.
+	Place string `json:"place,omitempty"`
+	// Count is set when this stands for several pieces that have no names.
+	Count int `json:"count,omitempty"`
+}
+
+// A Ledger admits work and knows which of it is still under way. Admitting and
+// refusing share one lock, so nothing slips in behind a wait. The zero Ledger
+// is empty and admits.
+type Ledger struct {
+	mu       sync.Mutex
+	refusing bool
+	pending  list.List     // of *Ticket, oldest first
+	emptied  chan struct{} // closed when pending next becomes empty
+
+	// Outcomes matter only during a drain.
+	recording bool
+	finished  int
+	lost      []Work
+}
+
+// A Ticket stands for admitted work until the first of Finish, Lose and Drop.
+// Later calls do nothing.
+type Ticket struct {
+	ledger *Ledger
+	entry  *list.Element // nil once ended
+	work   Work
+	since  time.Time
+}
+
+// Admit enters w, or returns nil if the ledger is refusing new work.
+func (l *Ledger) Admit(w Work) *Ticket {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.refusing {
+		return nil
+	}
+	return l.enter(w)
+}
+
+// Adopt enters w even if the ledger is refusing: it is for work that was
+// admitted elsewhere, such as a request that has become a WebSocket.
+func (l *Ledger) Adopt(w Work) *Ticket {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.enter(w)
+}
+
+func (l *Ledger) enter(w Work) *Ticket {
+	t := &Ticket{ledger: l, work: w, since: time.Now()}
+	t.entry = l.pending.PushBack(t)
+	return t
+}
+
+// Refuse makes Admit turn work away until the ledger's hook is resumed.
+func (l *Ledger) Refuse() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.refusing = true
+}
+
+// Len is how much work is under way.
+func (l *Ledger) Len() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.pending.Len()
+}
+
+// Finish records that the work ran to its end.
+func (t *Ticket) Finish() { t.end(func(l *Ledger) { l.finished++ }) }
+
+// Lose records that the work was cut short, as when the app dies under it.
+func (t *Ticket) Lose() { t.end(func(l *Ledger) { l.lose(t.work) }) }
+
+// Drop forgets work that never began, or that another ledger now tracks.
+func (t *Ticket) Drop() { t.end(func(*Ledger) {}) }
+
+func (t *Ticket) end(record func(*Ledger)) {
+	l := t.ledger
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t.entry == nil {
+		return
+	}
+	l.pending.Remove(t.entry)
+	t.entry = nil
+	if l.recording {
+		record(l)
+	}
+	if l.pending.Len() == 0 && l.emptied != nil {
+		close(l.emptied)
+		l.emptied = nil
+	}
+}
+
+func (l *Ledger) lose(w Work) {
+	switch {
+	case len(l.lost) < maxLost:
+		l.lost = append(l.lost, w)
+	case len(l.lost) == maxLost:
+		l.lost = append(l.lost, Work{Kind: w.Kind, ID: "and more", Count: 1})
+	default:
+		l.lost[maxLost].Count++
+	}
+}
