@@ -1,0 +1,132 @@
+// Package e2e tests the fwdsupervisor binary from outside, through its public contract.
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+var (
+	binDir  string // readable by every user
+	binary  string // fwdsupervisor, with the race detector if the tests have it
+	testApp string // the static binary of ./testapp
+)
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait, so run more of them at once than there are cores.
+	if err := flag.Set("test.parallel", "12"); err != nil {
+		log.Fatal(err)
+	}
+	flag.Parse()
+	err := buildBinaries()
+	if err == nil {
+		m.Run()
+	}
+	_ = os.RemoveAll(binDir)
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func buildBinaries() (err error) {
+	if binDir, err = os.MkdirTemp("", "e2e-bin"); err != nil {
+		return err
+	}
+	if err = os.Chmod(binDir, 0o755); err != nil {
+		return err
+	}
+	if testApp, err = build("testapp", "./testapp", false); err != nil {
+		return err
+	}
+	binary, err = build("fwdsupervisor", "../cmd/fwdsupervisor", raceEnabled())
+	return err
+}
+
+// build makes a static binary, unless it is to have the race detector.
+func build(name, pkg string, race bool) (string, error) {
+	path := filepath.Join(binDir, name)
+	cmd := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", path, pkg)
+	if !race {
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("cannot build %s: %w\n%s", pkg, err, out)
+	}
+	return path, nil
+}
+
+func raceEnabled() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+var buildStatic = sync.OnceValues(func() (string, error) {
+	if !raceEnabled() {
+		return binary, nil
+	}
+	return build("static/fwdsupervisor", "../cmd/fwdsupervisor", false)
+})
+
+// staticBinary is fwdsupervisor as it is shipped, for a root with no C library.
+func staticBinary(t *testing.T) string {
+	t.Helper()
+	path, err := buildStatic()
+	must(t, err)
+	return path
+}
+
+// TestSourcesKeyTheCache lists every source folder. These tests import none of
+// them, so go test would otherwise repeat a cached pass after they changed.
+func TestSourcesKeyTheCache(t *testing.T) {
+	must(t, filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != ".." && strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir
+		}
+		return err
+	}))
+}
+
+// long marks a parallel test that -short leaves out.
+func long(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("not a short test")
+	}
+	t.Parallel()
+}
+
+func needRoot(t *testing.T) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		missing(t, "root")
+	}
+}
+
+// needCommand returns the path of a program, given by name or by path.
+func needCommand(t *testing.T, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		missing(t, name)
+	}
+	return path
+}
+
+// missing skips the test, except in CI, where a skip would go unnoticed.
+func missing(t *testing.T, what string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" && !testing.Short() {
+		t.Fatalf("needs %s", what)
+	}
+	t.Skipf("needs %s", what)
+}
