@@ -1,0 +1,98 @@
+package supervise
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// The reasons for which a shell exits 127 and 126. LookPath, Start and Run wrap them.
+var (
+	ErrNotFound      = errors.New("command not found")
+	ErrNotExecutable = errors.New("not executable")
+)
+
+// Command is a program to run. No shell reads it.
+type Command struct {
+	Args []string // Args[0] is found with LookPath
+	Env  []string // the complete environment; of two values for a name, the later holds
+	User *User    // if set, who runs it; also sets HOME, USER and LOGNAME
+}
+
+// LookPath finds a program as a shell would, in this process's PATH.
+func LookPath(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	switch {
+	case err == nil, errors.Is(err, exec.ErrDot): // "." is in PATH only if the user put it there
+		return path, nil
+	case errors.Is(err, exec.ErrNotFound):
+		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+			path := filepath.Join(dir, name)
+			if info, err := os.Stat(path); err == nil && !info.IsDir() {
+				return "", fmt.Errorf("cannot run %q: %w", path, ErrNotExecutable)
+			}
+		}
+		return "", fmt.Errorf("cannot run %q: %w in PATH", name, ErrNotFound)
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		return "", fmt.Errorf("cannot run %q: %w", name, ErrNotFound)
+	}
+	return "", fmt.Errorf("cannot run %q: %w: %w", name, ErrNotExecutable, errors.Unwrap(err))
+}
+
+// program is a Command made ready for execve.
+type program struct {
+	Path       string
+	Args, Env  []string
+	Credential *syscall.Credential
+}
+
+func (c Command) resolve() (program, error) {
+	if len(c.Args) == 0 {
+		return program{}, errors.New("cannot run an empty command")
+	}
+	path, err := LookPath(c.Args[0])
+	if err != nil {
+		return program{}, err
+	}
+	env := setEnv(c.Env)
+	if u := c.User; u != nil {
+		env = setEnv(env, "HOME="+u.Home, "USER="+u.Name, "LOGNAME="+u.Name)
+	}
+	return program{Path: path, Args: c.Args, Env: env, Credential: c.User.credential()}, nil
+}
+
+// explain turns the error of a failed fork or exec into one that names the likely cause.
+func (p program) explain(err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOENT): // LookPath has just seen the file itself
+		return fmt.Errorf("cannot run %q: %w: its interpreter or loader is missing (check the #! line, and for CRLF line endings)", p.Path, ErrNotFound)
+	case errors.Is(err, syscall.ENOEXEC):
+		return fmt.Errorf("cannot run %q: %w: it has no #! line, or was built for another machine", p.Path, ErrNotExecutable)
+	case errors.Is(err, syscall.EACCES), errors.Is(err, syscall.ETXTBSY):
+		return fmt.Errorf("cannot run %q: %w: %w", p.Path, ErrNotExecutable, err)
+	case p.Credential != nil:
+		return fmt.Errorf("cannot run %q as user %d:%d: %w", p.Path, p.Credential.Uid, p.Credential.Gid, err)
+	}
+	return fmt.Errorf("cannot run %q: %w", p.Path, err)
+}
+
+// setEnv returns env plus entries, with only the last value of each name:
+// programs disagree on which of two counts.
+func setEnv(env []string, entries ...string) []string {
+	var result []string
+	seen := map[string]bool{}
+	for _, entry := range slices.Backward(slices.Concat(env, entries)) {
+		if name, _, _ := strings.Cut(entry, "="); !seen[name] {
+			seen[name] = true
+			result = append(result, entry)
+		}
+	}
+	slices.Reverse(result)
+	return result
+}

@@ -1,0 +1,181 @@
+package supervise
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// The kernel does not say when a grandchild becomes our child, so a stop has to look.
+const scanInterval = 50 * time.Millisecond
+
+// guard is the state of the guard process. One goroutine owns it, and is also the
+// only one to reap, so the pid of a child is always safe to signal.
+type guard struct {
+	launch
+	supervisor *link
+	alarm      *alarm
+	self       int
+	child      int // the app's direct child; 0 once reaped
+	daemonCode int // the exit code of the last process to end after a launcher
+
+	stopping, killing bool
+	signalled         map[identity]bool // who has had the stop signal
+	state, reported   report
+}
+
+func runGuard(supervisor *link, l launch) error {
+	// Signals are caught and dropped rather than ignored: the app would inherit that.
+	signal.Notify(make(chan os.Signal, 1))
+	_ = os.WriteFile("/proc/self/comm", []byte(guardName), 0)
+
+	exits, err := adoptOrphans()
+	if err != nil {
+		return fmt.Errorf("cannot become a subreaper: %w", err)
+	}
+	g := &guard{launch: l, supervisor: supervisor, self: os.Getpid(), signalled: map[identity]bool{}}
+	if g.alarm, err = newAlarm(); err != nil {
+		return fmt.Errorf("cannot create a timer: %w", err)
+	}
+	if g.child, err = startApp(l); err != nil {
+		return supervisor.Encode(launched{Errno: errnoOf(err)})
+	}
+	// From here a failed write means a dead supervisor, which the loop finds out by reading.
+	_ = supervisor.Encode(launched{PID: g.child})
+	g.obey(order{Deadline: l.Deadline})
+	g.loop(exits)
+	return nil
+}
+
+// loop returns when the tree is empty.
+func (g *guard) loop(exits <-chan os.Signal) {
+	orders := make(chan order)
+	go g.readOrders(orders)
+	for {
+		if reapExited(g.exited) {
+			if !g.state.Exited {
+				g.state.Exited, g.state.ExitCode = true, g.daemonCode
+			}
+			g.state.Empty = true
+			g.report()
+			return
+		}
+		if !g.killing && g.alarm.due() {
+			g.killing, g.state.Overdue = true, true
+		}
+		var rescan <-chan time.Time
+		if g.stopping || g.killing {
+			g.pursue()
+			rescan = time.After(scanInterval)
+		}
+		g.report()
+
+		select {
+		case o := <-orders:
+			g.obey(o)
+		case <-exits:
+		case <-g.alarm.rang:
+		case <-rescan:
+		}
+	}
+}
+
+func (g *guard) readOrders(orders chan<- order) {
+	for {
+		var o order
+		if g.supervisor.Decode(&o) != nil {
+			orders <- order{Kill: true}
+			return
+		}
+		orders <- o
+	}
+}
+
+func (g *guard) report() {
+	if g.state != g.reported {
+		g.reported = g.state
+		_ = g.supervisor.Encode(g.state)
+	}
+}
+
+func (g *guard) obey(o order) {
+	// A deadline that cannot be watched must not let the app outlive it.
+	if err := g.alarm.set(o.Deadline); err != nil || o.Kill {
+		g.killing = true
+	}
+	for _, sig := range o.Signals {
+		g.forward(sig)
+	}
+	if o.Stop {
+		g.stop()
+	}
+	if o.StopAll {
+		g.stopAll()
+	}
+}
+
+func (g *guard) exited(pid int, status syscall.WaitStatus) {
+	switch code := exitCode(status); {
+	case pid == g.child && g.Forking && code == 0: // the launcher has done its job
+		g.child = 0
+	case pid == g.child:
+		g.child = 0
+		g.state.Exited, g.state.ExitCode = true, code
+		g.stop()
+	case g.child == 0 && !g.state.Exited:
+		g.daemonCode = code
+	}
+}
+
+func (g *guard) forward(sig syscall.Signal) {
+	if g.child != 0 {
+		_ = syscall.Kill(g.child, sig)
+		return
+	}
+	f, _ := scanProcs()
+	for _, p := range f[g.self] {
+		p.signal(sig, false)
+	}
+}
+
+func (g *guard) stop() {
+	if g.stopping {
+		return
+	}
+	g.stopping = true
+	if g.StopTree {
+		g.stopAll()
+	} else if p, err := readProc(g.child); err == nil {
+		g.signalOnce(p) // the direct child goes first, and need not wait for a scan
+	}
+}
+
+// stopAll signals the processes that exist now. What they start in order to shut
+// down is left alone, unless it becomes an orphan.
+func (g *guard) stopAll() {
+	g.stopping = true
+	f, _ := scanProcs()
+	g.signalOnce(f.withDescendants(f[g.self])...)
+}
+
+// pursue carries a stop or kill to processes that have appeared since the last
+// scan. If this scan fails, the next makes up for it.
+func (g *guard) pursue() {
+	f, _ := scanProcs()
+	if g.killing {
+		f.kill(f[g.self])
+	} else {
+		g.signalOnce(f[g.self]...)
+	}
+}
+
+func (g *guard) signalOnce(procs ...proc) {
+	for _, p := range procs {
+		if !g.killing && !g.signalled[p.identity] {
+			g.signalled[p.identity] = true
+			p.signal(g.StopSignal, true)
+		}
+	}
+}

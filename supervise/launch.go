@@ -1,0 +1,106 @@
+package supervise
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// RunGuard must be called first in main, and in TestMain. If this process was
+// started as a guard or exec shim, it does that job and never returns.
+func RunGuard() {
+	if len(os.Args) != 2 || os.Args[0] != guardName && os.Args[0] != shimName {
+		return
+	}
+	job := runGuard
+	if os.Args[0] == shimName {
+		job = runShim
+	}
+	// Pdeathsig belongs to a thread, at both ends.
+	runtime.LockOSThread()
+	if err := serve(job); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", os.Args[0], err)
+		syscall.Exit(125)
+	}
+	syscall.Exit(0)
+}
+
+func serve(job func(*link, launch) error) error {
+	fd, err := strconv.Atoi(os.Args[1])
+	if err != nil {
+		return err
+	}
+	parent := newLink(fd)
+	var l launch
+	if err := parent.Decode(&l); err != nil {
+		return fmt.Errorf("cannot read what to start: %w", err)
+	}
+	return job(parent, l)
+}
+
+// startApp runs in the guard, and returns once the app has been executed.
+func startApp(l launch) (pid int, err error) {
+	sys := &syscall.SysProcAttr{Setsid: !l.Foreground, Foreground: l.Foreground, Ctty: syscall.Stdin, Pdeathsig: syscall.SIGKILL}
+	files := make([]uintptr, 3+l.Sockets)
+	for fd := range files {
+		files[fd] = uintptr(fd)
+	}
+	if l.Sockets == 0 {
+		sys.Credential = l.Program.Credential
+		return syscall.ForkExec(l.Program.Path, l.Program.Args, &syscall.ProcAttr{Env: l.Program.Env, Files: files, Sys: sys})
+	}
+
+	shim, err := reexec(shimName, files, sys, func(path string, args []string, attr *syscall.ProcAttr) (err error) {
+		pid, err = syscall.ForkExec(path, args, attr)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	defer shim.close()
+	for _, fd := range files[3:] {
+		_ = syscall.Close(int(fd))
+	}
+	// A successful exec closes the link. So does the shim's death, which is then
+	// reported as the app's.
+	var failure launched
+	if shim.Encode(l) == nil && shim.Decode(&failure) == nil {
+		_, _ = syscall.Wait4(pid, nil, 0, nil)
+		return 0, failure.Errno
+	}
+	return pid, nil
+}
+
+// runShim becomes the app. It exists because LISTEN_PID must hold the app's own
+// pid, which is not known before the fork.
+func runShim(guard *link, l launch) error {
+	return guard.Encode(launched{Errno: errnoOf(become(l.Program))})
+}
+
+func become(p program) error {
+	if c := p.Credential; c != nil {
+		groups := make([]int, len(c.Groups))
+		for i, gid := range c.Groups {
+			groups[i] = int(gid)
+		}
+		if err := errors.Join(syscall.Setgroups(groups), syscall.Setgid(int(c.Gid)), syscall.Setuid(int(c.Uid))); err != nil {
+			return err
+		}
+	}
+	// The setting made at the fork survives neither a new user nor an exec from another thread.
+	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL), 0, 0, 0); err != nil {
+		return err
+	}
+	return syscall.Exec(p.Path, p.Args, setEnv(p.Env, "LISTEN_PID="+strconv.Itoa(os.Getpid())))
+}
+
+func errnoOf(err error) syscall.Errno {
+	errno := syscall.EINVAL
+	errors.As(err, &errno)
+	return errno
+}

@@ -1,0 +1,135 @@
+package supervise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxStdout = 1 << 20
+	maxStderr = 1 << 10
+
+	// killWait bounds the wait for a killed hook, which may be stuck in the kernel.
+	killWait = time.Second
+)
+
+// Run runs a hook or probe to its end, in its own process group and with no
+// input, and returns the first MiB of its stdout. A non-zero exit is an error
+// that gives the status and the end of stderr. When ctx ends, the whole group is
+// killed and Run returns context.Cause(ctx). Run does not wait for what the
+// command leaves in the background. The command's own process is killed if the
+// supervisor dies.
+func (r *Reaper) Run(ctx context.Context, c Command) (stdout []byte, err error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	p, err := c.resolve()
+	if err != nil {
+		return nil, err
+	}
+	var out head
+	var complaint tail
+	status, err := r.run(ctx, p, &out, &complaint)
+	if err != nil || exitCode(status) == 0 {
+		return out, err
+	}
+	message := c.Args[0] + " " + describeStatus(status)
+	if text := strings.TrimSpace(strings.ToValidUTF8(string(complaint), "")); text != "" {
+		message += ": " + text
+	}
+	return out, errors.New(message)
+}
+
+func (r *Reaper) run(ctx context.Context, p program, stdout, stderr io.Writer) (syscall.WaitStatus, error) {
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return 0, fmt.Errorf("cannot run %q: %w", p.Path, err)
+	}
+	defer func() { _ = null.Close() }()
+	files := []uintptr{null.Fd()}
+	for _, dst := range []io.Writer{stdout, stderr} {
+		pipe, finish, err := capture(dst)
+		if err != nil {
+			return 0, p.explain(err)
+		}
+		defer finish()
+		files = append(files, pipe.Fd())
+	}
+
+	// Pdeathsig fires when the forking thread ends, so keep it until the hook has.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	sys := &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, Credential: p.Credential}
+	hook, err := r.spawn(p.Path, p.Args, &syscall.ProcAttr{Env: p.Env, Files: files, Sys: sys})
+	if err != nil {
+		return 0, p.explain(err)
+	}
+	return r.await(ctx, hook)
+}
+
+func (r *Reaper) await(ctx context.Context, hook *child) (syscall.WaitStatus, error) {
+	var cause error
+	select {
+	case <-hook.done:
+		return hook.status, nil
+	case <-ctx.Done():
+		cause = context.Cause(ctx)
+	case <-r.closed:
+		cause = errClosed
+	}
+	r.signalGroup(hook, syscall.SIGKILL)
+	select {
+	case <-hook.done:
+	case <-time.After(killWait):
+	}
+	return 0, cause
+}
+
+// capture returns a pipe that is copied to dst. finish takes what has been
+// written so far and closes it, without waiting for other writers to let go.
+func capture(dst io.Writer) (pipe *os.File, finish func(), err error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		_, _ = io.Copy(dst, r)
+	}()
+	return w, func() {
+		_ = r.SetReadDeadline(time.Now())
+		<-copied
+		_ = r.SetReadDeadline(time.Time{})
+		if unread, err := unix.IoctlGetUint32(int(descriptor(r)), unix.TIOCINQ); err == nil {
+			_, _ = io.CopyN(dst, r, int64(unread))
+		}
+		_, _ = r.Close(), w.Close()
+	}, nil
+}
+
+// head keeps the first maxStdout bytes written to it.
+type head []byte
+
+func (h *head) Write(p []byte) (int, error) {
+	*h = append(*h, p[:min(len(p), maxStdout-len(*h))]...)
+	return len(p), nil
+}
+
+// tail keeps the last maxStderr bytes written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	*t = append(*t, p...)
+	*t = (*t)[max(0, len(*t)-maxStderr):]
+	return len(p), nil
+}

@@ -1,0 +1,180 @@
+package supervise
+
+import (
+	"sync"
+	"syscall"
+	"time"
+)
+
+// maxPendingSignals bounds the signals queued for a guard that is not reading.
+const maxPendingSignals = 256
+
+// Tree is one run of the app: its direct child and all that descend from it.
+// Its methods are safe for concurrent use and never wait for the app or the
+// guard. Once the tree is empty, requests do nothing.
+type Tree struct {
+	reaper       *Reaper
+	guard        *child
+	guardStarted uint64
+	link         *link
+	pid          int
+	foreground   bool
+
+	ordered       chan struct{} // pending has changed
+	exited, empty chan struct{}
+
+	mu      sync.Mutex
+	pending order
+	state   report
+}
+
+// Process is a living member of a Tree.
+type Process struct {
+	PID  int
+	Name string
+}
+
+// PID returns the pid that the direct child was given.
+func (t *Tree) PID() int { return t.pid }
+
+// Signal forwards sig to the direct child or, once that is gone, to the tree's roots.
+func (t *Tree) Signal(sig syscall.Signal) {
+	t.ask(func(o *order) {
+		if len(o.Signals) < maxPendingSignals {
+			o.Signals = append(o.Signals, sig)
+		}
+	})
+}
+
+// Stop sends the stop signal to the direct child, then to each process that is
+// or becomes an orphan; with StopTree, to all at once. No process gets it twice.
+func (t *Tree) Stop() { t.ask(func(o *order) { o.Stop = true }) }
+
+// StopAll sends the stop signal to every process that has not had it, and to later orphans.
+func (t *Tree) StopAll() { t.ask(func(o *order) { o.StopAll = true }) }
+
+// Kill sends SIGKILL until the tree is empty.
+func (t *Tree) Kill() { t.ask(func(o *order) { o.Kill = true }) }
+
+// KillAt has the guard kill the tree at deadline, even if this process is frozen
+// by then. Each call replaces the last, and the zero time clears it.
+func (t *Tree) KillAt(deadline time.Time) {
+	at := toBootTime(deadline)
+	t.ask(func(o *order) { o.Deadline = at })
+}
+
+// Exited is closed when the app is over: the direct child has exited, and the
+// rest is being stopped as by Stop. With Forking, it is closed when the direct
+// child fails or the tree is empty.
+func (t *Tree) Exited() <-chan struct{} { return t.exited }
+
+// Empty is closed when no process is left, and never before Exited.
+func (t *Tree) Empty() <-chan struct{} { return t.empty }
+
+// ExitCode returns, after Exited, the direct child's code or 128 plus its signal.
+// With Forking and a launcher that gave 0, it is that of the last process to end.
+func (t *Tree) ExitCode() int { return t.current().ExitCode }
+
+// Overdue reports whether the guard killed the tree because of KillAt.
+func (t *Tree) Overdue() bool { return t.current().Overdue }
+
+// Processes lists the processes now alive, parents first. It is meant for
+// messages: only Empty can tell that there are none.
+func (t *Tree) Processes() []Process {
+	f, _ := scanProcs()
+	select {
+	case <-t.guard.done: // its pid may be another's by now
+		return nil
+	default:
+	}
+	var alive []Process
+	for _, p := range f.withDescendants(f[t.guard.pid]) {
+		if !p.zombie {
+			alive = append(alive, Process{PID: p.pid, Name: p.name})
+		}
+	}
+	return alive
+}
+
+func (t *Tree) current() report {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.state
+}
+
+func (t *Tree) ask(amend func(*order)) {
+	t.mu.Lock()
+	amend(&t.pending)
+	t.mu.Unlock()
+	select {
+	case t.ordered <- struct{}{}:
+	default:
+	}
+}
+
+// sendOrders runs until the tree is empty. A failed write means that the guard
+// has ended, which watch deals with.
+func (t *Tree) sendOrders() {
+	for {
+		select {
+		case <-t.empty:
+			return
+		case <-t.ordered:
+		}
+		t.mu.Lock()
+		o := t.pending
+		t.pending = order{Deadline: o.Deadline}
+		t.mu.Unlock()
+		if o.Stop || o.StopAll || o.Kill {
+			t.reaper.signalGroup(t.guard, syscall.SIGCONT) // a stopped guard would never obey
+		}
+		_ = t.link.Encode(o)
+	}
+}
+
+// watch follows the guard's reports to the end of the tree.
+func (t *Tree) watch() {
+	go t.sendOrders()
+	for {
+		var next report
+		if t.link.Decode(&next) != nil {
+			t.finish(t.current())
+			return
+		}
+		if next.Empty {
+			t.finish(next)
+			return
+		}
+		t.record(next)
+	}
+}
+
+func (t *Tree) record(next report) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if next.Exited && !t.state.Exited {
+		close(t.exited)
+	}
+	t.state = next
+}
+
+// finish sees the guard out. If its last report was not of an empty tree, it was
+// killed, and what it guarded has come to us.
+func (t *Tree) finish(last report) {
+	t.link.close()
+	select {
+	case <-t.guard.done:
+	case <-t.reaper.closed:
+	}
+	for !last.Empty && !t.reaper.killAdopted(t.guardStarted) {
+		time.Sleep(scanInterval)
+	}
+	if t.foreground {
+		reclaimTerminal()
+	}
+	if !last.Exited {
+		last.Exited, last.ExitCode = true, 128+int(syscall.SIGKILL)
+	}
+	t.record(last)
+	close(t.empty)
+}
