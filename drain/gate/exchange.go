@@ -1,0 +1,199 @@
+package gate
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+)
+
+const (
+	// lastChance is how long a reply is still forwarded to a client that seemed
+	// to hang up before it. The client may only have closed its sending half.
+	lastChance = 250 * time.Millisecond
+	// h2FlushLag covers the step from the end of an HTTP/2 stream to the write
+	// that carries it, of which net/http gives no sign.
+	h2FlushLag = 2 * time.Millisecond
+)
+
+// An exchange is one request and its reply. It is the ResponseWriter that the
+// proxy writes to, and it decides what becomes of the ticket.
+type exchange struct {
+	http.ResponseWriter
+	front   *httpFront
+	conn    *clientConn
+	request *http.Request
+	id      string
+	upload  requestBody
+	reply   replyBody
+
+	ticket  *drain.Ticket // nil if passed or refused
+	outcome func(*drain.Ticket)
+	session bool // long-lived, so Close does not wait for it
+
+	hijacked, writeFailed bool
+
+	cancel context.CancelFunc // of the request to the app
+
+	mu        sync.Mutex
+	streaming bool        // the reply's headers have arrived
+	hungUp    bool        // the client has left
+	giveUp    *time.Timer // set if it left before the headers
+}
+
+func newExchange(f *httpFront, w http.ResponseWriter, r *http.Request) *exchange {
+	x := &exchange{ResponseWriter: w, front: f, request: r, id: describe(r), outcome: (*drain.Ticket).Finish}
+	x.conn = r.Context().Value(connKey{}).(*clientConn)
+	x.upload.source = r.Body
+	x.upload.complete.Store(r.ContentLength == 0)
+	if r.ContentLength != 0 {
+		// Otherwise the first byte of the reply would discard the rest of the upload.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+	}
+	f.gate.replies.add()
+	return x
+}
+
+func exchangeOf(r *http.Request) *exchange { return r.Context().Value(exchangeKey{}).(*exchange) }
+
+func (x *exchange) forward() {
+	ctx, cancel := context.WithCancel(x.conn.ctx)
+	x.cancel = cancel
+	stopWatching := context.AfterFunc(x.request.Context(), x.hangUp)
+	aborted := true // the proxy panics to break off a reply
+	defer func() {
+		stopWatching()
+		cancel()
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		x.streaming = true // a late hangUp must start no timer
+		if x.giveUp != nil {
+			x.giveUp.Stop()
+		}
+		switch {
+		case !aborted, x.giveUp != nil:
+		case x.hungUp, x.writeFailed, x.upload.broken.Load():
+			x.outcome = (*drain.Ticket).Drop
+		default:
+			x.outcome = (*drain.Ticket).Lose
+			x.front.gate.complain("the app broke off a reply", "request", x.id)
+		}
+	}()
+	r := x.request.WithContext(context.WithValue(ctx, exchangeKey{}, x))
+	r.Body = &x.upload
+	x.front.proxy.ServeHTTP(x, r)
+	aborted = false
+}
+
+// hangUp keeps a request that the app has not answered: the app is most likely
+// still working on it, and a stop must wait for that.
+func (x *exchange) hangUp() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.hungUp = true
+	if x.streaming {
+		x.cancel()
+	} else {
+		x.giveUp = time.AfterFunc(x.front.patience, x.cancel)
+	}
+}
+
+// answered is called with the headers of the app's reply.
+func (x *exchange) answered(reply *http.Response) {
+	x.mu.Lock()
+	x.streaming = true
+	if x.giveUp != nil {
+		x.giveUp.Reset(lastChance)
+	}
+	x.mu.Unlock()
+
+	if reply.StatusCode == http.StatusSwitchingProtocols {
+		x.becomeSession("WebSocket")
+		return
+	}
+	x.reply = replyBody{reply.Body, x}
+	reply.Body = &x.reply
+	mediaType, _, _ := strings.Cut(reply.Header.Get("Content-Type"), ";")
+	if strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream") {
+		x.becomeSession("event stream")
+	}
+}
+
+func (x *exchange) becomeSession(kind string) {
+	g := x.front.gate
+	x.session = true
+	g.replies.done()
+	if x.ticket != nil {
+		x.ticket = g.beginSession(x.ticket, kind, x.id, x.cut)
+	}
+}
+
+// cut ends a session, even one that is stuck writing to its client.
+func (x *exchange) cut() {
+	x.mu.Lock()
+	x.hungUp = true
+	x.mu.Unlock()
+	x.cancel()
+	if x.request.ProtoMajor == 1 {
+		x.conn.cut()
+	} else {
+		_ = http.NewResponseController(x.ResponseWriter).SetWriteDeadline(time.Unix(1, 0))
+	}
+}
+
+// failed is called when there is no reply to forward.
+func (x *exchange) failed(err error) {
+	switch {
+	case x.hijacked:
+		x.outcome = (*drain.Ticket).Drop
+	case x.upload.broken.Load():
+		x.outcome = (*drain.Ticket).Drop
+		http.Error(x, "the request's body is incomplete", http.StatusBadRequest)
+	default:
+		x.outcome = (*drain.Ticket).Lose
+		x.front.gate.complain("the app did not answer", "request", x.id, "error", err)
+		http.Error(x, "the app did not answer", http.StatusBadGateway)
+	}
+}
+
+// end runs as the handler returns, and arranges for settle to be called once
+// net/http has written the rest of the reply.
+func (x *exchange) end() {
+	g := x.front.gate
+	if x.session {
+		g.endSession(x.ticket)
+	}
+	switch {
+	case x.hijacked:
+		x.settle()
+	case x.request.ProtoMajor == 1:
+		if !x.upload.complete.Load() {
+			x.conn.linger()
+		}
+		x.conn.unflushed.Store(x)
+	default:
+		//nolint:staticcheck // The request's context ends before the last frame is sent; this does not.
+		streamClosed := x.ResponseWriter.(http.CloseNotifier).CloseNotify()
+		g.running.add()
+		go func() {
+			defer g.running.done()
+			<-streamClosed
+			time.Sleep(h2FlushLag)
+			x.conn.writing.Lock()
+			defer x.conn.writing.Unlock()
+			x.settle()
+		}()
+	}
+}
+
+func (x *exchange) settle() {
+	if x.ticket != nil {
+		x.outcome(x.ticket)
+	}
+	if !x.session {
+		x.front.gate.replies.done()
+	}
+}

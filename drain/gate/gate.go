@@ -1,0 +1,174 @@
+// Package gate stands between clients and an unmodified app. It knows which
+// work is under way, so that a drain can turn new work away and wait for the
+// rest.
+package gate
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+)
+
+// farewell is how long Close lets connections that carry no reply send their
+// last words: a GOAWAY, a WebSocket's close frame.
+const farewell = 20 * time.Millisecond
+
+// Config describes a gate. Spec, Listener, Requests and Sessions are required.
+type Config struct {
+	Spec Spec
+	// Listener is already bound. The gate owns it.
+	Listener net.Listener
+	// TLS is used unless Spec.Scheme is "http" or "tcp".
+	TLS *tls.Config
+	// Requests admits all work and tracks ordinary HTTP requests.
+	Requests *drain.Ledger
+	// Sessions tracks WebSockets, event streams and TCP connections.
+	Sessions *drain.Ledger
+	// PassAll keeps the whole gate open, uncounted, until Close.
+	PassAll bool
+	// PassPaths does the same for requests under these path prefixes.
+	PassPaths []string
+	Log       *slog.Logger
+}
+
+// A Gate forwards one listener's traffic to the app.
+type Gate struct {
+	config Config
+	place  string
+	passes passPaths
+	log    *slog.Logger
+	http   *httpFront // nil for a TCP gate
+
+	appReady, leaving atomic.Bool
+	lastComplaint     atomic.Int64 // Unix seconds
+
+	closing    context.Context // ends when Close begins
+	beginClose context.CancelFunc
+	alive      context.Context // ends when Close stops waiting
+	kill       context.CancelFunc
+
+	replies tally // what Close lets finish
+	running tally // connections and handlers
+
+	mu    sync.Mutex
+	conns map[*clientConn]struct{}
+
+	sessionsMu sync.Mutex
+	sessions   map[*drain.Ticket]func() // how to cut each
+}
+
+// New returns a gate that turns work away until SetAppReady(true).
+func New(config Config) *Gate {
+	g := &Gate{
+		config:   config,
+		place:    config.Spec.place(),
+		passes:   newPassPaths(config.PassPaths),
+		conns:    map[*clientConn]struct{}{},
+		sessions: map[*drain.Ticket]func(){},
+	}
+	g.log = cmp.Or(config.Log, slog.Default()).With("gate", g.place)
+	g.closing, g.beginClose = context.WithCancel(context.Background())
+	g.alive, g.kill = context.WithCancel(context.Background())
+	if config.Spec.Scheme != "tcp" {
+		g.http = newHTTPFront(g)
+	}
+	return g
+}
+
+// Serve accepts connections until Close, and then returns nil.
+func (g *Gate) Serve() error {
+	serve := g.serveTCP
+	if g.http != nil {
+		serve = g.http.serve
+	}
+	err := serve(listener{g.config.Listener, g})
+	if g.closing.Err() != nil {
+		return nil
+	}
+	return fmt.Errorf("cannot serve gate %s: %w", g.place, err)
+}
+
+// SetAppReady says whether the app can take work. Passed gates and paths are
+// forwarded regardless, since the app's recovery may depend on them.
+func (g *Gate) SetAppReady(ready bool) { g.appReady.Store(ready) }
+
+// SetLeaving makes every reply from now on ask its client to close the
+// connection.
+func (g *Gate) SetLeaving(leaving bool) { g.leaving.Store(leaving) }
+
+// admit returns nil if the work must be turned away.
+func (g *Gate) admit(kind, id string) *drain.Ticket {
+	if !g.appReady.Load() {
+		return nil
+	}
+	return g.config.Requests.Admit(drain.Work{Kind: kind, ID: id, Place: g.place})
+}
+
+// beginSession moves admitted work to the sessions' ledger, with no moment at
+// which neither ledger holds it. cut is never called after endSession.
+func (g *Gate) beginSession(admitted *drain.Ticket, kind, id string, cut func()) *drain.Ticket {
+	g.sessionsMu.Lock()
+	defer g.sessionsMu.Unlock()
+	session := g.config.Sessions.Adopt(drain.Work{Kind: kind, ID: id, Place: g.place})
+	g.sessions[session] = cut
+	admitted.Drop()
+	return session
+}
+
+func (g *Gate) endSession(session *drain.Ticket) {
+	g.sessionsMu.Lock()
+	defer g.sessionsMu.Unlock()
+	delete(g.sessions, session)
+}
+
+// CloseSessions cuts the counted long-lived sessions and drops their tickets.
+// Whether that abandons them is for the caller to say.
+func (g *Gate) CloseSessions() {
+	g.sessionsMu.Lock()
+	defer g.sessionsMu.Unlock()
+	for session, cut := range g.sessions {
+		session.Drop()
+		cut()
+	}
+	clear(g.sessions)
+}
+
+// Close closes the listener, lets replies finish until ctx ends, cuts whatever
+// is left and waits for the gate's goroutines.
+func (g *Gate) Close(ctx context.Context) {
+	g.beginClose()
+	_ = g.config.Listener.Close()
+	if g.http != nil {
+		g.http.dismissIdle()
+	}
+	g.replies.wait(ctx)
+	brief, cancel := context.WithTimeout(ctx, farewell)
+	defer cancel()
+	g.running.wait(brief)
+
+	g.kill()
+	g.mu.Lock()
+	for c := range g.conns {
+		c.cut()
+	}
+	g.mu.Unlock()
+	g.running.wait(context.Background())
+	if g.http != nil {
+		g.http.app.closeIdle()
+	}
+}
+
+// complain logs at most once a second: a dead app fails every request.
+func (g *Gate) complain(message string, args ...any) {
+	if now := time.Now().Unix(); g.lastComplaint.Swap(now) != now && g.alive.Err() == nil {
+		g.log.Warn(message, args...)
+	}
+}

@@ -1,0 +1,77 @@
+package gate
+
+import (
+	"context"
+	"io"
+	"net"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+)
+
+func (g *Gate) serveTCP(l listener) error {
+	for {
+		client, err := l.accept()
+		if err != nil {
+			return err
+		}
+		g.replies.add()
+		go func() {
+			defer g.replies.done()
+			defer func() { _ = client.Close() }()
+			g.handleTCP(client)
+		}()
+	}
+}
+
+func (g *Gate) handleTCP(client *clientConn) {
+	ctx, cut := context.WithCancel(g.alive)
+	defer cut()
+	var session *drain.Ticket
+	if !g.config.PassAll {
+		const kind = "TCP connection"
+		id := "from " + client.RemoteAddr().String()
+		admitted := g.admit(kind, id)
+		if admitted == nil {
+			return
+		}
+		session = g.beginSession(admitted, kind, id, cut)
+		defer g.endSession(session)
+		defer session.Finish()
+	}
+	app, err := dialApp(ctx, g.config.Spec.Upstream)
+	if err != nil {
+		g.complain("cannot reach the app", "error", err)
+		if session != nil {
+			session.Lose()
+		}
+		return
+	}
+	g.splice(ctx, client.Conn, app)
+}
+
+// splice copies both ways until both have ended, either has failed or ctx ends.
+// It takes bare sockets so that the bytes stay in the kernel.
+func (g *Gate) splice(ctx context.Context, client net.Conn, app *net.TCPConn) {
+	cut := func() { _, _ = client.Close(), app.Close() }
+	defer context.AfterFunc(ctx, cut)()
+	// At the very end, deliver what the app has already sent and wait for no more.
+	defer context.AfterFunc(g.closing, func() { _ = app.CloseRead() })()
+
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		if _, err := io.Copy(app, client); err != nil {
+			// If it is the app that broke, its last words may still be unread.
+			_ = app.CloseRead()
+		}
+		_ = app.CloseWrite()
+	}()
+	if _, err := io.Copy(client, app); err == nil && closeWrite(client) == nil {
+		select {
+		case <-sent:
+		case <-g.closing.Done():
+		}
+	}
+	cut()
+	<-sent
+}
