@@ -33,22 +33,19 @@ func signalNumber(name string) syscall.Signal {
 	if n, err := strconv.ParseUint(name, 10, 8); err == nil {
 		return syscall.Signal(n)
 	}
-	for offset := range sigRTMax - sigRTMin + 1 {
-		switch strings.TrimSuffix(strings.TrimSuffix(name, "+0"), "-0") {
-		case realTimeName("RTMIN+", offset):
-			return syscall.Signal(sigRTMin + offset)
-		case realTimeName("RTMAX-", offset):
-			return syscall.Signal(sigRTMax - offset)
+	for n := sigRTMin; n <= sigRTMax; n++ {
+		if name == realTimeName("RTMIN", n-sigRTMin) || name == realTimeName("RTMAX", n-sigRTMax) {
+			return syscall.Signal(n)
 		}
 	}
 	return unix.SignalNum("SIG" + name)
 }
 
-func realTimeName(prefix string, offset int) string {
+func realTimeName(base string, offset int) string {
 	if offset == 0 {
-		return prefix[:len(prefix)-1]
+		return base
 	}
-	return prefix + strconv.Itoa(offset)
+	return fmt.Sprintf("%s%+d", base, offset)
 }
 
 // ForwardedSignals lists the signals to pass on to the app. It leaves out those

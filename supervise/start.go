@@ -110,6 +110,7 @@ func (r *Reaper) startGuard(l launch, sockets []*os.File) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.handle, _ = os.FindProcess(t.guard.pid) // never fails on Unix
 	p, err := readProc(t.guard.pid)
 	if err != nil {
 		t.finish(report{Empty: true}) // it has not been told what to start

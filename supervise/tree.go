@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -24,6 +25,7 @@ type Tree struct {
 	exited, empty chan struct{}
 
 	mu      sync.Mutex
+	handle  *os.Process // the guard, until it has ended
 	pending order
 	state   report
 }
@@ -105,6 +107,9 @@ func (t *Tree) current() report {
 func (t *Tree) ask(amend func(*order)) {
 	t.mu.Lock()
 	amend(&t.pending)
+	if t.handle != nil {
+		_ = t.handle.Signal(syscall.SIGCONT) // a stopped guard would never obey
+	}
 	t.mu.Unlock()
 	select {
 	case t.ordered <- struct{}{}:
@@ -125,9 +130,6 @@ func (t *Tree) sendOrders() {
 		o := t.pending
 		t.pending = order{Deadline: o.Deadline}
 		t.mu.Unlock()
-		if o.Stop || o.StopAll || o.Kill {
-			t.reaper.signalGroup(t.guard, syscall.SIGCONT) // a stopped guard would never obey
-		}
 		_ = t.link.Encode(o)
 	}
 }
@@ -166,6 +168,10 @@ func (t *Tree) finish(last report) {
 	case <-t.guard.done:
 	case <-t.reaper.closed:
 	}
+	t.mu.Lock()
+	_ = t.handle.Release()
+	t.handle = nil
+	t.mu.Unlock()
 	for !last.Empty && !t.reaper.killAdopted(t.guardStarted) {
 		time.Sleep(scanInterval)
 	}
