@@ -1,0 +1,210 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+)
+
+// A request is what an OpAcquire asks for.
+type request struct {
+	number uint64
+	keys   []string
+	mode   Mode
+	label  label
+}
+
+func (m *Machine) acquire(s *session, c *Command) Result {
+	if s.wait != nil {
+		return stillWaiting(s)
+	}
+	if s.tx != nil && s.tx.doomed != "" {
+		return Result{Err: s.tx.lockLost()}
+	}
+	return m.submit(s, request{c.Number, c.Keys, c.Mode, label{c.Pool, c.Table}}, c.Flags.Has(Wait))
+}
+
+func stillWaiting(s *session) Result {
+	return failure(wire.Conflict, "%s is waiting for lock %q, and a session does one thing at a time", s, s.wait.keys[0])
+}
+
+// submit grants, refuses or queues a request.
+func (m *Machine) submit(s *session, r request, wait bool) Result {
+	blocked, needed := -1, 0
+	for i, key := range r.keys {
+		h := m.holds.find(key, s)
+		if h != nil && h.mode >= r.mode {
+			continue
+		}
+		if h == nil {
+			needed++
+		}
+		// An upgrade does not line up behind those who wait for its share.
+		if blocked < 0 && (m.holds.excludes(key, s, r.mode) || h == nil && m.queues[key] != nil) {
+			blocked = i
+		}
+	}
+	switch {
+	case needed > 0 && m.holds.len+m.awaited+needed > MaxLocks:
+		return failure(wire.TooLarge, "cannot lock %q: the limit of %d locks is reached", r.keys[0], MaxLocks)
+	case blocked < 0:
+		return m.grant(s, r)
+	case !wait:
+		return failure(wire.Locked, "%s", m.obstacle(r.keys[blocked], s, r.mode))
+	}
+	return m.await(s, r)
+}
+
+// obstacle says why s cannot have key now.
+func (m *Machine) obstacle(key string, s *session, mode Mode) string {
+	if !m.holds.excludes(key, s, mode) {
+		return fmt.Sprintf("lock %q goes first to %s, which waits for it", key, m.queues[key].first().session)
+	}
+	if h := m.holds.sole[key]; h != nil {
+		return fmt.Sprintf("lock %q is held by %s on %s", key, h.session, h.session.member)
+	}
+	return fmt.Sprintf("lock %q is shared by %d sessions", key, len(m.holds.shared[key]))
+}
+
+// grant gives s all of r, which nothing excludes, under one token.
+func (m *Machine) grant(s *session, r request) Result {
+	result := Result{Token: m.standingToken(s, r)}
+	if result.Token == 0 {
+		m.token++
+		result.Token, result.Granted = m.token, true
+	}
+	for _, key := range r.keys {
+		h := m.holds.find(key, s)
+		if h == nil {
+			h = &hold{key: key, session: s}
+			m.holds.add(h)
+			m.forgetLoss(s, key)
+		} else if result.Granted {
+			result.Priors = append(result.Priors, h.prior())
+		}
+		m.stamp(h, r, result.Token)
+		m.setMode(h, r.mode)
+	}
+	s.count(r.label.table, len(r.keys), 0)
+	return result
+}
+
+// standingToken is the token under which s already has all of r, or zero.
+func (m *Machine) standingToken(s *session, r request) (token uint64) {
+	for _, key := range r.keys {
+		h := m.holds.find(key, s)
+		if h == nil || h.mode < r.mode || token != 0 && h.token != token {
+			return 0
+		}
+		token = h.token
+	}
+	return token
+}
+
+// stamp gives h its token and label.
+func (m *Machine) stamp(h *hold, r request, token uint64) {
+	was, renumbered := h.labelled(), h.token != token
+	h.setLabel(label{cmp.Or(was.pool, r.label.pool), cmp.Or(r.label.table, was.table)})
+	h.flags &^= fresh
+	if renumbered {
+		// Nobody else had a token for this key while it was held exclusively.
+		if h.mode == Exclusive {
+			h.span = uint32(min(uint64(h.span)+token-h.token, math.MaxUint32))
+		}
+		h.token = token
+		h.flags |= fresh
+	}
+	if renumbered || was.pool == "" {
+		m.startPoolTime(h)
+	}
+}
+
+func (m *Machine) startPoolTime(h *hold) {
+	if pool := h.labelled().pool; pool != "" {
+		m.tell(h.session.run, Event{Kind: PoolLocked, Session: h.session.id, Keys: []string{h.key}, Token: h.token, Name: pool})
+	}
+}
+
+// setMode makes h what its session has asked for, as far as its transaction allows.
+func (m *Machine) setMode(h *hold, mode Mode) {
+	if h.is(scoped) {
+		h.mode, h.after = max(h.mode, mode), min(h.after, mode)
+		h.flags &^= released
+		return
+	}
+	if h.session.tx != nil {
+		h.after = min(h.mode, mode)
+		h.setFlags(h.flags | scoped)
+	}
+	m.lower(h, mode)
+	h.mode = mode
+}
+
+// lower weakens h to mode, if it is stronger. At None it is gone.
+func (m *Machine) lower(h *hold, mode Mode) {
+	if mode >= h.mode {
+		return
+	}
+	h.mode, h.span = mode, 0
+	if mode == None {
+		m.holds.remove(h)
+	}
+	if q := m.queues[h.key]; q != nil {
+		m.dirty = append(m.dirty, q)
+	}
+}
+
+// Prior is a hold as it was before a grant changed it.
+type Prior struct {
+	Key   string `json:"key"`
+	Mode  Mode   `json:"mode"`
+	Token uint64 `json:"token"`
+	Span  uint32 `json:"span,omitempty"`
+	Pool  string `json:"pool,omitempty"`
+	Table string `json:"table,omitempty"`
+	after Mode
+	flags holdFlags
+}
+
+func (p *Prior) code(x *codec) {
+	x.text(&p.Key, &p.Pool, &p.Table)
+	number(x, &p.Mode, &p.after)
+	number(x, &p.Token)
+	number(x, &p.Span)
+	number(x, &p.flags)
+	x.require(p.Mode != None && max(p.Mode, p.after) <= Exclusive, "unknown lock mode")
+}
+
+func (h *hold) prior() Prior {
+	l := h.labelled()
+	return Prior{h.key, h.mode, h.token, h.span, l.pool, l.table, h.after, h.flags}
+}
+
+// takeBack undoes a grant that nobody heard of. A hold that the session has
+// used since is one that it knows of, and stays.
+func (m *Machine) takeBack(s *session, c *Command) {
+	priors := make(map[string]Prior, len(c.Priors))
+	for _, p := range c.Priors {
+		priors[p.Key] = p
+	}
+	for _, key := range c.Keys {
+		h := m.holds.find(key, s)
+		if h == nil || h.token != c.Token || !h.is(fresh) || s.wait.wants(key) {
+			continue
+		}
+		p := priors[key]
+		// A downgrade stands: others may have been granted shares since.
+		if m.lower(h, p.Mode); p.Mode == None {
+			continue
+		}
+		h.token, h.after, h.span = p.Token, min(p.after, h.mode), 0
+		if h.mode == Exclusive {
+			h.span = p.Span
+		}
+		h.setLabel(label{p.Pool, p.Table})
+		h.setFlags(p.flags &^ fresh)
+		m.startPoolTime(h)
+	}
+}

@@ -1,0 +1,108 @@
+package machine
+
+// Op names what a command does. The numbers are part of the encoding: add new
+// ones at the end.
+type Op uint8
+
+// The commands, each with the fields of Command that it reads.
+const (
+	OpVoid         Op = iota // Reason: uses up the number of a command that the log refused
+	OpStartRun               // Name: the member
+	OpEndRun                 // Target, Reason
+	OpOpenSession            // Session, Name, Tenant, PID, Flags
+	OpCloseSession           // Session
+	OpEndSessions            // Keys (sessions) or the flag All; Reason; the flags Interactive and Silent
+	OpBegin                  // Session, Tx
+	OpPrepare                // Tx
+	OpCommit                 // Tx; the flag Resolve
+	OpRollback               // Tx; the flag Resolve
+	OpHeuristic              // Tx
+	OpForget                 // Tx
+	OpExpireTx               // Tx, Ref: the number of its OpBegin
+	OpAcquire                // Session, Keys (distinct), Mode, Pool, Table; the flag Wait
+	OpRelease                // Session, Keys (distinct), Mode: what to keep
+	OpCancel                 // Session, Reason; only if given: Ref (the number of the OpAcquire), Keys
+	OpTakeBack               // Session, Keys, Token, Priors: undoes a grant
+	OpExpireLock             // Session, Key, Token
+	OpForceRelease           // Key
+	OpClaim                  // Tx, Name: the index, Key, Record
+	OpUnclaim                // Tx, Name: the index, Key or Record
+	OpPut                    // Name: the map, Key, Value; guards: Version if Versioned, Lock and Token
+	OpPatch                  // as OpPut
+	OpDelete                 // as OpPut, without Value
+	OpInvalidate             // Name: the cache, Keys (none means all)
+	opCount
+)
+
+// Flags are a command's switches.
+type Flags uint16
+
+// The flags.
+const (
+	Interactive Flags = 1 << iota // an interactive session; with All, only those
+	Durable                       // a session that a backup may adopt
+	Counted                       // a session whose use of tables is counted
+	All                           // every session of the run
+	Silent                        // nobody is left to hear of lost locks
+	Resolve                       // an administrator settles the transaction
+	Wait                          // queue if the keys are taken
+	Versioned                     // Version guards the write
+)
+
+// Has reports whether flag is set.
+func (f Flags) Has(flag Flags) bool { return f&flag != 0 }
+
+// RunID names one run of one member's supervisor. It is random and never zero.
+type RunID uint64
+
+// Command is one entry of the log. Nobody changes it once it is appended.
+type Command struct {
+	Run    RunID
+	Number uint64 // 1, 2, 3... within Run
+	Time   int64  // the proposer's wall clock in Unix milliseconds; only ever shown as an age
+	Op     Op
+	Mode   Mode
+	Flags  Flags
+
+	Session, Tx, Name, Tenant, Reason string
+	Key, Record, Value, Lock          string
+	Pool, Table                       string
+	Keys                              []string
+	Priors                            []Prior
+	Target                            RunID
+	PID, Ref, Token, Version          uint64
+}
+
+// Void is what a log applies in place of c when it has definitely refused c.
+// The proposer gets reason in an `unavailable` error, and its later commands
+// still apply.
+func (c *Command) Void(reason error) *Command {
+	return &Command{Run: c.Run, Number: c.Number, Op: OpVoid, Reason: reason.Error()}
+}
+
+const commandFormat = 1
+
+// Encode returns the bytes that DecodeCommand reads.
+func (c *Command) Encode() []byte { return encode(commandFormat, c.code) }
+
+// DecodeCommand reads a command, and refuses one from a newer program.
+func DecodeCommand(data []byte) (*Command, error) {
+	c := new(Command)
+	if err := decode("command", commandFormat, data, c.code); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Command) code(x *codec) {
+	number(x, &c.Run, &c.Target)
+	number(x, &c.Number, &c.PID, &c.Ref, &c.Token, &c.Version)
+	number(x, &c.Time)
+	number(x, &c.Op)
+	number(x, &c.Mode)
+	number(x, &c.Flags)
+	x.text(&c.Session, &c.Tx, &c.Name, &c.Tenant, &c.Reason, &c.Key, &c.Record, &c.Value, &c.Lock, &c.Pool, &c.Table)
+	x.texts(&c.Keys)
+	sequence(x, &c.Priors, (*Prior).code)
+	x.require(c.Op < opCount && c.Mode <= Exclusive, "unknown operation")
+}

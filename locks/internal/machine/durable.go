@@ -1,0 +1,80 @@
+package machine
+
+import "fmt"
+
+// TxRecord is an in-doubt or heuristic transaction with all that it holds.
+type TxRecord struct {
+	TxInfo
+	Locks  []Prior `json:"locks,omitempty"`
+	Claims []Claim `json:"claims,omitempty"`
+}
+
+// Change is what one command does to the part of the state that must outlive
+// the supervisor. It has either Tx or Entry.
+type Change struct {
+	Tx     *TxRecord
+	Entry  *Entry
+	Delete bool
+}
+
+// Plan returns the durable change that applying c next would make, or nil, and
+// changes nothing. It serves a log that stores state instead of commands.
+func (m *Machine) Plan(c *Command) *Change {
+	switch c.Op {
+	case OpPut, OpPatch, OpDelete:
+		if e, err := m.nextEntry(c); err == nil {
+			return &Change{Entry: &e, Delete: c.Op == OpDelete}
+		}
+	case OpPrepare, OpCommit, OpRollback, OpHeuristic, OpForget:
+		if t, err := m.findTx(c); err == nil {
+			return m.planTx(t, c)
+		}
+	}
+	return nil
+}
+
+func (m *Machine) planTx(t *tx, c *Command) *Change {
+	next, _ := m.nextState(t, c)
+	switch {
+	case next == t.State:
+	case next.parked():
+		record := &TxRecord{TxInfo: t.TxInfo, Claims: t.sortedClaims()}
+		record.State = next
+		if t.holder != nil {
+			record.Locks = t.holder.scoped.priors()
+		}
+		return &Change{Tx: record}
+	case t.State.parked():
+		return &Change{Tx: &TxRecord{TxInfo: t.TxInfo}, Delete: true}
+	}
+	return nil
+}
+
+// Stored is the sum of all changes, and a token no lower than any ever given.
+type Stored struct {
+	Txs          []TxRecord
+	Entries      []Entry
+	VersionFloor uint64 // the highest version among the deleted entries
+	Token        uint64
+}
+
+// Recover returns the machine that remains once every run has ended.
+func Recover(stored Stored) (*Machine, error) {
+	m := New()
+	m.token, m.versionFloor = stored.Token, stored.VersionFloor
+	for _, e := range stored.Entries {
+		m.entries[name{e.Map, e.Key}] = e
+	}
+	for _, record := range stored.Txs {
+		if !record.State.parked() {
+			return nil, fmt.Errorf("transaction %q is stored as %q", record.ID, record.State)
+		}
+		if err := m.restoreTx(txImage{TxRecord: record}); err != nil {
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+// LastToken is no lower than any token that was given.
+func (m *Machine) LastToken() uint64 { return m.token }

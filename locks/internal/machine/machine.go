@@ -1,0 +1,136 @@
+// Package machine is the shared state: sessions, transactions, record locks,
+// the unique index and maps. It is deterministic. It has no clock, no I/O and
+// no randomness, and nothing that Apply returns depends on the order of a Go
+// map, so replicas that apply the same commands agree on everything.
+package machine
+
+import "github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+
+// The limits. Replicas must agree on them, as on every other rule here.
+const (
+	MaxKey      = 1 << 10
+	MaxValue    = 1 << 20
+	MaxLocks    = 1_000_000 // held or waited for
+	MaxClaims   = 1_000_000
+	MaxSessions = 100_000
+	MaxParked   = 100_000 // in-doubt and heuristic transactions
+	MaxExpired  = 1000    // expired transactions remembered; the oldest gives way
+	maxTables   = 1024    // tables counted for one session
+)
+
+// Machine is not safe for concurrent use.
+type Machine struct {
+	runs     map[RunID]*run
+	sessions map[string]*session
+	opened   uint64 // sessions ever opened, which orders them
+
+	txs       map[string]*tx // all that are known
+	unsettled map[string]*tx // those of txs that are not active
+	expired   []*tx          // oldest first
+
+	holds   holdTable
+	queues  map[string]*queue
+	token   uint64 // the last one given
+	awaited int    // places in queues
+	lost    int    // keys in the sessions' lost sets
+
+	byKey, byRecord map[name]*claim
+
+	entries      map[name]Entry
+	versionFloor uint64 // the highest version that was ever deleted
+
+	// Scratch of one Apply.
+	events []Event
+	dirty  []*queue // whose first waiter may have become grantable
+}
+
+// A name is a key or a record within one index or map.
+type name struct{ space, key string }
+
+// New returns an empty machine.
+func New() *Machine {
+	return &Machine{
+		runs:      map[RunID]*run{},
+		sessions:  map[string]*session{},
+		txs:       map[string]*tx{},
+		unsettled: map[string]*tx{},
+		holds:     holdTable{sole: map[string]*hold{}, shared: map[string]map[*session]*hold{}},
+		queues:    map[string]*queue{},
+		byKey:     map[name]*claim{},
+		byRecord:  map[name]*claim{},
+		entries:   map[name]Entry{},
+	}
+}
+
+// Apply runs c if it is the next command of its run, and ignores it otherwise.
+// The events are valid until the next call.
+func (m *Machine) Apply(c *Command) (Result, []Event) {
+	clear(m.events)
+	m.events = m.events[:0]
+	r := m.advance(c)
+	if r == nil {
+		return Result{Ignored: true}, nil
+	}
+	result := m.dispatch(r, c)
+	m.wake()
+	return result, m.events
+}
+
+func (m *Machine) dispatch(r *run, c *Command) Result {
+	switch c.Op {
+	case OpVoid:
+		return failure(wire.Unavailable, "%s", c.Reason)
+	case OpStartRun: // advance has done it
+	case OpEndRun:
+		m.endRun(c.Target, c.Reason)
+	case OpOpenSession:
+		return m.openSession(r, c)
+	case OpEndSessions:
+		m.endSessions(r, c)
+	case OpPrepare, OpCommit, OpRollback, OpHeuristic, OpForget:
+		return m.moveTx(c)
+	case OpExpireTx:
+		m.expireTx(c)
+	case OpForceRelease:
+		return m.forceRelease(c.Key)
+	case OpClaim, OpUnclaim:
+		return Result{Err: m.changeIndex(c)}
+	case OpPut, OpPatch, OpDelete:
+		return m.write(c)
+	case OpInvalidate:
+		m.tellAll(Event{Kind: Invalidated, Name: c.Name, Keys: c.Keys, Member: r.member})
+	default:
+		return m.dispatchSession(r, c)
+	}
+	return Result{}
+}
+
+func (m *Machine) dispatchSession(r *run, c *Command) Result {
+	s := r.sessions[c.Session]
+	if s == nil {
+		return Result{Err: NoSession(c.Session)}
+	}
+	switch c.Op {
+	case OpCloseSession:
+		m.closeSession(s)
+	case OpBegin:
+		return m.begin(s, c)
+	case OpAcquire:
+		return m.acquire(s, c)
+	case OpRelease:
+		return m.release(s, c)
+	case OpCancel:
+		m.cancel(s, c)
+	case OpTakeBack:
+		m.takeBack(s, c)
+	case OpExpireLock:
+		m.expireLock(s, c)
+	default:
+		return failure(wire.Invalid, "unknown command %d", c.Op)
+	}
+	return Result{}
+}
+
+func failure(code wire.Code, format string, args ...any) Result {
+	return Result{Err: wire.Errorf(code, format, args...)}
+}

@@ -1,0 +1,199 @@
+package machine
+
+import (
+	"container/list"
+	"slices"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+)
+
+// A waiter is a request that has a place in the queue of every key that it lacks.
+type waiter struct {
+	request
+	session *session
+	places  []*place
+	wanted  map[string]*place // for a batch, every key; nil where it has no need to queue
+	stuck   int               // the place that held it up last, where the next look starts
+}
+
+// A queue is the waiters of one key, who are served strictly from the front.
+type queue struct {
+	key         string
+	places      list.List
+	batches     list.List // those of places whose waiters are in other queues too
+	front, back int       // the lowest and the highest rank given
+}
+
+type place struct {
+	*waiter
+	queue              *queue
+	rank               int
+	inQueue, inBatches *list.Element
+}
+
+func (q *queue) first() *place { return q.places.Front().Value.(*place) }
+
+// all yields the places from the front.
+func (q *queue) all(yield func(*place) bool) {
+	for e := q.places.Front(); e != nil && yield(e.Value.(*place)); {
+		e = e.Next()
+	}
+}
+
+// wants reports whether key is part of the request. w may be nil.
+func (w *waiter) wants(key string) bool {
+	if w == nil {
+		return false
+	}
+	_, found := w.wanted[key]
+	return found || w.keys[0] == key
+}
+
+// placeIn is nil if w is not in q.
+func (w *waiter) placeIn(q *queue) *place {
+	if w.places[0].queue == q {
+		return w.places[0]
+	}
+	return w.wanted[q.key]
+}
+
+// await queues a request that cannot be granted now, unless that is a deadlock.
+func (m *Machine) await(s *session, r request) Result {
+	w := m.newWaiter(s, r)
+	for _, p := range w.places {
+		p.join(m.holds.find(p.queue.key, s) != nil)
+	}
+	cycle := m.findCycle(s)
+	if cycle != "" && w.passBatches() {
+		cycle = m.findCycle(s)
+	}
+	switch {
+	case cycle != "":
+		m.dequeue(w)
+		return failure(wire.Deadlock, "deadlock: %s", cycle)
+	case m.grantable(w):
+		m.dequeue(w)
+		return m.grant(s, r)
+	}
+	s.count(r.label.table, 0, 1)
+	return Result{Waiting: true}
+}
+
+// newWaiter makes s wait for r. Its places have yet to join their queues.
+func (m *Machine) newWaiter(s *session, r request) *waiter {
+	w := &waiter{request: r, session: s}
+	if len(r.keys) > 1 {
+		w.wanted = make(map[string]*place, len(r.keys))
+	}
+	for _, key := range r.keys {
+		var p *place
+		if h := m.holds.find(key, s); h == nil || h.mode < r.mode {
+			if m.queues[key] == nil {
+				m.queues[key] = &queue{key: key}
+			}
+			p = &place{waiter: w, queue: m.queues[key]}
+			w.places = append(w.places, p)
+		}
+		if w.wanted != nil {
+			w.wanted[key] = p
+		}
+	}
+	m.awaited += len(w.places)
+	s.wait = w
+	return w
+}
+
+// passBatches moves w to the front of each queue that a batch leads. A batch
+// reserves keys that nobody holds, and would otherwise deadlock sessions that
+// take those keys one by one in a fixed order.
+func (w *waiter) passBatches() (moved bool) {
+	for _, p := range w.places {
+		if first := p.queue.first(); first != p && first.inBatches != nil {
+			p.leave()
+			p.join(true)
+			moved = true
+		}
+	}
+	return moved
+}
+
+func (p *place) join(atFront bool) {
+	q, push := p.queue, (*list.List).PushBack
+	if atFront {
+		q.front--
+		p.rank, push = q.front, (*list.List).PushFront
+	} else {
+		q.back++
+		p.rank = q.back
+	}
+	p.inQueue = push(&q.places, p)
+	if len(p.places) > 1 {
+		p.inBatches = push(&q.batches, p)
+	}
+}
+
+func (p *place) leave() {
+	p.queue.places.Remove(p.inQueue)
+	if p.inBatches != nil {
+		p.queue.batches.Remove(p.inBatches)
+	}
+}
+
+func (m *Machine) dequeue(w *waiter) {
+	for _, p := range w.places {
+		if p.leave(); p.queue.places.Len() == 0 {
+			delete(m.queues, p.queue.key)
+		} else {
+			m.dirty = append(m.dirty, p.queue)
+		}
+	}
+	m.awaited -= len(w.places)
+	w.session.wait = nil
+}
+
+func (m *Machine) grantable(w *waiter) bool {
+	for range w.places {
+		if m.holdsUp(w.places[w.stuck]) {
+			return false
+		}
+		w.stuck = (w.stuck + 1) % len(w.places)
+	}
+	return true
+}
+
+func (m *Machine) holdsUp(p *place) bool {
+	return p.queue.first() != p || m.holds.excludes(p.queue.key, p.session, p.mode)
+}
+
+// wake grants all that the command has made grantable. Each grant marks its
+// queues dirty again, for those behind it.
+func (m *Machine) wake() {
+	for i := 0; i < len(m.dirty); i++ {
+		if q := m.dirty[i]; q.places.Len() > 0 && m.grantable(q.first().waiter) {
+			w := q.first().waiter
+			m.dequeue(w)
+			m.answer(w, m.grant(w.session, w.request))
+		}
+	}
+	clear(m.dirty)
+	m.dirty = m.dirty[:0]
+}
+
+func (m *Machine) answer(w *waiter, result Result) {
+	m.tell(w.session.run, Event{Kind: WaitEnded, Ref: w.number, Result: result})
+}
+
+func (m *Machine) failWait(s *session, err error) {
+	w := s.wait
+	m.dequeue(w)
+	m.answer(w, Result{Err: err})
+}
+
+func (m *Machine) cancel(s *session, c *Command) {
+	w := s.wait
+	if w == nil || c.Ref != 0 && c.Ref != w.number || len(c.Keys) > 0 && !slices.ContainsFunc(c.Keys, w.wants) {
+		return
+	}
+	p := w.places[slices.IndexFunc(w.places, m.holdsUp)]
+	m.failWait(s, wire.Errorf(wire.Timeout, "%s: %s", c.Reason, m.obstacle(p.queue.key, s, w.mode)))
+}

@@ -1,0 +1,172 @@
+package machine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+)
+
+// keysPerEvent keeps a LockLost event well below the size of a request.
+const keysPerEvent = 500
+
+// release frees nothing if a key was never the session's. Keys that were taken
+// from it are reported, but the others are freed: it is done with them.
+func (m *Machine) release(s *session, c *Command) (result Result) {
+	for _, key := range c.Keys {
+		if s.wait.wants(key) {
+			return stillWaiting(s)
+		}
+		if _, lost := s.lost[key]; !lost && m.ownHold(key, s) == nil {
+			return failure(wire.NotHolder, "%s does not hold lock %q", s, key)
+		}
+	}
+	for _, key := range c.Keys {
+		if _, lost := s.lost[key]; lost {
+			m.forgetLoss(s, key)
+			result = failure(wire.LockLost, "lock %q was taken from %s", key, s)
+		} else {
+			m.letGo(m.ownHold(key, s), c.Mode)
+		}
+	}
+	return result
+}
+
+// ownHold is the hold of s on key, or else that of a transaction that s prepared.
+func (m *Machine) ownHold(key string, s *session) *hold {
+	own := m.holds.find(key, s)
+	if own != nil {
+		return own
+	}
+	for h := range m.holds.of(key) {
+		if h.session.id == s.id && (own == nil || h.token > own.token) {
+			own = h
+		}
+	}
+	return own
+}
+
+func (m *Machine) letGo(h *hold, keep Mode) {
+	h.flags &^= fresh
+	if !h.is(scoped) {
+		m.lower(h, keep)
+		return
+	}
+	// The first release answers the transaction's acquire, a second the one before it.
+	if keep == Share || h.is(released) {
+		h.after = keep
+	}
+	h.flags |= released
+}
+
+func (m *Machine) expireLock(s *session, c *Command) {
+	h := m.pooled(s, c.Key, c.Token)
+	if h == nil {
+		return
+	}
+	reason := fmt.Sprintf("the timeout of pool %q passed", h.labelled().pool)
+	if h.session == s {
+		m.revoke(h, reason)
+	} else if h.after != None {
+		// An in-doubt transaction keeps its lock, but will not hand it back.
+		h.after = None
+		if m.holds.find(h.key, s) == nil {
+			m.recordLoss(s, h.key)
+			m.tellLost(s, []*hold{h}, reason)
+		}
+	}
+}
+
+func (m *Machine) pooled(s *session, key string, token uint64) *hold {
+	h := m.holds.find(key, s)
+	if h == nil || h.token != token {
+		h = m.withToken(key, token)
+	}
+	if h == nil || h.token != token || h.session.id != s.id || h.labelled().pool == "" {
+		return nil
+	}
+	return h
+}
+
+// Pooled reports whether the lock of a PoolLocked event is still held under that token.
+func (m *Machine) Pooled(session, key string, token uint64) bool {
+	s := m.sessions[session]
+	return s != nil && m.pooled(s, key, token) != nil
+}
+
+// withToken is the hold on key that token is good for, or nil.
+func (m *Machine) withToken(key string, token uint64) *hold {
+	for h := range m.holds.of(key) {
+		if token <= h.token && h.token-token <= uint64(h.span) {
+			return h
+		}
+	}
+	return nil
+}
+
+func (m *Machine) forceRelease(key string) Result {
+	holds := m.holds.sorted(key)
+	if len(holds) == 0 {
+		return failure(wire.NotFound, "nobody holds lock %q", key)
+	}
+	for _, h := range holds {
+		if h.session.standIn() {
+			return failure(wire.Conflict, "lock %q belongs to %s: settle that with `tx resolve`", key, h.session)
+		}
+	}
+	for _, h := range holds {
+		m.revoke(h, "an administrator released it")
+	}
+	return Result{}
+}
+
+// revoke takes a lock from a live session, whose transaction may have relied on it.
+func (m *Machine) revoke(h *hold, reason string) {
+	s := h.session
+	m.tellLost(s, []*hold{h}, reason)
+	m.recordLoss(s, h.key)
+	why := fmt.Sprintf("lock %q was lost: %s", h.key, reason)
+	if s.wait != nil && (s.tx != nil || s.wait.wants(h.key)) {
+		m.failWait(s, wire.Errorf(wire.LockLost, "%s", why))
+	}
+	if s.tx != nil && s.tx.doomed == "" {
+		s.tx.doomed = why
+	}
+	m.lower(h, None)
+}
+
+func (m *Machine) tellLost(s *session, holds []*hold, reason string) {
+	for _, e := range losses(s, holds, reason) {
+		m.tell(s.run, e)
+	}
+}
+
+func losses(s *session, holds []*hold, reason string) (events []Event) {
+	for part := range slices.Chunk(holds, keysPerEvent) {
+		e := Event{Kind: LockLost, Session: s.id, Reason: reason}
+		for _, h := range part {
+			e.Keys, e.Token = append(e.Keys, h.key), max(e.Token, h.token)
+		}
+		events = append(events, e)
+	}
+	return events
+}
+
+// recordLoss lets a later release say lock_lost. Past the bound it says not_holder.
+func (m *Machine) recordLoss(s *session, key string) {
+	if _, known := s.lost[key]; known || m.lost >= MaxLocks {
+		return
+	}
+	if s.lost == nil {
+		s.lost = map[string]struct{}{}
+	}
+	s.lost[key] = struct{}{}
+	m.lost++
+}
+
+func (m *Machine) forgetLoss(s *session, key string) {
+	if _, known := s.lost[key]; known {
+		delete(s.lost, key)
+		m.lost--
+	}
+}

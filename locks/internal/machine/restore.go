@@ -1,0 +1,118 @@
+package machine
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Restore returns the machine that gave the snapshot.
+func Restore(snapshot []byte) (*Machine, error) {
+	var im image
+	if err := decode("snapshot", snapshotFormat, snapshot, im.code); err != nil {
+		return nil, err
+	}
+	m := New()
+	if err := m.restore(&im); err != nil {
+		return nil, fmt.Errorf("cannot read a snapshot: %w", err)
+	}
+	return m, nil
+}
+
+func (m *Machine) restore(im *image) error {
+	m.opened, m.token, m.versionFloor = im.opened, im.token, im.versionFloor
+	for _, r := range im.runs {
+		m.runs[r.id] = &run{r.id, r.member, r.last, r.told, r.ended, map[string]*session{}}
+	}
+	for _, e := range im.entries {
+		m.entries[name{e.Map, e.Key}] = e
+	}
+	for _, s := range im.sessions {
+		if err := m.restoreSession(s); err != nil {
+			return err
+		}
+	}
+	for _, t := range im.txs {
+		if err := m.restoreTx(t); err != nil {
+			return err
+		}
+	}
+	return m.restoreQueues(im)
+}
+
+func (m *Machine) restoreSession(im sessionImage) error {
+	r := m.runs[im.run]
+	if r == nil {
+		return fmt.Errorf("session %q has no run", im.id)
+	}
+	s := &session{
+		id: im.id, name: im.name, tenant: im.tenant, member: r.member,
+		pid: im.pid, ordinal: im.ordinal, since: im.since, flags: im.flags, run: r,
+	}
+	m.sessions[s.id], r.sessions[s.id] = s, s
+	for _, key := range im.lost {
+		m.recordLoss(s, key)
+	}
+	for _, t := range im.tables {
+		s.count(t.name, int(t.locks), int(t.waits))
+	}
+	return m.restoreHolds(s, im.locks, 0)
+}
+
+func (m *Machine) restoreTx(im txImage) error {
+	t := &tx{TxInfo: im.TxInfo, number: im.number, doomed: im.doomed}
+	m.txs[t.ID] = t
+	switch {
+	case t.State == Expired:
+		m.unsettled[t.ID], m.expired = t, append(m.expired, t)
+		return nil
+	case t.State.parked():
+		m.unsettled[t.ID], t.holder = t, t.newStandIn()
+	case t.State == Active && m.sessions[t.Session] != nil:
+		t.holder = m.sessions[t.Session]
+		t.holder.tx = t
+	default:
+		return fmt.Errorf("transaction %q is %s and has no session", t.ID, t.State)
+	}
+	for _, c := range im.Claims {
+		m.addClaim(t, c)
+	}
+	return m.restoreHolds(t.holder, im.Locks, scoped)
+}
+
+func (m *Machine) restoreHolds(s *session, locks []Prior, flags holdFlags) error {
+	for _, p := range locks {
+		if p.Mode == None || p.Mode > Exclusive || m.holds.excludes(p.Key, s, p.Mode) || m.holds.find(p.Key, s) != nil {
+			return fmt.Errorf("%s cannot hold lock %q", s, p.Key)
+		}
+		h := &hold{key: p.Key, session: s, token: p.Token, span: p.Span, mode: p.Mode, after: p.after, flags: p.flags | flags}
+		h.setLabel(label{p.Pool, p.Table})
+		m.holds.add(h)
+		m.token = max(m.token, p.Token)
+	}
+	return nil
+}
+
+func (m *Machine) restoreQueues(im *image) error {
+	mismatch := errors.New("its waiters and its queues differ")
+	for _, w := range im.waits {
+		if s := m.sessions[w.session]; s == nil || len(m.newWaiter(s, w.request).places) == 0 {
+			return mismatch
+		}
+	}
+	joined := 0
+	for _, saved := range im.queues {
+		q := m.queues[saved.key]
+		for _, id := range saved.sessions {
+			s := m.sessions[id]
+			if q == nil || s == nil || s.wait == nil || s.wait.placeIn(q) == nil {
+				return mismatch
+			}
+			s.wait.placeIn(q).join(false)
+			joined++
+		}
+	}
+	if joined != m.awaited {
+		return mismatch
+	}
+	return nil
+}

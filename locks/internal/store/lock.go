@@ -1,0 +1,99 @@
+package store
+
+import (
+	"cmp"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+)
+
+const defaultListLimit = 1000
+
+type releaseRequest struct {
+	Session string `json:"session"`
+	keyList
+	Keep string `json:"keep"`
+}
+
+func (s *Store) release(from caller, r *releaseRequest) error {
+	keys, err := r.distinct()
+	if err := cmp.Or(required("session", r.Session), err); err != nil {
+		return err
+	}
+	c := &call{Command: machine.Command{Op: machine.OpRelease, Session: r.Session, Keys: keys}}
+	if r.Keep == "share" {
+		c.Mode = machine.Share
+	} else if r.Keep != "" {
+		return wire.Errorf(wire.Invalid, `field "keep" is %.40q: write share, or leave it out`, r.Keep)
+	}
+	c.done = func(result machine.Result) {
+		if result.Err != nil && s.timedOut.has(c.Session) {
+			result.Err = wire.Errorf(wire.LockLost, "session %s has lost its locks: its ttl passed without a keepalive", c.Session)
+		}
+		s.answer(from.reply, empty{}, result.Err)
+	}
+	s.propose(c)
+	return nil
+}
+
+type cancelRequest struct {
+	Session string `json:"session"`
+	keyList
+}
+
+func (s *Store) cancel(from caller, r *cancelRequest) (err error) {
+	var keys []string
+	if r.Key != nil || r.Keys != nil {
+		keys, err = r.distinct()
+	}
+	if err := cmp.Or(required("session", r.Session), err); err != nil {
+		return err
+	}
+	s.ask(machine.Command{Op: machine.OpCancel, Session: r.Session, Keys: keys, Reason: "the wait was cancelled"}, from.reply)
+	return nil
+}
+
+type keyRef struct {
+	Key string `json:"key"`
+}
+
+func (s *Store) lockStatus(from caller, r *keyRef) error {
+	if err := required("key", r.Key); err != nil {
+		return err
+	}
+	s.read(from.reply, func() (any, error) { return s.machine.Lock(r.Key), nil })
+	return nil
+}
+
+type listRequest struct {
+	Prefix string `json:"prefix"`
+	Limit  int    `json:"limit"`
+}
+
+func (s *Store) listLocks(from caller, r *listRequest) error {
+	if r.Limit < 0 {
+		return wire.Errorf(wire.Invalid, `field "limit" cannot be negative`)
+	}
+	s.read(from.reply, func() (any, error) {
+		keys, total := s.machine.LockedKeys(r.Prefix, cmp.Or(r.Limit, defaultListLimit))
+		locks := make([]machine.LockInfo, len(keys))
+		for i, key := range keys {
+			locks[i] = s.machine.Lock(key)
+		}
+		return map[string]any{"locks": locks, "total": total}, nil
+	})
+	return nil
+}
+
+func (s *Store) forceRelease(from caller, r *keyRef) error {
+	if err := required("key", r.Key); err != nil {
+		return err
+	}
+	s.ask(machine.Command{Op: machine.OpForceRelease, Key: r.Key}, func(result any, err error) {
+		if err == nil {
+			s.config.Log.Warn("lock released by force", "key", r.Key)
+		}
+		from.reply(result, err)
+	})
+	return nil
+}

@@ -1,0 +1,97 @@
+package store
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+)
+
+const (
+	tableLocks = "lock"
+	tableStats = "user-table-stat"
+)
+
+var tables = map[string]func(*machine.Machine) any{
+	tableLocks:    lockRows,
+	"connection":  connectionRows,
+	"transaction": func(m *machine.Machine) any { return describeAll(m.Transactions()) },
+	tableStats:    func(m *machine.Machine) any { return m.TableStats() },
+	"tenant":      tenantRows,
+}
+
+func unknownTable(table string) error {
+	return wire.Errorf(wire.NotFound, "there is no meta table %.100q: there are %s", table, strings.Join(slices.Sorted(maps.Keys(tables)), ", "))
+}
+
+// Meta returns the rows of a meta table, of all members.
+func (s *Store) Meta(table string) (any, error) {
+	rows := tables[table]
+	if rows == nil {
+		return nil, unknownTable(table)
+	}
+	if !s.tableOn(table) {
+		return nil, wire.Errorf(wire.NotFound, "meta table %q is switched off by --%s-table=false", table, table)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return rows(s.machine), nil
+}
+
+type lockRow struct {
+	Key string `json:"key"`
+	machine.Party
+	Waiting bool `json:"waiting"`
+}
+
+func lockRows(m *machine.Machine) any {
+	keys, _ := m.LockedKeys("", math.MaxInt)
+	rows := make([]lockRow, 0, len(keys))
+	for _, key := range keys {
+		lock := m.Lock(key)
+		for _, p := range lock.Holders {
+			rows = append(rows, lockRow{key, p, false})
+		}
+		for _, p := range lock.Waiters {
+			rows = append(rows, lockRow{key, p, true})
+		}
+	}
+	return rows
+}
+
+type connectionRow struct {
+	machine.SessionInfo
+	Age wire.Duration `json:"age"`
+}
+
+func connectionRows(m *machine.Machine) any {
+	rows := []connectionRow{}
+	for _, info := range m.Sessions() {
+		rows = append(rows, connectionRow{info, age(info.Since)})
+	}
+	return rows
+}
+
+type tenantRow struct {
+	Tenant   string `json:"tenant"`
+	Member   string `json:"member"`
+	Sessions int    `json:"sessions"`
+}
+
+func tenantRows(m *machine.Machine) any {
+	rows, position := []tenantRow{}, map[tenantRow]int{}
+	for _, info := range m.Sessions() {
+		if info.Tenant == "" {
+			continue
+		}
+		row := tenantRow{Tenant: info.Tenant, Member: info.Member}
+		if _, known := position[row]; !known {
+			position[row], rows = len(rows), append(rows, row)
+		}
+		rows[position[row]].Sessions++
+	}
+	return rows
+}

@@ -1,0 +1,132 @@
+package store
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+)
+
+// Reply receives the outcome of an operation.
+type Reply = func(result any, err error)
+
+// empty is a reply with no fields.
+type empty struct{}
+
+// A caller is where a request came from.
+type caller struct {
+	stream *Stream
+	reply  Reply
+}
+
+// An operation either returns an error or sees to it that the caller gets a reply.
+type operation func(s *Store, from caller, params []byte) (cancel func(), err error)
+
+var operations = map[string]operation{
+	"session/open":       handler((*Store).openSession),
+	"session/keepalive":  handler((*Store).keepAlive),
+	"session/close":      handler((*Store).closeSession),
+	"tx/begin":           handler((*Store).begin),
+	"tx/prepare":         moveTx(machine.OpPrepare),
+	"tx/commit":          moveTx(machine.OpCommit),
+	"tx/rollback":        moveTx(machine.OpRollback),
+	"tx/heuristic":       moveTx(machine.OpHeuristic),
+	"tx/forget":          moveTx(machine.OpForget),
+	"tx/resolve":         handler((*Store).resolve),
+	"tx/list":            handler((*Store).listTxs),
+	"lock/acquire":       (*Store).acquire,
+	"lock/release":       handler((*Store).release),
+	"lock/cancel":        handler((*Store).cancel),
+	"lock/status":        handler((*Store).lockStatus),
+	"lock/list":          handler((*Store).listLocks),
+	"lock/force-release": handler((*Store).forceRelease),
+	"index/claim":        handler((*Store).claim),
+	"index/release":      handler((*Store).unclaim),
+	"map/get":            handler((*Store).get),
+	"map/put":            write(machine.OpPut),
+	"map/patch":          write(machine.OpPatch),
+	"map/delete":         write(machine.OpDelete),
+	"cache/invalidate":   handler((*Store).invalidateCache),
+	"cache/subscribe":    handler((*Store).subscribe),
+}
+
+// handler makes an operation that cannot be cancelled from a function of its request.
+func handler[R any](handle func(*Store, caller, *R) error) operation {
+	return func(s *Store, from caller, params []byte) (func(), error) {
+		request := new(R)
+		if err := wire.Decode(params, request); err != nil {
+			return nil, err
+		}
+		return nil, handle(s, from, request)
+	}
+}
+
+// Operations lists what Do knows, sorted.
+func Operations() []string { return slices.Sorted(maps.Keys(operations)) }
+
+// Do is explained by package locks.
+func (s *Store) Do(from *Stream, op string, params []byte, reply Reply) (cancel func()) {
+	if from == nil {
+		from = s.plain
+	}
+	var err error
+	if run := operations[op]; run == nil {
+		err = wire.Errorf(wire.NotFound, "there is no operation %.100q", op)
+	} else if len(params) > wire.MaxRequest {
+		err = wire.Errorf(wire.TooLarge, "the request has %d bytes; the limit is %d", len(params), wire.MaxRequest)
+	} else {
+		cancel, err = run(s, caller{from, reply}, params)
+	}
+	if err != nil {
+		reply(nil, err)
+	}
+	return cancel
+}
+
+func required(field, text string) error {
+	if text == "" {
+		return wire.Errorf(wire.Invalid, "field %q is missing or empty", field)
+	}
+	return optional(field, text)
+}
+
+func optional(field, text string) error {
+	if len(text) > machine.MaxKey {
+		return wire.Errorf(wire.TooLarge, "field %q has %d bytes; the limit is %d", field, len(text), machine.MaxKey)
+	}
+	return nil
+}
+
+// keyList is the `key` or `keys` of a request.
+type keyList struct {
+	Key  *string  `json:"key"`
+	Keys []string `json:"keys"`
+}
+
+// distinct returns at least one key, and each once.
+func (l keyList) distinct() ([]string, error) {
+	switch {
+	case l.Key != nil && l.Keys != nil:
+		return nil, wire.Errorf(wire.Invalid, `give "key" or "keys", not both`)
+	case l.Key != nil:
+		return []string{*l.Key}, required("key", *l.Key)
+	case len(l.Keys) == 0:
+		return nil, wire.Errorf(wire.Invalid, `field "key" or "keys" is missing or empty`)
+	}
+	slices.Sort(l.Keys)
+	keys := slices.Compact(l.Keys)
+	return keys, checkKeys(keys)
+}
+
+func checkKeys(keys []string) error {
+	for _, key := range keys {
+		if key == "" {
+			return wire.Errorf(wire.Invalid, `field "keys" has an empty key`)
+		}
+		if err := optional("keys", key); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+)
+
+// maxBacklog bounds, in about bytes, the requests that wait for a slow log.
+const maxBacklog = 128 << 20
+
+var errBacklog = wire.Errorf(wire.Unavailable, "too many requests are waiting to be stored")
+
+// A call is a command of this run that has yet to be answered.
+type call struct {
+	machine.Command
+	done   func(machine.Result) // called once, with mu held; nil for the store's own commands
+	weight int
+	reads  []func() // issued after it, so run after it
+
+	// For an acquire.
+	patience  time.Duration
+	timer     *time.Timer
+	grant     machine.Result
+	abandoned bool
+}
+
+// propose numbers c and appends it to the log.
+func (s *Store) propose(c *call) {
+	c.Run, c.Time = s.run, time.Now().UnixMilli()
+	c.weight = 1024 + len(c.Value)
+	for _, key := range c.Keys {
+		c.weight += 16 + len(key)
+	}
+	s.order.Lock()
+	if s.enter(c) {
+		s.log.Append(&c.Command)
+	}
+	s.order.Unlock()
+	s.deliver()
+}
+
+func (s *Store) enter(c *call) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.refusal
+	// The store's own commands only ever free things, so they always go.
+	if err == nil && c.done != nil && s.backlog > maxBacklog {
+		err = errBacklog
+	}
+	if err != nil {
+		c.finish(machine.Result{Err: err})
+		return false
+	}
+	s.number++
+	c.Number = s.number
+	s.pending[c.Number] = c
+	s.backlog += c.weight
+	return true
+}
+
+func (c *call) finish(result machine.Result) {
+	if c.done != nil {
+		c.done(result)
+	}
+}
+
+// send proposes a command whose result nobody needs.
+func (s *Store) send(c machine.Command) { s.propose(&call{Command: c}) }
+
+// sendLater is send for a caller that holds mu.
+func (s *Store) sendLater(c machine.Command) { s.later(func() { s.send(c) }) }
+
+// ask proposes a command whose reply has no fields.
+func (s *Store) ask(c machine.Command, reply Reply) {
+	s.propose(&call{Command: c, done: func(r machine.Result) { s.answer(reply, empty{}, r.Err) }})
+}
+
+// await is ask for a caller that blocks.
+func (s *Store) await(ctx context.Context, c machine.Command) error {
+	done := make(chan error, 1)
+	s.ask(c, func(_ any, err error) { done <- err })
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// answer has reply called later. The caller holds mu.
+func (s *Store) answer(reply Reply, result any, err error) {
+	if err != nil {
+		result = nil
+	}
+	s.later(func() { reply(result, err) })
+}
+
+// read calls look, with mu held, once every command proposed so far is applied.
+func (s *Store) read(reply Reply, look func() (any, error)) {
+	run := func() {
+		if s.refusal != nil {
+			s.answer(reply, nil, s.refusal)
+			return
+		}
+		result, err := look()
+		s.answer(reply, result, err)
+	}
+	s.update(func() {
+		switch last := s.pending[s.number]; {
+		case last == nil:
+			run()
+		case s.backlog > maxBacklog:
+			s.answer(reply, nil, errBacklog)
+		default:
+			last.reads = append(last.reads, run)
+			last.weight += 1024
+			s.backlog += 1024
+		}
+	})
+}
+
+// applied gives a pending call its result.
+func (s *Store) applied(c *call, result machine.Result) {
+	delete(s.pending, c.Number)
+	s.backlog -= c.weight
+	if result.Waiting {
+		s.startWait(c)
+	} else {
+		c.finish(result)
+	}
+	for _, read := range c.reads {
+		read()
+	}
+}
+
+// failCalls fails every waiting call, and the pending ones up to a number.
+func (s *Store) failCalls(through uint64, err error) {
+	for _, number := range slices.Sorted(maps.Keys(s.waiting)) {
+		s.endWait(number, machine.Result{Err: err})
+	}
+	for _, number := range slices.Sorted(maps.Keys(s.pending)) {
+		if number <= through {
+			s.applied(s.pending[number], machine.Result{Err: err})
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package store
+
+import (
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+)
+
+// replica is the side of a Store that its log sees.
+type replica struct{ *Store }
+
+func (s replica) Deliver() { s.deliver() }
+
+func (s replica) Snapshot() []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.machine.Snapshot()
+}
+
+func (s replica) Plan(c *machine.Command) *machine.Change {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.machine.Plan(c)
+}
+
+func (s replica) Apply(c *machine.Command) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	result, events := s.machine.Apply(c)
+	if result.Ignored {
+		return
+	}
+	// Events go first: whoever has the reply finds its consequences in place.
+	for i := range events {
+		if e := &events[i]; e.Run == s.run || e.Run == 0 {
+			s.handle(e)
+		}
+	}
+	if own := s.pending[c.Number]; own != nil && c.Run == s.run {
+		s.applied(own, result)
+	}
+	if c.Op == machine.OpEndRun && c.Target == s.run {
+		s.runEnded()
+	}
+}
+
+func (s *Store) handle(e *machine.Event) {
+	if e.Run == s.run {
+		s.told++
+	}
+	switch e.Kind {
+	case machine.WaitEnded:
+		s.endWait(e.Ref, e.Result)
+	case machine.LockLost:
+		s.tellLockLost(e)
+	case machine.PoolLocked:
+		s.startPoolTime(e)
+	case machine.SessionEnded:
+		s.dropSession(e.Session, e.Outcome)
+	case machine.TxLeft:
+		s.dropTx(e.Name, e.Outcome)
+	case machine.TxUnsettled:
+		s.unsettledChanged(e.Tx.ID)
+		s.report(*e.Tx, e.Reason)
+	case machine.TxSettled:
+		s.unsettledChanged(e.Name)
+	case machine.Invalidated:
+		if e.Member != s.config.Member {
+			s.invalidate(e.Name, e.Keys)
+		}
+	}
+}
+
+func (s *Store) runEnded() {
+	s.refusal = wire.Errorf(wire.Unavailable, "member %s is no longer part of the cluster", s.config.Member)
+	s.failCalls(s.number, s.refusal)
+	s.dropSessions()
+}
+
+func (s replica) Restore(m *machine.Machine) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.machine
+	s.machine = m
+	for cache := range s.caches {
+		s.invalidate(cache, nil)
+	}
+	s.reportRestored(old)
+	now := m.Progress(s.run)
+	if now.Told != s.told || s.skipped(now.Applied) {
+		s.startOver(old, now)
+	} else {
+		s.catchUp(now.Applied)
+	}
+	if now.Ended {
+		s.runEnded()
+	}
+}
+
+// skipped reports whether a snapshot hides a result on which a session depends.
+func (s *Store) skipped(through uint64) bool {
+	for number, c := range s.pending {
+		if number <= through && c.done != nil && (c.Session != "" || c.Tx != "") {
+			return true
+		}
+	}
+	return false
+}
+
+var errSkipped = wire.Errorf(wire.Unavailable, "this member fell behind the cluster, so the outcome is unknown")
+
+// catchUp fails the calls that a snapshot hides.
+func (s *Store) catchUp(through uint64) {
+	for number := through; s.pending[number] != nil; number-- {
+		s.applied(s.pending[number], machine.Result{Err: errSkipped})
+	}
+}
+
+// startOver ends the member's sessions, which may hold or have lost locks
+// without knowing it, because a snapshot hid results or events from them.
+func (s *Store) startOver(old *machine.Machine, now machine.Progress) {
+	const reason = "its member fell behind the cluster"
+	s.config.Log.Warn("ending this member's sessions: it fell behind the cluster and missed what happened to them")
+	for _, e := range old.Losses(s.run, reason) {
+		s.tellLockLost(&e)
+	}
+	s.told = now.Told
+	s.failCalls(now.Applied, errSkipped)
+	s.dropSessions()
+	s.sendLater(machine.Command{Op: machine.OpEndSessions, Flags: machine.All, Reason: reason})
+}

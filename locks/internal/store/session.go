@@ -1,0 +1,207 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+)
+
+// A session is what only its own member knows of one: what ends it, and who hears of it.
+type session struct {
+	id      string
+	stream  *Stream
+	process *processWatch
+	end     func(machine.Outcome) // from Admit, if interactive
+	ended   chan struct{}         // made when first asked for
+
+	ttl      time.Duration
+	deadline time.Time
+	timer    *time.Timer
+}
+
+type openRequest struct {
+	Name        string        `json:"name"`
+	Tenant      string        `json:"tenant"`
+	PID         int32         `json:"pid"`
+	TTL         wire.Duration `json:"ttl"`
+	Interactive bool          `json:"interactive"`
+	Durable     bool          `json:"durable"`
+}
+
+type sessionRef struct {
+	Session string `json:"session"`
+}
+
+func flagIf(on bool, flag machine.Flags) machine.Flags {
+	if on {
+		return flag
+	}
+	return 0
+}
+
+func (s *Store) openSession(from caller, r *openRequest) error {
+	if err := cmp.Or(optional("name", r.Name), optional("tenant", r.Tenant)); err != nil {
+		return err
+	}
+	own := &session{id: s.newID("s"), stream: from.stream, ttl: time.Duration(r.TTL)}
+	if r.PID != 0 {
+		if err := s.watchProcess(own, int(r.PID)); err != nil {
+			return err
+		}
+	}
+	if r.Interactive {
+		end, ok := s.config.Admit("session", own.id)
+		if !ok {
+			s.update(func() { s.unwatch(own) })
+			return wire.Errorf(wire.Suspended, "this server is draining and takes no new interactive session")
+		}
+		own.end = end
+	}
+	flags := flagIf(r.Interactive, machine.Interactive) | flagIf(r.Durable, machine.Durable) |
+		flagIf(s.tableOn(tableStats), machine.Counted)
+	s.propose(&call{
+		Command: machine.Command{Op: machine.OpOpenSession, Session: own.id, Name: r.Name, Tenant: r.Tenant, PID: uint64(r.PID), Flags: flags},
+		done: func(result machine.Result) {
+			if result.Err == nil {
+				s.track(own)
+			} else {
+				s.untrack(own, machine.Parked)
+			}
+			s.answer(from.reply, sessionRef{own.id}, result.Err)
+		},
+	})
+	return nil
+}
+
+func (s *Store) track(own *session) {
+	s.sessions[own.id] = own
+	own.stream.sessions[own.id] = struct{}{}
+	if own.ttl > 0 {
+		own.deadline = time.Now().Add(own.ttl)
+		own.timer = time.AfterFunc(own.ttl, func() { s.update(func() { s.checkTTL(own) }) })
+	}
+	// Either may have ended while the command was on its way.
+	if own.stream.closed {
+		s.sendLater(endSessions(streamEnded, own.id))
+	} else if own.process != nil && own.process.exited {
+		s.sendLater(endSessions(processEnded, own.id))
+	}
+}
+
+func (s *Store) untrack(own *session, outcome machine.Outcome) {
+	delete(s.sessions, own.id)
+	delete(own.stream.sessions, own.id)
+	stop(own.timer)
+	s.unwatch(own)
+	if own.ended != nil {
+		close(own.ended)
+	}
+	if own.end != nil {
+		s.later(func() { own.end(outcome) })
+	}
+}
+
+func (s *Store) dropSession(id string, outcome machine.Outcome) {
+	if own := s.sessions[id]; own != nil {
+		s.untrack(own, outcome)
+	}
+}
+
+// dropSessions gives up all sessions and transactions without a word from the log.
+func (s *Store) dropSessions() {
+	for id := range s.txs {
+		s.dropTx(id, machine.Lost)
+	}
+	for _, own := range s.sessions {
+		s.untrack(own, machine.Lost)
+	}
+}
+
+const (
+	streamEnded  = "the session's stream ended"
+	processEnded = "the session's process exited"
+)
+
+func endSessions(reason string, ids ...string) machine.Command {
+	return machine.Command{Op: machine.OpEndSessions, Keys: ids, Reason: reason, Flags: flagIf(reason == streamEnded, machine.Silent)}
+}
+
+func (s *Store) checkTTL(own *session) {
+	if s.sessions[own.id] != own {
+		return
+	}
+	if left := time.Until(own.deadline); left > 0 {
+		own.timer.Reset(left)
+		return
+	}
+	s.timedOut.add(own.id)
+	s.sendLater(endSessions("the session's ttl passed without a keepalive", own.id))
+}
+
+// keepAlive needs no command, since the timer runs on this member alone.
+func (s *Store) keepAlive(from caller, r *sessionRef) error {
+	if err := required("session", r.Session); err != nil {
+		return err
+	}
+	s.update(func() {
+		own := s.sessions[r.Session]
+		if own == nil || s.timedOut.has(own.id) {
+			s.answer(from.reply, nil, machine.NoSession(r.Session))
+			return
+		}
+		own.deadline = time.Now().Add(own.ttl)
+		s.answer(from.reply, empty{}, nil)
+	})
+	return nil
+}
+
+func (s *Store) closeSession(from caller, r *sessionRef) error {
+	if err := required("session", r.Session); err != nil {
+		return err
+	}
+	s.ask(machine.Command{Op: machine.OpCloseSession, Session: r.Session}, from.reply)
+	return nil
+}
+
+// SessionEnded returns a channel that is closed when a session of this member ends.
+func (s *Store) SessionEnded(id string) (<-chan struct{}, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	own := s.sessions[id]
+	if own == nil {
+		return nil, machine.NoSession(id)
+	}
+	if own.ended == nil {
+		own.ended = make(chan struct{})
+	}
+	return own.ended, nil
+}
+
+// EndSessions ends all sessions of this member.
+func (s *Store) EndSessions(ctx context.Context) error {
+	return s.await(ctx, machine.Command{Op: machine.OpEndSessions, Flags: machine.All, Reason: "the app has exited"})
+}
+
+// EndInteractiveSessions ends the interactive sessions of this member.
+func (s *Store) EndInteractiveSessions(ctx context.Context) error {
+	return s.await(ctx, machine.Command{
+		Op: machine.OpEndSessions, Flags: machine.All | machine.Interactive, Reason: "the drain's time for sessions ran out",
+	})
+}
+
+// recentIDs is a set that remembers at least the last recentCount ids added.
+type recentIDs struct{ newer, older map[string]bool }
+
+const recentCount = 10_000
+
+func (r *recentIDs) add(id string) {
+	if r.newer == nil || len(r.newer) >= recentCount {
+		r.older, r.newer = r.newer, map[string]bool{}
+	}
+	r.newer[id] = true
+}
+
+func (r *recentIDs) has(id string) bool { return r.newer[id] || r.older[id] }

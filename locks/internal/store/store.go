@@ -1,0 +1,174 @@
+// Package store is one member's view of the shared state. It turns requests
+// into commands, applies the log to its own machine, answers its own commands
+// from that, and runs the timers of its own sessions.
+package store
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+)
+
+// Config is explained by package locks. No field but Pools and TablesOff may be nil.
+type Config struct {
+	Member    string
+	Pools     map[string]time.Duration
+	TablesOff []string
+	Admit     func(kind, id string) (end func(machine.Outcome), ok bool)
+	Broadcast func(event string, data any)
+	Log       *slog.Logger
+}
+
+// Store is safe for concurrent use.
+type Store struct {
+	config   Config
+	log      Log
+	run      machine.RunID
+	idPrefix string
+	ids      atomic.Uint64
+	watchers sync.WaitGroup
+
+	// order makes numbering a command and appending it one step. It is taken before mu.
+	order sync.Mutex
+
+	mu       sync.Mutex
+	machine  *machine.Machine
+	closed   bool
+	refusal  error            // why no more commands are taken
+	number   uint64           // of the last command proposed
+	told     uint64           // events for this run that were seen
+	pending  map[uint64]*call // proposed, not yet applied
+	backlog  int              // the weight of pending
+	waiting  map[uint64]*call // acquires that are queued
+	sessions map[string]*session
+	timedOut recentIDs // sessions whose ttl passed
+	txs      map[string]*activeTx
+	doubts   map[string]*time.Timer // in-doubt transactions that are yet to be logged
+	changed  chan struct{}
+	pools    map[time.Duration]*poolClock
+	pids     map[int]*processWatch
+	plain    *Stream // stands for all callers without a stream
+	caches   map[string]map[*Stream]struct{}
+
+	outbox, spare []func() // what must be called in order, and without mu
+	delivering    bool
+}
+
+var errClosed = wire.Errorf(wire.Unavailable, "the supervisor is shutting down")
+
+// Open starts a run on log, which the store then owns.
+func Open(config Config, log Log) (*Store, error) {
+	for _, table := range config.TablesOff {
+		if tables[table] == nil {
+			return nil, fmt.Errorf("cannot switch off a table: %w", unknownTable(table))
+		}
+	}
+	var random [8]byte
+	_, _ = rand.Read(random[:]) // never fails
+	run := binary.LittleEndian.Uint64(random[:]) | 1<<63
+	s := &Store{
+		config: config, log: log, run: machine.RunID(run), idPrefix: strconv.FormatUint(run, 36) + "-",
+		machine:  machine.New(),
+		pending:  map[uint64]*call{},
+		waiting:  map[uint64]*call{},
+		sessions: map[string]*session{},
+		txs:      map[string]*activeTx{},
+		doubts:   map[string]*time.Timer{},
+		changed:  make(chan struct{}),
+		pools:    map[time.Duration]*poolClock{},
+		pids:     map[int]*processWatch{},
+		caches:   map[string]map[*Stream]struct{}{},
+	}
+	s.plain = s.NewStream(config.Broadcast)
+	if err := log.Start(replica{s}); err != nil {
+		return nil, err
+	}
+	s.send(machine.Command{Op: machine.OpStartRun, Name: config.Member})
+	return s, nil
+}
+
+// Close stops the log, fails what is unanswered and ends this member's sessions.
+func (s *Store) Close() error {
+	s.order.Lock()
+	s.mu.Lock()
+	again := s.closed
+	s.closed, s.refusal = true, errClosed
+	s.mu.Unlock()
+	s.order.Unlock()
+	if again {
+		return nil
+	}
+	err := s.log.Close()
+	s.update(func() {
+		s.failCalls(s.number, errClosed)
+		s.dropSessions()
+		for _, timer := range s.doubts {
+			timer.Stop()
+		}
+		for _, clock := range s.pools {
+			stop(clock.timer)
+		}
+	})
+	s.watchers.Wait()
+	return err
+}
+
+// newID returns an id that no other run makes.
+func (s *Store) newID(kind string) string {
+	return s.idPrefix + kind + strconv.FormatUint(s.ids.Add(1), 10)
+}
+
+func (s *Store) tableOn(table string) bool { return !slices.Contains(s.config.TablesOff, table) }
+
+// update calls change with mu held, and then delivers what it has left for later.
+func (s *Store) update(change func()) {
+	s.mu.Lock()
+	change()
+	s.mu.Unlock()
+	s.deliver()
+}
+
+// later has f called once mu is free. The caller holds mu.
+func (s *Store) later(f func()) { s.outbox = append(s.outbox, f) }
+
+// deliver empties the outbox. Only one goroutine does so at a time, which keeps
+// events and replies in order, and lets a reply call Do.
+func (s *Store) deliver() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.delivering {
+		return
+	}
+	s.delivering = true
+	for len(s.outbox) > 0 {
+		batch := s.outbox
+		s.outbox = s.spare
+		s.callUnlocked(batch)
+		clear(batch)
+		s.spare = batch[:0]
+	}
+	s.delivering = false
+}
+
+func (s *Store) callUnlocked(batch []func()) {
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	for _, f := range batch {
+		f()
+	}
+}
+
+func stop(timer *time.Timer) {
+	if timer != nil {
+		timer.Stop()
+	}
+}

@@ -1,0 +1,89 @@
+package store
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+)
+
+// doubtDelay keeps an ordinary two-phase commit out of the log.
+const doubtDelay = 3 * time.Second
+
+// Transaction is explained by package locks.
+type Transaction struct {
+	ID      string        `json:"id"`
+	State   string        `json:"state"`
+	Member  string        `json:"member"`
+	Session string        `json:"session"`
+	Owner   string        `json:"owner"`
+	Age     wire.Duration `json:"age"`
+}
+
+func describe(t machine.TxInfo) Transaction {
+	owner := cmp.Or(t.Name, t.Session) + "@" + t.Member
+	return Transaction{t.ID, string(t.State), t.Member, t.Session, owner, age(t.Began)}
+}
+
+func describeAll(infos []machine.TxInfo) []Transaction {
+	txs := make([]Transaction, len(infos))
+	for i, t := range infos {
+		txs[i] = describe(t)
+	}
+	return txs
+}
+
+func age(since int64) wire.Duration {
+	return wire.Duration(time.Duration(max(0, time.Now().UnixMilli()-since)) * time.Millisecond)
+}
+
+// Unsettled is explained by package locks.
+func (s *Store) Unsettled() ([]Transaction, <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return describeAll(s.machine.Unsettled()), s.changed
+}
+
+func (s *Store) unsettledChanged(id string) {
+	stop(s.doubts[id])
+	delete(s.doubts, id)
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// report logs a transaction that has just become unsettled.
+func (s *Store) report(t machine.TxInfo, reason string) {
+	if t.State != machine.InDoubt {
+		s.later(func() { s.warn("transaction is "+string(t.State), t, reason) })
+		return
+	}
+	s.doubts[t.ID] = time.AfterFunc(doubtDelay, func() { s.warn("transaction is in-doubt", t, "") })
+}
+
+// reportRestored logs what the present machine knows and old did not.
+func (s *Store) reportRestored(old *machine.Machine) {
+	gone := map[machine.TxInfo]bool{}
+	for _, t := range old.Unsettled() {
+		gone[t] = true
+	}
+	for _, t := range s.machine.Unsettled() {
+		if !gone[t] {
+			s.unsettledChanged(t.ID)
+			s.later(func() { s.warn("transaction was left "+string(t.State), t, "") })
+		}
+		delete(gone, t)
+	}
+	for t := range gone {
+		s.unsettledChanged(t.ID)
+	}
+}
+
+func (s *Store) warn(message string, info machine.TxInfo, reason string) {
+	t := describe(info)
+	attrs := []any{"id", t.ID, "age", time.Duration(t.Age), "owner", t.Owner}
+	if reason != "" {
+		attrs = append(attrs, "reason", reason)
+	}
+	s.config.Log.Warn(message, attrs...)
+}
