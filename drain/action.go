@@ -33,7 +33,7 @@ func (l *Lifecycle) startAction(e *entry, do Action, reaches phase) {
 	}
 	a := &action{entry: e, reaches: reaches, started: time.Now(), finished: make(chan error, 1)}
 	a.ctx, a.cancel = context.WithCancelCause(context.Background())
-	a.step = &Step{waiting: make(chan struct{}, 1), timeLeft: func() time.Duration { return l.view.Load().timeLeft() }}
+	a.step = &Step{waiting: make(chan struct{}, 1), timeLeft: l.TimeLeft}
 	if e.Timeout > 0 {
 		a.limit = newBudget(e.Timeout)
 	}

@@ -106,3 +106,12 @@ func (l *Lifecycle) logProgress() {
 	}
 	l.progress.Reset(progressInterval)
 }
+
+// TimeLeft is what Step.TimeLeft gives the action that is running. It is
+// negative when there is none.
+func (l *Lifecycle) TimeLeft() time.Duration {
+	if v := l.view.Load(); v.step != nil {
+		return v.timeLeft()
+	}
+	return -1
+}

@@ -1,0 +1,147 @@
+package config
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
+)
+
+const (
+	cleanupTimeout          = 2 * time.Second
+	kubernetesAnnounceDelay = 5 * time.Second
+)
+
+// complete fills in the defaults that depend on other settings or on the
+// platform, and checks settings against each other.
+func (s *Settings) complete(getenv func(string) string) (err error) {
+	if s.Name == "" {
+		if s.Name, err = os.Hostname(); err != nil {
+			return fmt.Errorf("cannot name this server after its host, so give --name: %w", err)
+		}
+	}
+	if s.DataDir == "" {
+		s.DataDir = defaultDataDir(getenv)
+	}
+	s.sizeBudget(getenv("KUBERNETES_SERVICE_HOST") != "")
+	return errors.Join(s.checkGates(), s.loadGateTLS(), s.checkReady(), s.checkReport())
+}
+
+func defaultDataDir(getenv func(string) string) string {
+	if dirs := filepath.SplitList(getenv("STATE_DIRECTORY")); len(dirs) > 0 {
+		return dirs[0]
+	}
+	switch state, home := getenv("XDG_STATE_HOME"), getenv("HOME"); {
+	case os.Geteuid() == 0 || state == "" && home == "":
+		return "/var/lib/fwdsupervisor"
+	case state != "":
+		return filepath.Join(state, "fwdsupervisor")
+	default:
+		return filepath.Join(home, ".local", "state", "fwdsupervisor")
+	}
+}
+
+func (s *Settings) sizeBudget(kubernetes bool) {
+	s.CleanupTimeout = cleanupTimeout
+	if s.GracePeriod > 0 {
+		s.fitGracePeriod()
+	}
+	if kubernetes && !s.Given("announce-delay") {
+		s.AnnounceDelay = kubernetesAnnounceDelay
+		if s.Timeout >= 0 {
+			s.AnnounceDelay = min(s.AnnounceDelay, s.Timeout/2)
+		}
+	}
+	if s.Timeout > 0 && s.AnnounceDelay >= s.Timeout {
+		s.warn("--announce-delay %s takes all of the %s timeout, leaving no time to finish work", s.AnnounceDelay, s.Timeout)
+	}
+}
+
+// fitGracePeriod makes a whole stop end before the platform's SIGKILL, which
+// would leave no report and no clean leave.
+func (s *Settings) fitGracePeriod() {
+	grace := s.GracePeriod
+	margin := min(grace/20, time.Second)
+	s.CleanupTimeout = min(s.CleanupTimeout, grace/10)
+	if !s.Given("kill-after") {
+		s.KillAfter = min(s.KillAfter, grace/5)
+	} else if s.KillAfter > grace/2 {
+		s.warn("--kill-after %s does not fit in --grace-period %s, so it is %s", s.KillAfter, grace, grace/2)
+		s.KillAfter = grace / 2
+	}
+	room := grace - s.KillAfter - s.CleanupTimeout - margin
+	if !s.Given("timeout") {
+		s.Timeout = room
+	} else if s.Timeout < 0 || s.Timeout > room {
+		s.warn("--timeout %s does not fit in --grace-period %s, so it is %s", s.Timeout, grace, room)
+		s.Timeout = room
+	}
+}
+
+func (s *Settings) warn(format string, args ...any) {
+	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
+}
+
+// PassesGate tells whether --gate-pass names the whole gate.
+func (s *Settings) PassesGate(spec gate.Spec) bool {
+	return slices.ContainsFunc(s.GatePass, spec.Matches)
+}
+
+// PassPaths returns the path prefixes that --gate-pass names.
+func (s *Settings) PassPaths() []string {
+	return slices.DeleteFunc(slices.Clone(s.GatePass), func(pass string) bool { return !strings.HasPrefix(pass, "/") })
+}
+
+func (s *Settings) checkGates() error {
+	for _, pass := range s.GatePass {
+		if !strings.HasPrefix(pass, "/") && !slices.ContainsFunc(s.Gates, func(spec gate.Spec) bool { return spec.Matches(pass) }) {
+			return fmt.Errorf("--gate-pass: %q is neither a path, which starts with /, nor the address of a gate", pass)
+		}
+	}
+	return nil
+}
+
+func (s *Settings) loadGateTLS() error {
+	if s.GateCert == "" && s.GateKey == "" {
+		if slices.ContainsFunc(s.Gates, func(spec gate.Spec) bool { return spec.Scheme == "https" }) {
+			return errors.New("an https:// gate needs --gate-cert and --gate-key")
+		}
+		return nil
+	}
+	if s.GateCert == "" || s.GateKey == "" {
+		return errors.New("--gate-cert and --gate-key must be given together")
+	}
+	pair, err := tls.LoadX509KeyPair(s.GateCert, s.GateKey)
+	if err != nil {
+		return fmt.Errorf("cannot load --gate-cert and --gate-key: %w", err)
+	}
+	s.GateTLS = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	return nil
+}
+
+func (s *Settings) checkReady() error {
+	if s.Given("ready-url") && s.Ready.Notify {
+		return errors.New("--ready-url and --ready-notify exclude each other")
+	}
+	return nil
+}
+
+// checkReport finds a wrong path now, not when the report is all that is left.
+func (s *Settings) checkReport() error {
+	if s.Report == "" {
+		return nil
+	}
+	if info, err := os.Stat(s.Report); err == nil && info.IsDir() {
+		return fmt.Errorf("--report: %s is a folder", s.Report)
+	}
+	if _, err := os.Stat(filepath.Dir(s.Report)); err != nil {
+		return fmt.Errorf("--report: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// EnvPrefix starts the name of every option in the environment.
+const EnvPrefix = "FWDSUPERVISOR_"
+
+// Sources are where settings come from.
+type Sources struct {
+	// Flags has the values of the flags that were given.
+	Flags  map[string][]string
+	Getenv func(name string) string
+	// File is the YAML file's path, or empty.
+	File string
+}
+
+// A value is what one source says about one option.
+type value struct {
+	texts []string
+	words bool   // a Command that is already split
+	where string // for messages
+}
+
+// Load reads and checks the settings. A flag wins over the environment, and
+// that over the file. Errors name the source and the cause.
+func Load(sources Sources) (*Settings, error) {
+	s := &Settings{given: make(map[string]bool)}
+	inFile, err := s.readFile(sources.File)
+	if err != nil {
+		return nil, err
+	}
+	for _, option := range Options() {
+		v, given := sources.lookup(option)
+		if !given {
+			v, given = inFile[option.Name]
+		}
+		// An empty value asks for the default, as an unset variable in a
+		// script or a compose file gives.
+		if given = given && strings.Join(v.texts, "") != ""; !given {
+			if option.Default == "" {
+				continue
+			}
+			v = value{texts: []string{option.Default}, where: "the default of --" + option.Name}
+		}
+		s.given[option.Name] = given
+		if err := option.apply(s, v); err != nil {
+			return nil, fmt.Errorf("%s: %w", v.where, err)
+		}
+	}
+	if err := s.complete(sources.Getenv); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// EnvName is the option's name in the environment.
+func (o Option) EnvName() string {
+	return EnvPrefix + strings.ToUpper(strings.ReplaceAll(o.Name, "-", "_"))
+}
+
+func (sources Sources) lookup(option Option) (value, bool) {
+	if texts, ok := sources.Flags[option.Name]; ok {
+		return value{texts: texts, where: "--" + option.Name}, true
+	}
+	text := sources.Getenv(option.EnvName())
+	return value{texts: []string{text}, where: option.EnvName()}, text != ""
+}
+
+func (o Option) apply(s *Settings, v value) (err error) {
+	texts := v.texts
+	switch {
+	case v.words:
+	case o.Shape == Command:
+		if texts, err = splitCommand(texts[0]); err != nil {
+			return err
+		}
+	case o.Shape == List:
+		texts = strings.FieldsFunc(strings.Join(texts, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	default:
+		texts = []string{strings.TrimSpace(texts[0])}
+	}
+	for _, text := range texts {
+		if err := o.set(s, text); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+// Package config turns flags, the environment and a YAML file into checked
+// Settings.
+package config
+
+import (
+	"crypto/tls"
+	"log/slog"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
+	"github.com/fwdsupervisor/fwdsupervisor/drain/probe"
+	"github.com/fwdsupervisor/fwdsupervisor/supervise"
+)
+
+// Settings is everything that a supervisor was told. The option table says
+// what each field means.
+type Settings struct {
+	Name    string
+	Socket  string // empty for the default
+	DataDir string
+	HTTP    string
+	Report  string
+
+	LogFormat string
+	LogLevel  slog.Level
+
+	Timeout        time.Duration
+	KillAfter      time.Duration
+	CleanupTimeout time.Duration
+	GracePeriod    time.Duration
+	AnnounceDelay  time.Duration
+	SessionTimeout time.Duration
+	StartSuspended bool
+
+	StopSignal  syscall.Signal
+	StopCommand []string
+	StopTree    bool
+	Forking     bool
+	Foreground  bool
+	User        *supervise.User
+
+	Gates    []gate.Spec
+	GatePass []string
+	GateCert string
+	GateKey  string
+	GateTLS  *tls.Config
+
+	Ready Ready
+	Hooks []Hook
+
+	WaitForInDoubt bool
+	LockPools      map[string]time.Duration
+	TablesOff      []string
+
+	// Warnings are about settings that work but may not do what was meant.
+	Warnings []string
+
+	given map[string]bool
+}
+
+// Given tells whether the user set the named option, by any means.
+func (s *Settings) Given(name string) bool { return s.given[name] }
+
+// Ready says how to tell that the app can take work. At most one field is set.
+type Ready struct {
+	HTTP   *probe.Request
+	TCP    string
+	Exec   []string
+	Notify bool
+}
+
+// Hook is one of the user's hooks.
+type Hook struct {
+	Name                        string
+	Timeout                     time.Duration // 0 for none
+	PreSuspend, Suspend, Resume *Action
+	Wait                        *Wait
+}
+
+// Action is a command or an HTTP request.
+type Action struct {
+	Exec []string
+	HTTP *probe.Request
+}
+
+// Wait is a probe. It has Exec, which needs the reaper, or else Count.
+type Wait struct {
+	Exec     []string
+	Count    probe.Counter
+	Interval time.Duration // 0 for the default
+	Timeout  time.Duration // of one poll
+	InDoubt  bool
+}
+
+// SeesWork tells whether anything but the app's own API calls would notice
+// work under way.
+func (s *Settings) SeesWork() bool {
+	for _, spec := range s.Gates {
+		if !s.PassesGate(spec) {
+			return true
+		}
+	}
+	for _, hook := range s.Hooks {
+		if hook.Suspend != nil || hook.Wait != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// LongestStop is how long a whole stop can take, or negative for no limit.
+func (s *Settings) LongestStop() time.Duration {
+	if s.Timeout < 0 {
+		return s.Timeout
+	}
+	return s.Timeout + s.KillAfter + s.CleanupTimeout
+}
+
+// Commands returns every command that may be run beside the app.
+func (s *Settings) Commands() [][]string {
+	commands := [][]string{s.StopCommand, s.Ready.Exec}
+	for _, hook := range s.Hooks {
+		for _, action := range []*Action{hook.PreSuspend, hook.Suspend, hook.Resume} {
+			if action != nil {
+				commands = append(commands, action.Exec)
+			}
+		}
+		if hook.Wait != nil {
+			commands = append(commands, hook.Wait.Exec)
+		}
+	}
+	return slices.DeleteFunc(commands, func(command []string) bool { return len(command) == 0 })
+}
