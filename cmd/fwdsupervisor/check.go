@@ -1,0 +1,32 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/console"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/node"
+)
+
+func checkCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "check",
+		Usage:     "check the settings of run without starting anything, and warn of what would lose work",
+		ArgsUsage: "[-- COMMAND [ARGUMENT...]]",
+		Flags:     append(settingFlags(), jsonFlag()),
+		Action: func(c *cli.Context) error {
+			settings, err := loadSettings(c)
+			if err != nil {
+				return err
+			}
+			plan, err := node.Check(settings, c.Args().Slice())
+			if err != nil {
+				return err
+			}
+			if c.Bool("json") {
+				return printJSON(c, plan)
+			}
+			console.PrintPlan(c.App.Writer, plan)
+			return nil
+		},
+	}
+}

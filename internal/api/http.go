@@ -1,0 +1,118 @@
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+)
+
+var errTooLarge = wire.Errorf(wire.TooLarge, "the request is larger than %d MiB", wire.MaxRequest>>20)
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /v1/{op...}", s.serveOp)
+	mux.HandleFunc("GET /v1/events", s.serveEvents)
+	mux.HandleFunc("GET /v1/stream", s.serveStream)
+	for pattern, read := range s.config.Reads {
+		mux.HandleFunc("GET /v1/"+pattern, func(w http.ResponseWriter, r *http.Request) {
+			result, err := read(r)
+			_ = respond(w, result, err)
+		})
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		_ = respond(w, nil, wire.Errorf(wire.NotFound, "there is no route %s %q; operations are POST /v1/OP", r.Method, r.URL.Path))
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !s.enter() {
+			_ = respond(w, nil, wire.Errorf(wire.Unavailable, "the supervisor has stopped"))
+			return
+		}
+		defer s.busy.Done()
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func unknownOp(op string) error {
+	return wire.Errorf(wire.NotFound, "there is no operation %.100q", op)
+}
+
+func (s *Server) serveOp(w http.ResponseWriter, r *http.Request) {
+	op := r.PathValue("op")
+	handler, ok := s.config.Ops[op]
+	if !ok {
+		_ = respond(w, nil, unknownOp(op))
+		return
+	}
+	params, err := readBody(w, r)
+	if err != nil {
+		_ = respond(w, nil, err)
+		return
+	}
+	type reply struct {
+		result any
+		err    error
+	}
+	replied := make(chan reply, 1)
+	cancel := handler(Call{Op: op, Params: params, Reply: func(result any, err error) { replied <- reply{result, err} }})
+	delivered := false
+	select {
+	case reply := <-replied:
+		delivered = respond(w, reply.result, reply.err) == nil
+	case <-r.Context().Done():
+	}
+	if !delivered && cancel != nil {
+		cancel()
+	}
+	if op == "stop" && s.config.Linger {
+		select {
+		case <-r.Context().Done():
+		case <-time.After(farewell):
+		}
+	}
+}
+
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if r.ContentLength > wire.MaxRequest {
+		return nil, errTooLarge
+	}
+	// The deadline is for the body alone: the operation may wait for ever.
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(readTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxRequest))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, errTooLarge
+	} else if err != nil {
+		return nil, wire.Errorf(wire.Invalid, "cannot read the request: %v", err)
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	return body, nil
+}
+
+// respond sends a whole reply, and fails if it did not reach the socket.
+func respond(w http.ResponseWriter, result any, err error) error {
+	var body []byte
+	if err == nil {
+		body, err = json.Marshal(result)
+	}
+	status := http.StatusOK
+	if err != nil {
+		failure := wire.AsError(err)
+		status = failure.Code.HTTPStatus()
+		body, _ = json.Marshal(map[string]any{"error": failure}) // two strings always encode
+	}
+	body = append(body, '\n')
+	control := http.NewResponseController(w)
+	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	if _, err := w.Write(body); err != nil {
+		return err
+	}
+	return control.Flush()
+}

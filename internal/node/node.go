@@ -1,0 +1,198 @@
+// Package node is one supervisor: it introduces the app, the gates, the shared
+// state and the API to each other, and owns their goroutines.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/oklog/run"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/api"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/control"
+	"github.com/fwdsupervisor/fwdsupervisor/locks"
+	"github.com/fwdsupervisor/fwdsupervisor/supervise"
+	"github.com/fwdsupervisor/fwdsupervisor/systemd"
+)
+
+// Config is what a node runs.
+type Config struct {
+	Settings *config.Settings
+	Command  []string
+	Version  string
+	Log      *slog.Logger
+}
+
+type node struct {
+	Config
+
+	life     *drain.Lifecycle
+	reaper   *supervise.Reaper
+	store    *locks.Store
+	notifier *systemd.Notifier
+	events   api.Events
+	api      *api.Server
+
+	socket    *net.UnixListener
+	health    net.Listener
+	gates     []*gate.Gate
+	appNotify *systemd.AppNotify
+	// env is the environment of the app and the hooks.
+	env []string
+
+	app        app
+	appHooks   appHooks
+	doubtPolls []*doubtPoll
+
+	requests, sessions, transactions drain.Ledger
+	// apiSeesWork is set once the app has reported work of its own.
+	apiSeesWork atomic.Bool
+
+	// undo closes what open has opened, last first.
+	undo []func()
+
+	mu      sync.Mutex
+	failure error // our own, which ends the run
+	// report is set before done is closed.
+	report Report
+	done   chan struct{}
+}
+
+// Run supervises the app until it has stopped, and returns the exit code. An
+// error means that the app was never started.
+func Run(c Config) (int, error) {
+	n := &node{Config: c, done: make(chan struct{}), notifier: systemd.NewNotifier(c.Log)}
+	// From here on a stop signal waits its turn, and no longer kills us.
+	signals := catchSignals()
+	defer n.close()
+	if err := n.open(); err != nil {
+		return ExitCodeOf(err), err
+	}
+	n.advise(os.Getpid())
+
+	var group run.Group
+	group.Add(func() error { n.finish(n.life.Run()); return nil }, func(error) {})
+	n.attend(&group, func(ctx context.Context) error { n.notifier.Run(ctx); return nil })
+	n.attend(&group, func(ctx context.Context) error { n.handleSignals(ctx, signals); return nil })
+	n.attend(&group, func(context.Context) error { return n.api.Serve(n.socket) })
+	n.attend(&group, n.serveHealth)
+	n.attend(&group, n.runApp)
+	for _, g := range n.gates {
+		n.attend(&group, func(context.Context) error { return g.Serve() })
+	}
+	for _, poll := range n.doubtPolls {
+		n.attend(&group, poll.watch)
+	}
+	err := group.Run()
+	return n.report.ExitCode, err
+}
+
+// attend runs job beside the life cycle, which alone ends the group: a job that
+// fails asks for a stop, so that the others keep serving the drain.
+func (n *node) attend(group *run.Group, job func(context.Context) error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	group.Add(func() error {
+		if err := job(ctx); err != nil && ctx.Err() == nil {
+			n.fail(err)
+		}
+		<-ctx.Done()
+		return nil
+	}, func(error) { cancel() })
+}
+
+// open does all that can fail before the app starts.
+func (n *node) open() (err error) {
+	if _, err := supervise.LookPath(n.Command[0]); err != nil {
+		return err
+	}
+	if n.reaper, err = supervise.NewReaper(); err != nil {
+		return err
+	}
+	n.undo = append(n.undo, n.reaper.Close)
+	if n.socket, err = control.Listen(n.Settings.Socket, n.appUID()); err != nil {
+		return err
+	}
+	n.closeLater(n.socket.Close)
+	n.env = append(systemd.AppEnv(os.Environ()), control.SocketEnv+"="+n.socket.Addr().String())
+	for _, open := range []func() error{n.openPorts, n.openAppNotify, n.openStore} {
+		if err := open(); err != nil {
+			return err
+		}
+	}
+	n.life = drain.New(drain.Config{
+		Timeout:        n.Settings.Timeout,
+		CleanupTimeout: n.Settings.CleanupTimeout,
+		AnnounceDelay:  n.Settings.AnnounceDelay,
+		StartSuspended: n.Settings.StartSuspended,
+		Observe:        n.observe,
+		Log:            n.Log,
+	}, n.stack()...)
+	n.api = n.newAPI()
+	return nil
+}
+
+func (n *node) closeLater(closer func() error) {
+	n.undo = append(n.undo, func() {
+		if err := closer(); err != nil && !errors.Is(err, net.ErrClosed) {
+			n.Log.Warn("cannot close cleanly", "error", err)
+		}
+	})
+}
+
+func (n *node) close() {
+	for i := len(n.undo) - 1; i >= 0; i-- {
+		n.undo[i]()
+	}
+	n.undo = nil
+}
+
+// appUID is the account that --user names, or -1.
+func (n *node) appUID() int {
+	if user := n.Settings.User; user != nil {
+		return int(user.UID)
+	}
+	return -1
+}
+
+// stop asks for a stop, and says why.
+func (n *node) stop(why string, timeout *time.Duration) {
+	if n.app.requestStop() {
+		n.Log.Info("stopping", "reason", why)
+	}
+	n.notifier.Stopping()
+	n.life.Stop(timeout)
+}
+
+// fail stops the server for an error of our own.
+func (n *node) fail(err error) {
+	n.Log.Error(err.Error())
+	n.mu.Lock()
+	if n.failure == nil {
+		n.failure = err
+	}
+	n.mu.Unlock()
+	n.stop("an error", nil)
+}
+
+// finish lets go of ports, files and socket before it answers `stop`, so that
+// whoever asked can start another supervisor at once.
+func (n *node) finish(unwound drain.Report) {
+	n.report = n.finalReport(unwound)
+	n.close()
+	n.logReport(n.report)
+	if err := n.report.write(n.Settings.Report); err != nil {
+		n.Log.Error(fmt.Sprintf("cannot write the report: %v", err))
+	}
+	close(n.done)
+	n.api.Close()
+}

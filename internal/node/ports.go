@@ -1,0 +1,95 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
+	"github.com/fwdsupervisor/fwdsupervisor/systemd"
+)
+
+const healthTimeout = 10 * time.Second
+
+// openPorts binds the gates and --http, or takes their sockets from systemd.
+func (n *node) openPorts() (err error) {
+	s := n.Settings
+	n.app.sockets = systemd.Sockets()
+	if s.HTTP != "" {
+		if n.health, err = n.listen("--http", s.HTTP); err != nil {
+			return err
+		}
+		n.closeLater(n.health.Close)
+	}
+	for _, spec := range s.Gates {
+		listener, err := n.listen("--gate", spec.Listen)
+		if err != nil {
+			return err
+		}
+		g := gate.New(gate.Config{
+			Spec:      spec,
+			Listener:  listener,
+			TLS:       s.GateTLS,
+			Requests:  &n.requests,
+			Sessions:  &n.sessions,
+			PassAll:   s.PassesGate(spec),
+			PassPaths: s.PassPaths(),
+			Log:       n.Log,
+		})
+		n.gates = append(n.gates, g)
+		n.undo = append(n.undo, func() {
+			// The app is gone by now: only the tails of replies are left.
+			ctx, cancel := context.WithTimeout(context.Background(), s.CleanupTimeout/4)
+			defer cancel()
+			g.Close(ctx)
+		})
+	}
+	return nil
+}
+
+func (n *node) listen(flag, address string) (listener net.Listener, err error) {
+	listener, n.app.sockets, err = systemd.TakeListener(n.app.sockets, address)
+	if listener == nil && err == nil {
+		listener, err = net.Listen("tcp", address)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot open %s %s: %w", flag, address, err)
+	}
+	return listener, nil
+}
+
+// serveHealth answers probes. They pass no gate, so they are never work.
+func (n *node) serveHealth(context.Context) error {
+	if n.health == nil {
+		return nil
+	}
+	mux := http.NewServeMux()
+	// haproxy checks with OPTIONS, so any method will do.
+	mux.HandleFunc("/livez", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, n.life.State())
+	})
+	mux.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
+		state := n.life.State()
+		if state != drain.Running {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		fmt.Fprintln(w, state)
+	})
+	server := &http.Server{
+		Handler:      mux,
+		ReadTimeout:  healthTimeout,
+		WriteTimeout: healthTimeout,
+		IdleTimeout:  time.Minute,
+		ErrorLog:     slog.NewLogLogger(n.Log.Handler(), slog.LevelDebug),
+	}
+	defer server.Close()
+	if err := server.Serve(n.health); !errors.Is(err, net.ErrClosed) {
+		return fmt.Errorf("cannot serve --http: %w", err)
+	}
+	return nil
+}

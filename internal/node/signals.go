@@ -1,0 +1,49 @@
+package node
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/supervise"
+)
+
+// caught keeps stop signals apart, so that a flood of others cannot push one out.
+type caught struct{ stop, forward chan os.Signal }
+
+// catchSignals is never undone: a late SIGTERM must not replace our exit code.
+func catchSignals() caught {
+	c := caught{stop: make(chan os.Signal, 8), forward: make(chan os.Signal, 64)}
+	signal.Notify(c.stop, syscall.SIGTERM, syscall.SIGINT)
+	signal.Notify(c.forward, supervise.ForwardedSignals()...)
+	// A log reader that has gone must not kill us. Ignoring the signal would
+	// be inherited by the app.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return c
+}
+
+func (n *node) handleSignals(ctx context.Context, signals caught) {
+	for interrupted := false; ; {
+		select {
+		case sig := <-signals.stop:
+			switch {
+			case sig == syscall.SIGTERM:
+				n.stop("SIGTERM", nil)
+			case interrupted:
+				n.stop("a second SIGINT", new(time.Duration))
+				n.Log.Warn("a second SIGINT: waiting no longer")
+			default:
+				interrupted = true
+				n.stop("SIGINT; a second one ends the wait", nil)
+			}
+		case sig := <-signals.forward:
+			if tree := n.app.current(); tree != nil {
+				tree.Signal(sig.(syscall.Signal))
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}

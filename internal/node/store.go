@@ -1,0 +1,62 @@
+package node
+
+import (
+	"context"
+	"sync"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/locks"
+)
+
+func (n *node) openStore() (err error) {
+	s := n.Settings
+	n.store, err = locks.Open(locks.Config{
+		Member:          s.Name,
+		DataDir:         s.DataDir,
+		DataDirOptional: !s.Given("data-dir"),
+		Pools:           s.LockPools,
+		TablesOff:       s.TablesOff,
+		Admit:           n.admit,
+		Broadcast:       n.events.PublishHTTP,
+		Log:             n.Log,
+	})
+	if err == nil {
+		n.closeLater(n.store.Close)
+	}
+	return err
+}
+
+// admit enters the app's transactions and interactive sessions in the ledgers
+// that a drain waits on.
+func (n *node) admit(kind, id string) (end func(locks.Outcome), ok bool) {
+	ledger := &n.sessions
+	if kind == "transaction" {
+		ledger = &n.transactions
+	}
+	ticket := ledger.Admit(drain.Work{Kind: kind, ID: id})
+	if ticket == nil {
+		return nil, false
+	}
+	n.apiSeesWork.Store(true)
+	return func(outcome locks.Outcome) {
+		switch outcome {
+		case locks.Finished:
+			ticket.Finish()
+		case locks.Lost:
+			ticket.Lose()
+		default:
+			ticket.Drop()
+		}
+	}, true
+}
+
+// releaseLocks runs once the tree is empty. That is also when it is certain
+// what is left in doubt.
+func (n *node) releaseLocks(ctx context.Context, _ *drain.Step) error {
+	var polls sync.WaitGroup
+	defer polls.Wait()
+	for _, poll := range n.doubtPolls {
+		polls.Go(func() { poll.lastLook(ctx) })
+	}
+	return n.store.EndSessions(ctx)
+}
