@@ -71,11 +71,15 @@ func (u *upstream) closeIdle() {
 }
 
 func (u *upstream) RoundTrip(r *http.Request) (*http.Response, error) {
+	safe := r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions
 	if u.h2c != nil && r.Header["Upgrade"] == nil {
+		if !safe && r.Body == nil {
+			// net/http replays a request with no body if the app resets its stream.
+			r.Body = &exchangeOf(r).upload
+		}
 		return u.h2c.RoundTrip(r)
 	}
-	switch r.Method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
+	if safe {
 		return u.http1.RoundTrip(r)
 	}
 	// net/http replays any request that has one of these keys in its map. The
