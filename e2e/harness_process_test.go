@@ -22,6 +22,7 @@ type process struct {
 // newProcess gives the command env and almost nothing of the test's own environment.
 func newProcess(t *testing.T, env []string, argv ...string) *process {
 	t.Helper()
+	listSources()
 	p := &process{t: t, cmd: exec.Command(argv[0], argv[1:]...), output: tempDir(t), done: make(chan struct{})}
 	p.cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"}, env...)
 	p.cmd.Stdout, p.cmd.Stderr = p.create("stdout"), p.create("stderr")

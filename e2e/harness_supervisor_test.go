@@ -10,10 +10,12 @@ import (
 
 // A spec says how to run a supervisor. Later flags override the harness's own.
 type spec struct {
-	flags []string
-	yaml  string // the configuration file, in which TESTAPP stands for the test app's path
-	env   []string
-	app   []string // default: serve()
+	flags   []string
+	yaml    string // the configuration file, in which TESTAPP stands for the test app's path
+	env     []string
+	app     []string // default: serve()
+	stage   stage    // default: a new one
+	wrapper []string // a command that execs the supervisor
 }
 
 // A supervisor is one `fwdsupervisor run` with its own socket, data folder and stage.
@@ -52,7 +54,10 @@ func startGated(t *testing.T, spec spec) (*supervisor, string) {
 // prepare leaves it to the caller to launch the supervisor.
 func prepare(t *testing.T, spec spec) *supervisor {
 	t.Helper()
-	s := &supervisor{t: t, home: tempDir(t), stage: newStage(t)}
+	if spec.stage == (stage{}) {
+		spec.stage = newStage(t)
+	}
+	s := &supervisor{t: t, home: tempDir(t), stage: spec.stage}
 	s.api = api{t, filepath.Join(s.home, "api.sock")}
 	argv := []string{
 		binary, "run", "--socket", s.socket,
@@ -65,7 +70,7 @@ func prepare(t *testing.T, spec spec) *supervisor {
 		spec.app = serve()
 	}
 	env := append([]string{s.env()}, spec.env...)
-	s.process = newProcess(t, env, slices.Concat(argv, spec.flags, []string{"--"}, spec.app)...)
+	s.process = newProcess(t, env, slices.Concat(spec.wrapper, argv, spec.flags, []string{"--"}, spec.app)...)
 	return s
 }
 

@@ -85,16 +85,17 @@ func staticBinary(t *testing.T) string {
 	return path
 }
 
-// TestSourcesKeyTheCache lists every source folder. These tests import none of
-// them, so go test would otherwise repeat a cached pass after they changed.
-func TestSourcesKeyTheCache(t *testing.T) {
-	must(t, filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
+// listSources makes go test's cache depend on every source folder. These tests
+// import none, so a cached pass would otherwise outlive a change. It only
+// counts when it is called from a test.
+var listSources = sync.OnceFunc(func() {
+	_ = filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && path != ".." && strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir
 		}
-		return err
-	}))
-}
+		return nil
+	})
+})
 
 // long marks a parallel test that -short leaves out.
 func long(t *testing.T) {

@@ -127,3 +127,11 @@ func freeAddr(t *testing.T) string {
 func portOf(addr string) string {
 	return addr[strings.LastIndex(addr, ":")+1:]
 }
+
+// notBefore checks a lower bound on time, which unlike an upper one holds under any load.
+func notBefore(t *testing.T, what string, began time.Time, least time.Duration) {
+	t.Helper()
+	if took := time.Since(began); took < least {
+		t.Errorf("%s came after %s, want at least %s", what, took, least)
+	}
+}
