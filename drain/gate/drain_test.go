@@ -49,7 +49,7 @@ func TestLeavingReachesARequestUnderWay(t *testing.T) {
 		client := g.client(h2c)
 		var conn net.Conn
 		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { conn = c.Conn }})
-		equal(t, "reply", text(must(client.Do(must(http.NewRequestWithContext(ctx, "GET", g.url, nil))))), "hello")
+		equal(t, "reply", text(must(client.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, g.url, nil))))), "hello")
 		eventually(t, "the client to close", func() bool { return conn.SetReadDeadline(time.Time{}) != nil })
 		g.SetLeaving(false)
 		equal(t, "close after resume", g.dial().get("/").reply().Close, false)
@@ -63,7 +63,7 @@ func TestAnIdleConnectionLastsUntilClose(t *testing.T) {
 		client := g.client(h2c)
 		var reused bool
 		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused = c.Reused }})
-		request := must(http.NewRequestWithContext(ctx, "GET", g.url, nil))
+		request := must(http.NewRequestWithContext(ctx, http.MethodGet, g.url, nil))
 		text(must(client.Do(request)))
 		g.awaitTickets(0, 0)
 		g.SetLeaving(true)

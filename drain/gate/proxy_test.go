@@ -46,7 +46,7 @@ func TestStreamsBothWaysWithTrailers(t *testing.T) {
 			w.Header().Set(http.TrailerPrefix+"Sum", fmt.Sprint(r.ProtoMajor == 2, r.Trailer["Sum"]))
 		})
 		body, upload := io.Pipe()
-		request := must(http.NewRequest("POST", g.url, io.MultiReader(strings.NewReader("one\n"), body)))
+		request := must(http.NewRequest(http.MethodPost, g.url, io.MultiReader(strings.NewReader("one\n"), body)))
 		request.Trailer = http.Header{"Sum": {"7"}}
 		reply := must(g.client(h2c).Do(request))
 		equal(t, "echo", must(bufio.NewReader(reply.Body).ReadString('\n')), "one\n")
@@ -100,7 +100,7 @@ func TestAPostIsNeverSentTwice(t *testing.T) {
 	t.Parallel()
 	var posts atomic.Int32
 	g := startHTTP(t, Config{}, func(_ http.ResponseWriter, r *http.Request) {
-		if r.Method == "POST" && r.Header.Get("Idempotency-Key") == "k" {
+		if r.Method == http.MethodPost && r.Header.Get("Idempotency-Key") == "k" {
 			posts.Add(1)
 			panic(http.ErrAbortHandler)
 		}

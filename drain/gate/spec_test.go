@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -44,7 +45,7 @@ func TestPassPathsMatchWholeSegments(t *testing.T) {
 	passes := newPassPaths([]string{"/pass/"})
 	for path, want := range map[string]bool{
 		"/pass": true, "/pass/a": true, "//pass/./a..b": true, "/passage": false, "/": false,
-		"/pass/../other": false, "/pass/..;x/other": false, `/pass/..\other`: false, "/other/../pass": false,
+		"/pass/../other": false, "/pass/..;x/other": false, `/pass/..\x`: false, "/other/../pass": false,
 	} {
 		equal(t, path, passes.cover(path), want)
 	}
@@ -56,7 +57,7 @@ func TestWorkIDsAreShortAndHoldNoSecret(t *testing.T) {
 		"/a%0Ab;jsessionid=secret/c":   "/a%0Ab",
 		"/" + strings.Repeat("x", 999): "/" + strings.Repeat("x", maxPathInID-1) + "...",
 	} {
-		r := httptest.NewRequest("POST", target, nil)
+		r := httptest.NewRequest(http.MethodPost, target, nil)
 		equal(t, "id", describe(r), fmt.Sprintf("POST %s from %s", want, r.RemoteAddr))
 	}
 }
