@@ -12,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
 	"github.com/fwdsupervisor/fwdsupervisor/systemd"
 )
 
@@ -45,6 +46,7 @@ func unitCommand(name, usage string, action func(*cli.Context, systemd.Unit) err
 			if err != nil {
 				return err
 			}
+			warnOfVariables(c)
 			return action(c, unit)
 		},
 	}
@@ -82,6 +84,17 @@ func describeUnit(c *cli.Context) (unit systemd.Unit, err error) {
 		Dir:     dir,
 		Command: slices.Concat([]string{self, "run"}, givenSettings(c), []string{"--", app}, c.Args().Tail()),
 	}, nil
+}
+
+// warnOfVariables names the settings that apply here but will not under systemd.
+// They are not copied, because everyone can read a unit.
+func warnOfVariables(c *cli.Context) {
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(name, config.EnvPrefix) && name != config.EnvPrefix+"CONFIG" {
+			fmt.Fprintf(c.App.ErrWriter, "fwdsupervisor: %s is not part of the unit; use a flag or --config\n", name)
+		}
+	}
 }
 
 func printUnit(c *cli.Context, unit systemd.Unit) error {
