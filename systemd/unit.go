@@ -23,7 +23,7 @@ type Unit struct {
 }
 
 var (
-	validName = regexp.MustCompile(`^\w[\w.-]{0,199}$`)
+	validName = regexp.MustCompile(`^\w[\w.-]*$`)
 	plainWord = regexp.MustCompile(`^[\w./:=,+@%$-]+$`)
 )
 
@@ -39,7 +39,7 @@ func (u Unit) Text() (string, error) {
 
 func (u Unit) validate() error {
 	switch {
-	case !validName.MatchString(u.Name):
+	case len(u.Name) > 200 || !validName.MatchString(u.Name):
 		return fmt.Errorf(`cannot name a unit %q: use up to 200 letters, digits, "_", "-" and ".", starting with a letter or digit`, u.Name)
 	case len(u.Command) == 0:
 		return errors.New("cannot write a unit without a command")
