@@ -35,7 +35,7 @@ func (m *Machine) release(s *session, c *Command) (result Result) {
 // ownHold is the hold of s on key, or else that of a transaction that s prepared.
 func (m *Machine) ownHold(key string, s *session) *hold {
 	own := m.holds.find(key, s)
-	if own != nil {
+	if own != nil || s.parked == 0 {
 		return own
 	}
 	for h := range m.holds.of(key) {
@@ -79,7 +79,7 @@ func (m *Machine) expireLock(s *session, c *Command) {
 
 func (m *Machine) pooled(s *session, key string, token uint64) *hold {
 	h := m.holds.find(key, s)
-	if h == nil || h.token != token {
+	if s.parked > 0 && (h == nil || h.token != token) {
 		h = m.withToken(key, token)
 	}
 	if h == nil || h.token != token || h.session.id != s.id || h.labelled().pool == "" {

@@ -66,7 +66,7 @@ func (m *Machine) restoreTx(im txImage) error {
 		m.unsettled[t.ID], m.expired = t, append(m.expired, t)
 		return nil
 	case t.State.parked():
-		m.unsettled[t.ID], t.holder = t, t.newStandIn()
+		m.unsettled[t.ID], t.holder = t, m.newStandIn(t)
 	case t.State == Active && m.sessions[t.Session] != nil:
 		t.holder = m.sessions[t.Session]
 		t.holder.tx = t

@@ -19,6 +19,7 @@ type session struct {
 	run                      *run
 
 	tx     *tx // the active one; for a stand-in, the one that it stands for
+	parked int // its transactions that are in-doubt or heuristic
 	wait   *waiter
 	plain  holdList            // acquired outside tx
 	scoped holdList            // acquired in tx, and held to its end

@@ -150,19 +150,22 @@ func (m *Machine) park(t *tx, state TxState) {
 	switch s := t.holder; t.State {
 	case Active:
 		m.deactivate(t, Parked)
-		t.holder = t.newStandIn()
+		t.holder = m.newStandIn(t)
 		for h := range s.scoped.all {
 			m.holds.move(h, t.holder)
 		}
 	case Expired:
 		m.unlistExpired(t)
-		t.holder = t.newStandIn()
+		t.holder = m.newStandIn(t)
 	}
 	t.doomed = ""
 	m.unsettle(t, state)
 }
 
-func (t *tx) newStandIn() *session {
+func (m *Machine) newStandIn(t *tx) *session {
+	if s := m.sessions[t.Session]; s != nil {
+		s.parked++
+	}
 	return &session{id: t.Session, name: t.Name, member: t.Member, tx: t}
 }
 
@@ -170,6 +173,9 @@ func (t *tx) newStandIn() *session {
 // session, if it still lives, is to keep.
 func (m *Machine) handBack(t *tx) {
 	s := m.sessions[t.Session]
+	if s != nil {
+		s.parked--
+	}
 	var interrupted *waiter
 	for h := range t.holder.scoped.all {
 		if s == nil || h.after == None || m.holds.find(h.key, s) != nil {

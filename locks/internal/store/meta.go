@@ -34,7 +34,11 @@ func (s *Store) Meta(table string) (any, error) {
 		return nil, unknownTable(table)
 	}
 	if !s.tableOn(table) {
-		return nil, wire.Errorf(wire.NotFound, "meta table %q is switched off by --%s-table=false", table, table)
+		flag := table + "-table"
+		if table == tableStats {
+			flag = table
+		}
+		return nil, wire.Errorf(wire.NotFound, "meta table %q is switched off by --%s=false", table, flag)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

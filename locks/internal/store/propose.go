@@ -49,7 +49,7 @@ func (s *Store) enter(c *call) bool {
 	defer s.mu.Unlock()
 	err := s.refusal
 	// The store's own commands only ever free things, so they always go.
-	if err == nil && c.done != nil && s.backlog > maxBacklog {
+	if err == nil && c.done != nil && c.Op != machine.OpEndSessions && s.backlog > maxBacklog {
 		err = errBacklog
 	}
 	if err != nil {

@@ -1,0 +1,91 @@
+package logtest
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+)
+
+func versions(s scene) {
+	s.here.Map("get").Fails(wire.NotFound)
+	s.here.Map("delete").Fails(wire.NotFound)
+	first := s.here.Map("put", `,"value":null,"version":0`).OK().Version
+	s.there.Map("put", `,"value":2,"version":0`).Fails(wire.Conflict)
+	second := s.there.Map("put", fmt.Sprint(`,"value":"two","version":`, first)).OK().Version
+	Equal(s, s.there.Map("get").OK().JSON, fmt.Sprintf(`{"value":"two","version":%d}`, second))
+	s.here.Map("delete", fmt.Sprint(`,"version":`, first)).Fails(wire.Conflict)
+	s.here.Map("delete").OK()
+	s.here.Map("get").Fails(wire.NotFound)
+	s.rising(0, first, second, s.here.Map("put", `,"value":3`).OK().Version)
+}
+
+func patches(s scene) {
+	s.here.Map("patch", `,"value":{"id":12345678901234567890,"gone":1,"in":{"a":1,"b":[1]},"no":null}`).OK()
+	merged := s.there.Map("patch", `,"value":{"gone":null,"in":{"b":[2],"c":{"d":null}}}`).OK().Value
+	Equal(s, string(merged), `{"id":12345678901234567890,"in":{"a":1,"b":[2],"c":{}}}`)
+	half := strings.Repeat("x", 600<<10)
+	s.here.Map("patch", `,"value":{"x":"`, half, `"}`).OK()
+	s.here.Map("patch", `,"value":{"y":"`, half, `"}`).Fails(wire.TooLarge)
+	Equal(s, string(s.here.Map("patch", `,"value":[]`).OK().Value), "[]")
+}
+
+func guardedWrites(s scene) {
+	put := func(token uint64) *Call {
+		return s.here.Map("put", fmt.Sprint(`,"value":1,"lock":"a","token":`, token))
+	}
+	token := s.ann.Lock("a").OK().Token
+	put(token).OK()
+	batch := s.ann.Lock("a b").OK().Token
+	put(token).OK()
+	put(batch).OK()
+	s.here.Send("lock/force-release", `"key":"a"`).OK()
+	put(batch).Fails(wire.LockLost)
+	next := s.bob.Lock("a").OK().Token
+	put(batch).Fails(wire.LockLost)
+	put(next + 1).Fails(wire.LockLost)
+	Equal(s, put(next).OK().Version, 4)
+}
+
+func pipelining(s scene) {
+	var reads []*Call
+	for i := range 10 {
+		s.here.Map("put", fmt.Sprint(`,"value":`, i))
+		reads = append(reads, s.here.Map("get"))
+	}
+	for i, read := range reads {
+		Equal(s, string(read.OK().Value), fmt.Sprint(i))
+	}
+}
+
+func restarting(s scene) {
+	s.ann.Begin("doubt")
+	held := s.ann.Lock("a").OK().Token
+	s.ann.Claim("doubt", "k", 1).OK()
+	s.ann.Tx("prepare", "doubt").OK()
+	s.ann.Begin("mixed")
+	s.ann.Tx("heuristic", "mixed").OK()
+	s.ann.Begin("done")
+	s.ann.Tx("prepare", "done").OK()
+	s.ann.Tx("commit", "done").OK()
+	s.ann.Begin("active")
+	last := s.ann.Lock("b").OK().Token
+	s.here.Send("map/put", `"map":"m","key":"kept","value":{"a":1.50}`).OK()
+	s.here.Map("put", `,"value":1`).OK()
+	deleted := s.here.Map("put", `,"value":2`).OK().Version
+	s.here.Map("delete").OK()
+
+	m := s.restart()
+	dan := m.Session("dan")
+	m.Lists("doubt:in-doubt", "mixed:heuristic")
+	m.Says("heuristic", "id=mixed", "owner=ann@here")
+	Equal(s, string(m.Send("map/get", `"map":"m","key":"kept"`).OK().Value), `{"a":1.50}`)
+	s.rising(deleted, m.Map("put", `,"value":3,"version":0`).OK().Version)
+	Equal(s, m.Send("lock/status", `"key":"a"`).OK().Holders[0].Token, held)
+	dan.Begin("active")
+	s.rising(last, dan.Lock("b", NoWait).OK().Token)
+	dan.Claim("active", "k", 2).Fails(wire.Duplicate)
+	waiter := dan.Queue("a")
+	m.Send("tx/resolve", `"tx":"doubt","outcome":"rollback"`).OK()
+	waiter.OK()
+}

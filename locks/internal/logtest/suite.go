@@ -1,0 +1,96 @@
+package logtest
+
+import (
+	"context"
+	"testing"
+
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
+)
+
+// Target is a kind of log.
+type Target struct {
+	// New makes an empty state, and returns a function that gives a member its log
+	// on it. That is called again for a member that has been closed.
+	New func(t *testing.T) func(member string) store.Log
+	// Shared says that several members can have the state at once.
+	Shared bool
+}
+
+// A scene has three sessions. Where the log allows it, bob is on a second member.
+type scene struct {
+	*testing.T
+	here, there   *Member
+	ann, bob, cat Session
+	restart       func() *Member // closes here and starts it again
+}
+
+var stories = map[string]func(scene){
+	"shares coexist and exclusive excludes":        sharesAndExclusives,
+	"acquiring again keeps or changes the mode":    reacquiring,
+	"waiters are served in order":                  fairQueue,
+	"an upgrade goes first":                        upgradeFirst,
+	"two upgrades deadlock":                        twoUpgrades,
+	"a deadlock names its cycle":                   namedCycle,
+	"keys are all or nothing":                      batches,
+	"a batch does not deadlock ordered locking":    batchAndOrderedLocking,
+	"a waiter that gave up is never granted":       givingUp,
+	"a grant that nobody heard of is taken back":   takingBack,
+	"cancelling at any moment leaves no lock":      cancelRace,
+	"a pool takes its lock back":                   poolTimeout,
+	"a forced release dooms the transaction":       forcedRelease,
+	"a counter under a lock loses no update":       counter,
+	"a transaction holds its locks to its end":     transactionScope,
+	"a transaction expires":                        expiry,
+	"an in-doubt transaction outlives its session": inDoubt,
+	"an in-doubt transaction hands locks back":     handingBack,
+	"heuristic and in-doubt are listed apart":      heuristic,
+	"every admitted thing ends once":               outcomes,
+	"the unique index":                             uniqueIndex,
+	"maps have versions":                           versions,
+	"a patch merges":                               patches,
+	"a token guards a write":                       guardedWrites,
+	"operations apply in the order of issue":       pipelining,
+	"durable state outlives a member":              restarting,
+	"a session ends with its stream":               streamEnd,
+	"a session ends with its ttl":                  ttlEnd,
+	"a session ends with its process":              processEnd,
+	"sessions end with the app":                    appEnd,
+	"an invalidation reaches all but its origin":   invalidation,
+}
+
+// Run runs the conformance suite.
+func Run(t *testing.T, target Target) {
+	for name, story := range stories {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			logFor := target.New(t)
+			s := scene{T: t, here: Start(t, "here", logFor("here"))}
+			if s.there = s.here; target.Shared {
+				s.there = Start(t, "there", logFor("there"))
+			}
+			s.ann, s.bob, s.cat = s.here.Session("ann"), s.there.Session("bob"), s.here.Session("cat")
+			s.restart = func() *Member {
+				s.check(s.here.EndSessions(context.Background()))
+				s.check(s.here.Close())
+				return Start(t, "here", logFor("here"))
+			}
+			story(s)
+		})
+	}
+}
+
+func (s scene) check(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s scene) rising(numbers ...uint64) {
+	s.Helper()
+	for i, n := range numbers {
+		if n >= 1<<53 || i > 0 && n <= numbers[i-1] {
+			s.Fatalf("%v do not rise below 2^53", numbers)
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package machine
+
+import (
+	"fmt"
+	"slices"
+)
+
+// blockers is the plain definition of whom a waiter waits for, without the
+// search's shortcuts: every holder that excludes it and everyone ahead of it.
+func blockers(m *Machine, s *session) (found []*session) {
+	if s.wait == nil {
+		return nil
+	}
+	for _, p := range s.wait.places {
+		for h := range m.holds.of(p.queue.key) {
+			if h.session != s && (h.mode == Exclusive || p.mode == Exclusive) {
+				found = append(found, h.session)
+			}
+		}
+		for ahead := range p.queue.all {
+			if ahead == p {
+				break
+			}
+			found = append(found, ahead.session)
+		}
+	}
+	return found
+}
+
+func inCycle(m *Machine, start *session) bool {
+	reached := blockers(m, start)
+	for i := 0; i < len(reached); i++ {
+		for _, next := range blockers(m, reached[i]) {
+			if !slices.Contains(reached, next) {
+				reached = append(reached, next)
+			}
+		}
+	}
+	return slices.Contains(reached, start)
+}
+
+func checkHolds(m *Machine) error {
+	count := 0
+	for key := range m.keysInUse {
+		holds := m.holds.sorted(key)
+		count += len(holds)
+		for i, h := range holds {
+			switch {
+			case h.mode == None, h.mode == Exclusive && len(holds) > 1:
+				return fmt.Errorf("%q is held in mode %s among %d holders", key, h.mode, len(holds))
+			case h.token == 0 || h.token > m.token || i > 0 && h.token == holds[i-1].token:
+				return fmt.Errorf("%q has the bad token %d", key, h.token)
+			case h.session.standIn() && m.txs[h.session.tx.ID] != h.session.tx, !h.session.standIn() && m.sessions[h.session.id] != h.session:
+				return fmt.Errorf("%q is held by %s, which has ended", key, h.session)
+			case h.is(scoped) && (h.session.tx == nil || h.after > h.mode):
+				return fmt.Errorf("%q is wrongly scoped", key)
+			case !slices.Contains(slices.Collect(h.list().all), h):
+				return fmt.Errorf("%s does not know of %q", h.session, key)
+			}
+		}
+	}
+	if count != m.holds.len {
+		return fmt.Errorf("%d holds are counted as %d", count, m.holds.len)
+	}
+	return nil
+}
+
+func checkWaits(m *Machine) error {
+	places, lost := 0, 0
+	for _, s := range m.sessions {
+		lost += len(s.lost)
+		for key := range s.lost {
+			if m.holds.find(key, s) != nil {
+				return fmt.Errorf("%s has both lost and holds %q", s, key)
+			}
+		}
+		if s.wait == nil {
+			continue
+		}
+		places += len(s.wait.places)
+		if len(blockers(m, s)) == 0 {
+			return fmt.Errorf("%s waits for nobody", s)
+		}
+		if inCycle(m, s) {
+			return fmt.Errorf("%s is deadlocked", s)
+		}
+	}
+	queued := 0
+	for _, q := range m.queues {
+		queued += q.places.Len()
+	}
+	if places != m.awaited || places != queued || lost != m.lost {
+		return fmt.Errorf("%d places, %d counted, %d queued; %d losses, %d counted", places, m.awaited, queued, lost, m.lost)
+	}
+	return nil
+}
+
+func checkIndex(m *Machine) error {
+	for key, c := range m.byKey {
+		if key != (name{c.Index, c.Key}) || m.byRecord[name{c.Index, c.Record}] != c || m.txs[c.tx.ID] != c.tx || c.tx.State == Expired {
+			return fmt.Errorf("claim %v is out of place", c.Claim)
+		}
+	}
+	if len(m.byKey) != len(m.byRecord) {
+		return fmt.Errorf("%d keys have %d records", len(m.byKey), len(m.byRecord))
+	}
+	return nil
+}
