@@ -89,23 +89,24 @@ func headers(into *map[string]string) reader {
 func (w *Wait) read(node *yaml.Node) error {
 	w.Timeout = defaultPollTimeout
 	var counts string
-	var overHTTP, overFiles probe.Counter
+	var overHTTP, overFiles, overPostgres probe.Counter
 	err := w.withTiming(keys{
-		"exec":   command(&w.Exec),
-		"http":   w.httpProbe(&overHTTP),
-		"files":  w.filesProbe(&overFiles),
-		"counts": scalar(&counts, func(into *string, v string) error { return parseChoice(into, v, "work", "in-doubt") }),
+		"exec":     command(&w.Exec),
+		"http":     w.httpProbe(&overHTTP),
+		"files":    w.filesProbe(&overFiles),
+		"postgres": w.postgresProbe(&overPostgres),
+		"counts":   scalar(&counts, func(into *string, v string) error { return parseChoice(into, v, "work", "in-doubt") }),
 	}).read(node)
 	if err != nil {
 		return err
 	}
 	w.InDoubt = counts == "in-doubt"
-	for _, counter := range []probe.Counter{overHTTP, overFiles} {
+	for _, counter := range []probe.Counter{overHTTP, overFiles, overPostgres} {
 		if counter != nil {
 			w.Count = counter
 		}
 	}
-	return exactlyOne("exec, http and files", w.Exec != nil, overHTTP != nil, overFiles != nil)
+	return exactlyOne("exec, http, files and postgres", w.Exec != nil, overHTTP != nil, overFiles != nil, overPostgres != nil)
 }
 
 // withTiming adds the keys that may stand beside a probe or inside it.
@@ -137,4 +138,28 @@ func (w *Wait) filesProbe(into *probe.Counter) reader {
 		}
 		return err
 	}
+}
+
+func (w *Wait) postgresProbe(into *probe.Counter) reader {
+	return func(node *yaml.Node) error {
+		var url string
+		var prefix, name *string
+		err := w.withTiming(keys{"url": text(&url), "gid-prefix": optionalText(&prefix), "application-name": optionalText(&name)}).read(node)
+		if err == nil {
+			err = exactlyOne(`application-name and gid-prefix (write "" for every prepared transaction)`, name != nil, prefix != nil)
+		}
+		switch {
+		case err != nil:
+		case prefix != nil:
+			*into, err = probe.PostgresPrepared(url, *prefix)
+		default:
+			*into, err = probe.PostgresOpen(url, *name)
+		}
+		return err
+	}
+}
+
+// optionalText tells an empty text from none.
+func optionalText(into **string) reader {
+	return scalar(into, func(into **string, value string) error { *into = &value; return nil })
 }
