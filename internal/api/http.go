@@ -4,8 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
@@ -25,7 +28,7 @@ func (s *Server) routes() http.Handler {
 		})
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		_ = respond(w, nil, wire.Errorf(wire.NotFound, "there is no route %s %q; operations are POST /v1/OP", r.Method, r.URL.Path))
+		_ = respond(w, nil, s.unknownRoute(r))
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !s.enter() {
@@ -35,6 +38,12 @@ func (s *Server) routes() http.Handler {
 		defer s.busy.Done()
 		mux.ServeHTTP(w, r)
 	})
+}
+
+func (s *Server) unknownRoute(r *http.Request) error {
+	reads := append(slices.Sorted(maps.Keys(s.config.Reads)), "events", "stream")
+	return wire.Errorf(wire.NotFound, "there is no route %s %.100q; under /v1/ there are GET %s; POST %s",
+		r.Method, r.URL.Path, strings.Join(reads, ", "), strings.Join(slices.Sorted(maps.Keys(s.config.Ops)), ", "))
 }
 
 func unknownOp(op string) error {
