@@ -112,7 +112,7 @@ func outcomes(s scene) {
 	for verb, outcome := range map[string]string{"commit": "finished", "rollback": "finished", "prepare": "parked", "heuristic": "parked"} {
 		s.ann.Begin(verb)
 		s.ann.Tx(verb, verb).OK()
-		s.ann.Tx("forget", verb).Err()
+		_ = s.ann.Tx("forget", verb).Err() // only the parked are still there
 		Equal(s, fmt.Sprint(s.here.Said("transaction "+verb+" ")), "[transaction "+verb+" "+outcome+"\n]")
 	}
 	idle, busy := s.here.Session("idle", `,"interactive":true`), s.here.Session("busy", `,"interactive":true`)

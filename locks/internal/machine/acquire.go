@@ -62,7 +62,7 @@ func (m *Machine) obstacle(key string, s *session, mode Mode) string {
 	if !m.holds.excludes(key, s, mode) {
 		return fmt.Sprintf("lock %q goes first to %s, which waits for it", key, m.queues[key].first().session)
 	}
-	if h := m.holds.sole[key]; h != nil {
+	if h := m.holds.sole.get(key); h != nil {
 		return fmt.Sprintf("lock %q is held by %s on %s", key, h.session, h.session.member)
 	}
 	return fmt.Sprintf("lock %q is shared by %d sessions", key, len(m.holds.shared[key]))

@@ -119,15 +119,15 @@ func (l *holdList) all(yield func(*hold) bool) {
 	}
 }
 
-// A holdTable finds holds by key. A key is in at most one of its maps.
+// A holdTable finds holds by key. A key is in at most one of sole and shared.
 type holdTable struct {
-	sole   map[string]*hold
+	sole   holdSet
 	shared map[string]map[*session]*hold // two or more shares
 	len    int
 }
 
 func (t *holdTable) find(key string, s *session) *hold {
-	if h := t.sole[key]; h != nil && h.session == s {
+	if h := t.sole.get(key); h != nil && h.session == s {
 		return h
 	}
 	return t.shared[key][s]
@@ -135,7 +135,7 @@ func (t *holdTable) find(key string, s *session) *hold {
 
 // excludes reports whether others' holds on key keep s from having it in mode.
 func (t *holdTable) excludes(key string, s *session, mode Mode) bool {
-	if h := t.sole[key]; h != nil {
+	if h := t.sole.get(key); h != nil {
 		return h.session != s && max(mode, h.mode) == Exclusive
 	}
 	return mode == Exclusive && t.shared[key] != nil
@@ -144,7 +144,7 @@ func (t *holdTable) excludes(key string, s *session, mode Mode) bool {
 // of yields the holds on key in no particular order.
 func (t *holdTable) of(key string) iter.Seq[*hold] {
 	return func(yield func(*hold) bool) {
-		if h := t.sole[key]; h != nil {
+		if h := t.sole.get(key); h != nil {
 			yield(h)
 			return
 		}
@@ -166,11 +166,11 @@ func (t *holdTable) add(h *hold) {
 	h.list().push(h)
 	if shares := t.shared[h.key]; shares != nil {
 		shares[h.session] = h
-	} else if other := t.sole[h.key]; other != nil {
-		delete(t.sole, h.key)
+	} else if other := t.sole.get(h.key); other != nil {
+		t.sole.remove(h.key)
 		t.shared[h.key] = map[*session]*hold{other.session: other, h.session: h}
 	} else {
-		t.sole[h.key] = h
+		t.sole.add(h)
 	}
 }
 
@@ -179,14 +179,14 @@ func (t *holdTable) remove(h *hold) {
 	h.list().remove(h)
 	shares := t.shared[h.key]
 	if shares == nil {
-		delete(t.sole, h.key)
+		t.sole.remove(h.key)
 		return
 	}
 	delete(shares, h.session)
 	if len(shares) == 1 {
 		delete(t.shared, h.key)
 		for _, last := range shares {
-			t.sole[h.key] = last
+			t.sole.add(last)
 		}
 	}
 }

@@ -54,7 +54,7 @@ func New() *Machine {
 		sessions:  map[string]*session{},
 		txs:       map[string]*tx{},
 		unsettled: map[string]*tx{},
-		holds:     holdTable{sole: map[string]*hold{}, shared: map[string]map[*session]*hold{}},
+		holds:     holdTable{sole: newHoldSet(), shared: map[string]map[*session]*hold{}},
 		queues:    map[string]*queue{},
 		byKey:     map[name]*claim{},
 		byRecord:  map[name]*claim{},

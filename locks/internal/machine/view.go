@@ -70,8 +70,8 @@ func (m *Machine) LockedKeys(prefix string, limit int) (keys []string, total int
 }
 
 func (m *Machine) keysInUse(yield func(string) bool) {
-	for key := range m.holds.sole {
-		if !yield(key) {
+	for h := range m.holds.sole.all {
+		if !yield(h.key) {
 			return
 		}
 	}

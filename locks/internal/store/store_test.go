@@ -180,7 +180,7 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	ann.Op("lock/acquire", `,"keys":["a",null]`).Fails(wire.Invalid)
 	ann.Unlock("a", `,"keep":"exclusive"`).Fails(wire.Invalid, `"keep"`)
 	m.Map("put").Fails(wire.Invalid, `"value"`)
-	m.Map("put", `,"value":1,"verison":1`).Fails(wire.Invalid, "verison")
+	m.Map("put", `,"value":1,"revision":1`).Fails(wire.Invalid, "revision")
 	m.Map("put", `,"value":1,"token":1`).Fails(wire.Invalid, `"lock"`)
 	m.Map("put", `,"value":1,"lock":"","token":1`).Fails(wire.Invalid, `"lock"`)
 	m.Map("put", `,"value":"`, strings.Repeat("v", machine.MaxValue), `"`).Fails(wire.TooLarge, `"value"`)
