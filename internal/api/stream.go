@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks"
@@ -117,12 +118,20 @@ func (st *Stream) dispatch(line []byte) {
 		Method string          `json:"method"`
 		Params json.RawMessage `json:"params"`
 	}
-	if err := json.Unmarshal(line, &request); err != nil {
+	err := json.Unmarshal(line, &request)
+	if !validID(request.ID) {
+		request.ID, err = nil, errors.New(`its "id" is not a string or a number`)
+	}
+	if err != nil {
 		code := rpcInvalidRequest
 		if _, malformed := errors.AsType[*json.SyntaxError](err); malformed {
 			code = rpcParseError
 		}
 		st.refuse(request.ID, code, wire.Errorf(wire.Invalid, "a line must be one JSON-RPC request: %v", err))
+		return
+	}
+	if request.Method == "" {
+		st.refuse(request.ID, rpcInvalidRequest, wire.Errorf(wire.Invalid, `the request has no "method"`))
 		return
 	}
 	handler, ok := st.ops[request.Method]
@@ -147,6 +156,11 @@ func (st *Stream) dispatch(line []byte) {
 			st.calls[call] = cancel
 		}
 	}
+}
+
+// validID keeps what is echoed from spoiling the line that carries it.
+func validID(id json.RawMessage) bool {
+	return len(id) == 0 || id[0] != '{' && id[0] != '[' && utf8.Valid(id)
 }
 
 func (st *Stream) reply(call *streamCall, result any, err error) {
