@@ -168,6 +168,9 @@ func (h *appHooks) finish(call api.Call) func() {
 		Error   string `json:"error"`
 	}
 	err := wire.Decode(call.Params, &request)
+	if err == nil && request.ID == "" {
+		err = wire.Errorf(wire.Invalid, `field "id" is missing or empty`)
+	}
 	if err == nil {
 		err = h.deliver(request.ID, request.Error)
 	}
