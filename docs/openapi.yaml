@@ -1,0 +1,758 @@
+openapi: 3.0.3
+info:
+  title: fwdsupervisor local API
+  version: "1"
+  description: |
+    HTTP/1.1 and JSON on the Unix socket that `FWDSUPERVISOR_SOCKET` names. api.md and locks.md explain the operations.
+    A request has at most 4 MiB, and an unknown field in it is refused. Replies may gain fields: ignore those that you
+    do not know.
+servers:
+  - url: http://localhost/v1
+    description: The host is ignored.
+
+paths:
+  /status:
+    get:
+      operationId: getStatus
+      summary: Read the state, the work under way and the transactions that need attention.
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: status
+      summary: The same as GET, and a method of the stream too.
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        default: {$ref: "#/components/responses/Error"}
+  /meta/{table}:
+    get:
+      operationId: getMetaTable
+      summary: Read a meta table. One that is switched off gives `not_found`.
+      parameters:
+        - name: table
+          in: path
+          required: true
+          schema: {type: string, enum: [lock, connection, transaction, user-table-stat, tenant]}
+      responses:
+        "200":
+          description: The rows, all of the table's own kind.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  anyOf:
+                    - $ref: "#/components/schemas/LockRow"
+                    - $ref: "#/components/schemas/ConnectionRow"
+                    - $ref: "#/components/schemas/Transaction"
+                    - $ref: "#/components/schemas/TableStatRow"
+                    - $ref: "#/components/schemas/TenantRow"
+        default: {$ref: "#/components/responses/Error"}
+  /events:
+    get:
+      operationId: getEvents
+      summary: Listen to the server's events, and to those of sessions that have no stream.
+      responses:
+        "200":
+          description: Server-sent events, as api.md lists them. The first is `state`.
+          content:
+            text/event-stream:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /stream:
+    get:
+      operationId: openStream
+      summary: Switch this connection to JSON-RPC 2.0 lines, with each POST operation as a method.
+      parameters:
+        - {name: Upgrade, in: header, required: true, schema: {type: string, enum: [fwdsupervisor]}}
+      responses:
+        "101": {description: The stream follows.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /drain:
+    post:
+      operationId: drain
+      summary: Turn new work away and wait for the rest.
+      requestBody: {$ref: "#/components/requestBodies/Budget"}
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        default: {$ref: "#/components/responses/Error"}
+  /resume:
+    post:
+      operationId: resume
+      summary: Take work again.
+      requestBody: {$ref: "#/components/requestBodies/Budget"}
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        default: {$ref: "#/components/responses/Error"}
+  /stop:
+    post:
+      operationId: stop
+      summary: Drain, stop the app and exit.
+      requestBody: {$ref: "#/components/requestBodies/Budget"}
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        default: {$ref: "#/components/responses/Error"}
+  /hook/register:
+    post:
+      operationId: hookRegister
+      summary: Put a hook on the stack for as long as its session lasts.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [session, name]
+              properties:
+                session: {type: string}
+                name: {type: string, minLength: 1, maxLength: 256}
+                timeout: {$ref: "#/components/schemas/Duration"}
+                phases: {type: array, items: {type: string, enum: [pre-suspend, suspend, resume]}, default: [suspend, resume]}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /hook/done:
+    post:
+      operationId: hookDone
+      summary: Answer a `hook` event.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [id]
+              properties:
+                id: {type: string, description: "The event's id."}
+                session: {type: string, description: "Ignored."}
+                error: {type: string, description: "Why the hook failed, if it did."}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /session/open:
+    post:
+      operationId: sessionOpen
+      summary: Open a session, which is one thread of work.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                name: {type: string}
+                tenant: {type: string}
+                pid: {type: integer, description: "The session ends when this process exits."}
+                ttl: {$ref: "#/components/schemas/Duration"}
+                interactive: {type: boolean, description: "A drain waits for the session."}
+                durable: {type: boolean, description: "A backup may adopt the session."}
+      responses:
+        "200":
+          description: The new session.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [session]
+                properties:
+                  session: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /session/keepalive:
+    post:
+      operationId: sessionKeepalive
+      summary: Start the session's `ttl` again.
+      requestBody: {$ref: "#/components/requestBodies/Session"}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /session/close:
+    post:
+      operationId: sessionClose
+      summary: End a session, roll its active transaction back and free its locks.
+      requestBody: {$ref: "#/components/requestBodies/Session"}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /tx/begin:
+    post:
+      operationId: txBegin
+      summary: Begin the session's transaction.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [session]
+              properties:
+                session: {type: string}
+                id: {type: string, description: "By default the supervisor chooses one."}
+                timeout: {$ref: "#/components/schemas/Duration"}
+      responses:
+        "200":
+          description: The new transaction.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tx]
+                properties:
+                  tx: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /tx/prepare:
+    post:
+      operationId: txPrepare
+      summary: Put a transaction in doubt, and store it with its locks and claims.
+      requestBody: {$ref: "#/components/requestBodies/Tx"}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /tx/commit:
+    post:
+      operationId: txCommit
+      summary: End a transaction as committed.
+      requestBody: {$ref: "#/components/requestBodies/Tx"}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /tx/rollback:
+    post:
+      operationId: txRollback
+      summary: End a transaction as rolled back.
+      requestBody: {$ref: "#/components/requestBodies/Tx"}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /tx/heuristic:
+    post:
+      operationId: txHeuristic
+      summary: Store that a transaction had a heuristic outcome.
+      requestBody: {$ref: "#/components/requestBodies/Tx"}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /tx/forget:
+    post:
+      operationId: txForget
+      summary: Drop a transaction that is no longer active.
+      requestBody: {$ref: "#/components/requestBodies/Tx"}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /tx/resolve:
+    post:
+      operationId: txResolve
+      summary: Settle an in-doubt, heuristic or expired transaction by hand.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [tx, outcome]
+              properties:
+                tx: {type: string}
+                outcome: {type: string, enum: [commit, rollback, forget]}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /tx/list:
+    post:
+      operationId: txList
+      summary: List the transactions, oldest first.
+      responses:
+        "200":
+          description: The transactions.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [transactions]
+                properties:
+                  transactions: {type: array, items: {$ref: "#/components/schemas/Transaction"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /lock/acquire:
+    post:
+      operationId: lockAcquire
+      summary: Lock `key`, or all of `keys` or none.
+      description: A `wait` of 0 does not wait, a negative one has no limit, and the default is 30m.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [session]
+              properties:
+                session: {type: string}
+                key: {$ref: "#/components/schemas/Name"}
+                keys: {type: array, items: {$ref: "#/components/schemas/Name"}}
+                mode: {type: string, enum: [share, exclusive], default: exclusive}
+                wait: {$ref: "#/components/schemas/Duration"}
+                pool: {type: string, description: "The lock is taken back after this pool's timeout."}
+                table: {type: string, description: "A label for the meta tables."}
+      responses:
+        "200":
+          description: The grant.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [token]
+                properties:
+                  token: {type: integer, format: int64, description: "Rises with every grant."}
+        default: {$ref: "#/components/responses/Error"}
+  /lock/release:
+    post:
+      operationId: lockRelease
+      summary: Release `key` or `keys`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [session]
+              properties:
+                session: {type: string}
+                key: {$ref: "#/components/schemas/Name"}
+                keys: {type: array, items: {$ref: "#/components/schemas/Name"}}
+                keep: {type: string, enum: [share]}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /lock/cancel:
+    post:
+      operationId: lockCancel
+      summary: End the session's wait, which gets `timeout`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [session]
+              properties:
+                session: {type: string}
+                key: {$ref: "#/components/schemas/Name"}
+                keys: {type: array, items: {$ref: "#/components/schemas/Name"}}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /lock/status:
+    post:
+      operationId: lockStatus
+      summary: Show who holds a key and who waits for it.
+      requestBody: {$ref: "#/components/requestBodies/Key"}
+      responses:
+        "200":
+          description: The lock.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Lock"}
+        default: {$ref: "#/components/responses/Error"}
+  /lock/list:
+    post:
+      operationId: lockList
+      summary: List the keys that are held or waited for, in byte order.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                prefix: {type: string}
+                limit: {type: integer, minimum: 0, default: 1000}
+      responses:
+        "200":
+          description: The first `limit` of `total` locks.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [locks, total]
+                properties:
+                  locks: {type: array, items: {$ref: "#/components/schemas/Lock"}}
+                  total: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+  /lock/force-release:
+    post:
+      operationId: lockForceRelease
+      summary: Take a lock from its holders, who get `lock_lost`.
+      requestBody: {$ref: "#/components/requestBodies/Key"}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /index/claim:
+    post:
+      operationId: indexClaim
+      summary: Claim a unique key for a record until the transaction ends.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [tx, index, key, record]
+              properties:
+                tx: {type: string}
+                index: {$ref: "#/components/schemas/Name"}
+                key: {$ref: "#/components/schemas/Name"}
+                record: {description: A string or a number., oneOf: [{type: string}, {type: number}]}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /index/release:
+    post:
+      operationId: indexRelease
+      summary: Give up a claim, named by `key`, `record` or both.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [tx, index]
+              properties:
+                tx: {type: string}
+                index: {$ref: "#/components/schemas/Name"}
+                key: {$ref: "#/components/schemas/Name"}
+                record: {description: A string or a number., oneOf: [{type: string}, {type: number}]}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /map/get:
+    post:
+      operationId: mapGet
+      summary: Read an entry.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [map, key]
+              properties:
+                map: {$ref: "#/components/schemas/Name"}
+                key: {$ref: "#/components/schemas/Name"}
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+  /map/put:
+    post:
+      operationId: mapPut
+      summary: Store `value` as an entry.
+      requestBody: {$ref: "#/components/requestBodies/Write"}
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+  /map/patch:
+    post:
+      operationId: mapPatch
+      summary: Apply `value` to an entry as a JSON merge patch.
+      requestBody: {$ref: "#/components/requestBodies/Write"}
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+  /map/delete:
+    post:
+      operationId: mapDelete
+      summary: Delete an entry.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [map, key]
+              properties:
+                map: {$ref: "#/components/schemas/Name"}
+                key: {$ref: "#/components/schemas/Name"}
+                version: {type: integer, format: int64, description: "Write only if the entry has this version; 0 if it must not exist."}
+                lock: {type: string, description: "Write only while this key is held with `token`."}
+                token: {type: integer, format: int64}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /cache/invalidate:
+    post:
+      operationId: cacheInvalidate
+      summary: Tell other members' subscribers to drop `keys`, or with none the whole cache.
+      requestBody: {$ref: "#/components/requestBodies/Cache"}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /cache/subscribe:
+    post:
+      operationId: cacheSubscribe
+      summary: Get the `invalidate` events of a whole cache.
+      requestBody: {$ref: "#/components/requestBodies/Cache"}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  requestBodies:
+    Budget:
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              timeout: {$ref: "#/components/schemas/Duration"}
+    Session:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [session]
+            properties:
+              session: {type: string}
+    Tx:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [tx]
+            properties:
+              tx: {type: string}
+    Key:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [key]
+            properties:
+              key: {$ref: "#/components/schemas/Name"}
+    Write:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [map, key, value]
+            properties:
+              map: {$ref: "#/components/schemas/Name"}
+              key: {$ref: "#/components/schemas/Name"}
+              value: {$ref: "#/components/schemas/Value"}
+              version: {type: integer, format: int64, description: "Write only if the entry has this version; 0 if it must not exist."}
+              lock: {type: string, description: "Write only while this key is held with `token`."}
+              token: {type: integer, format: int64}
+    Cache:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [cache]
+            properties:
+              cache: {$ref: "#/components/schemas/Name"}
+              keys: {type: array, items: {$ref: "#/components/schemas/Name"}}
+
+  responses:
+    Empty:
+      description: Done.
+      content:
+        application/json:
+          schema: {type: object}
+    Entry:
+      description: The entry as it now is.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [value, version]
+            properties:
+              value: {$ref: "#/components/schemas/Value"}
+              version: {type: integer, format: int64}
+    Status:
+      description: The status.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Status"}
+    Report:
+      description: The report, when done. If the opposite was asked meanwhile, the error is `conflict`.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Report"}
+    Error:
+      description: A failure. api.md gives the HTTP status of each code.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error: {$ref: "#/components/schemas/Error"}
+
+  schemas:
+    Name: {type: string, minLength: 1, maxLength: 1024, description: At most 1 KiB of UTF-8.}
+    Value: {nullable: true, description: Any JSON of at most 1 MiB.}
+    Duration:
+      description: A text such as "30s" or "2m", or a number of seconds.
+      oneOf: [{type: string}, {type: number}]
+    Error:
+      type: object
+      required: [code, message]
+      properties:
+        code:
+          type: string
+          enum: [invalid, not_found, locked, timeout, deadlock, duplicate, conflict, not_holder, lock_lost, too_large, suspended, unavailable]
+        message: {type: string}
+    Status:
+      type: object
+      required: [state, ready, waiting_for, active, in_doubt, heuristic, expired, name, version, pid, app_pid]
+      properties:
+        state: {type: string, enum: [starting, standby, running, pre-suspend, suspending, suspended, stopping, fenced]}
+        ready: {type: boolean}
+        waiting_for: {$ref: "#/components/schemas/Waiting"}
+        active: {$ref: "#/components/schemas/Active"}
+        in_doubt: {type: array, items: {$ref: "#/components/schemas/Doubt"}}
+        heuristic: {type: array, items: {$ref: "#/components/schemas/Doubt"}}
+        expired: {type: array, items: {$ref: "#/components/schemas/Doubt"}}
+        name: {type: string}
+        version: {type: string}
+        pid: {type: integer}
+        app_pid: {type: integer, description: "0 while there is no app."}
+    Active:
+      type: object
+      required: [requests, sessions, transactions]
+      properties:
+        requests: {type: integer}
+        sessions: {type: integer}
+        transactions: {type: integer}
+    Waiting:
+      type: object
+      nullable: true
+      description: What holds a drain up.
+      required: [hook, count, text]
+      properties:
+        hook: {type: string}
+        count: {type: integer}
+        text: {type: string}
+    Doubt:
+      type: object
+      description: One transaction, or all that the probe named `id` sees.
+      required: [id]
+      properties:
+        id: {type: string}
+        owner: {type: string}
+        member: {type: string}
+        age: {type: number, description: "In seconds."}
+        count: {type: integer}
+        error: {type: string, description: "Why the probe's count is not known."}
+    Report:
+      type: object
+      required: [exit_code, hooks, finished, abandoned, in_doubt, heuristic, expired, seconds, timeout, notes]
+      properties:
+        exit_code: {type: integer}
+        hooks: {type: array, items: {$ref: "#/components/schemas/HookReport"}}
+        finished: {type: integer}
+        abandoned: {type: array, items: {$ref: "#/components/schemas/Work"}}
+        in_doubt: {type: array, items: {$ref: "#/components/schemas/Doubt"}}
+        heuristic: {type: array, items: {$ref: "#/components/schemas/Doubt"}}
+        expired: {type: array, items: {$ref: "#/components/schemas/Doubt"}}
+        seconds: {type: number}
+        timeout: {type: number, description: "The budget in seconds, or -1 for none."}
+        notes: {type: array, items: {type: string}}
+        waiting_for: {$ref: "#/components/schemas/Waiting"}
+    HookReport:
+      type: object
+      required: [name, result, seconds]
+      properties:
+        name: {type: string}
+        result: {type: string, enum: [ok, failed, timeout, skipped, killed, pending]}
+        seconds: {type: number}
+        error: {type: string}
+    Work:
+      type: object
+      required: [kind, id]
+      properties:
+        kind: {type: string}
+        id: {type: string}
+        place: {type: string, description: "The gate that it came through."}
+        count: {type: integer, description: "Set if the entry stands for several."}
+    Transaction:
+      type: object
+      required: [id, state, member, session, owner, age]
+      properties:
+        id: {type: string}
+        state: {type: string, enum: [active, in-doubt, heuristic, expired]}
+        member: {type: string}
+        session: {type: string}
+        owner: {type: string}
+        age: {type: number, description: "In seconds."}
+    Lock:
+      type: object
+      required: [key, holders, waiters]
+      properties:
+        key: {type: string}
+        holders: {type: array, items: {$ref: "#/components/schemas/Party"}}
+        waiters: {type: array, items: {$ref: "#/components/schemas/Party"}}
+    Party:
+      type: object
+      required: [session, name, member, mode, token]
+      properties:
+        session: {type: string}
+        name: {type: string}
+        member: {type: string}
+        mode: {type: string, enum: [share, exclusive]}
+        token: {type: integer, format: int64, description: "0 for a waiter."}
+        tx: {type: string}
+        pool: {type: string}
+        table: {type: string}
+    LockRow:
+      type: object
+      required: [key, session, name, member, mode, token, waiting]
+      properties:
+        key: {type: string}
+        session: {type: string}
+        name: {type: string}
+        member: {type: string}
+        mode: {type: string, enum: [share, exclusive]}
+        token: {type: integer, format: int64, description: "0 for a waiter."}
+        tx: {type: string}
+        pool: {type: string}
+        table: {type: string}
+        waiting: {type: boolean}
+    ConnectionRow:
+      type: object
+      required: [session, name, member, tenant, interactive, durable, locks, waiting, age]
+      properties:
+        session: {type: string}
+        name: {type: string}
+        member: {type: string}
+        tenant: {type: string}
+        pid: {type: integer}
+        interactive: {type: boolean}
+        durable: {type: boolean}
+        tx: {type: string}
+        locks: {type: integer}
+        waiting: {type: boolean}
+        age: {type: number, description: "In seconds."}
+    TableStatRow:
+      type: object
+      required: [session, name, member, table, locks, waits]
+      properties:
+        session: {type: string}
+        name: {type: string}
+        member: {type: string}
+        table: {type: string}
+        locks: {type: integer, format: int64}
+        waits: {type: integer, format: int64}
+    TenantRow:
+      type: object
+      required: [tenant, member, sessions]
+      properties:
+        tenant: {type: string}
+        member: {type: string}
+        sessions: {type: integer}
