@@ -1,0 +1,145 @@
+package io.github.fwdsupervisor;
+
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.github.fwdsupervisor.SupervisorException.Code;
+import java.time.Duration;
+
+/**
+ * One thread of work, which owns locks and has at most one active transaction. It may pass from thread to thread, but
+ * does one thing at a time. It ends when it is closed or its connection breaks, and never comes back.
+ */
+public final class Session implements AutoCloseable {
+  final Connection connection;
+  final LockTable locks;
+  private final Sessions registry;
+  private final String id;
+  private volatile boolean closed;
+  private volatile String failure;
+
+  Session(Sessions registry, Connection connection, String id) {
+    this.registry = registry;
+    this.connection = connection;
+    this.id = id;
+    this.locks = new LockTable(connection, id);
+  }
+
+  /** {@return the id that the supervisor's commands and tables show} */
+  public String id() {
+    return id;
+  }
+
+  /** {@return an exclusive lock on one key} It is short for {@code lock(LockRequest.exclusive(key))}. */
+  public RecordLock lock(String key) throws InterruptedException {
+    return lock(LockRequest.exclusive(key));
+  }
+
+  /**
+   * {@return the lock, once it is granted} A key that the session holds in a sufficient mode is only counted again, and
+   * keeps its pool and table.
+   *
+   * @throws SupervisorException {@code LOCKED}, {@code TIMEOUT} or {@code DEADLOCK} if it is not granted
+   * @throws InterruptedException after the wait is withdrawn. A grant that came first is closed like any other.
+   */
+  public RecordLock lock(LockRequest request) throws InterruptedException {
+    if (Thread.interrupted()) {
+      throw new InterruptedException();
+    }
+    requireOpen();
+    RecordLock lock;
+    try {
+      lock = locks.acquire(this, request);
+    } catch (SupervisorException e) {
+      throw noticeEnd(e);
+    }
+    if (Thread.interrupted()) {
+      try (lock) {
+        throw new InterruptedException();
+      }
+    }
+    return lock;
+  }
+
+  /**
+   * {@return a new transaction with no timeout}
+   *
+   * @throws SupervisorException {@code SUSPENDED} in a drain, or {@code CONFLICT} if one is already active
+   */
+  public Transaction begin() {
+    return begin(Duration.ZERO);
+  }
+
+  /** {@return a new transaction that loses its locks, and cannot commit, once a positive timeout has passed} */
+  public Transaction begin(Duration timeout) {
+    return begin("", timeout);
+  }
+
+  Transaction begin(String txId, Duration timeout) {
+    requireOpen();
+    ObjectNode params = params().put("id", txId).put("timeout", Json.seconds(timeout));
+    try {
+      Transaction tx = new Transaction(this, connection.call("tx/begin", params).path("tx").asText(), !timeout.isZero());
+      locks.activate(tx);
+      return tx;
+    } catch (SupervisorException e) {
+      throw noticeEnd(e);
+    }
+  }
+
+  /** Rolls back the active transaction and frees the locks. Closing a session that has ended does nothing. */
+  @Override
+  public void close() {
+    boolean wasOpen = isOpen();
+    forget();
+    try {
+      if (wasOpen) {
+        connection.call("session/close", params());
+      }
+    } catch (SupervisorException e) {
+      if (e.code() != Code.NOT_FOUND && connection.isOpen()) {
+        throw e;
+      }
+    }
+  }
+
+  /** Closes the session on this side only. */
+  void forget() {
+    closed = true;
+    registry.remove(this);
+    locks.clear();
+  }
+
+  void fail(String reason) {
+    failure = reason;
+    registry.remove(this);
+    registry.reportLoss(this, locks.loseAll(reason), reason);
+  }
+
+  boolean isOpen() {
+    return !closed && failure == null && connection.isOpen();
+  }
+
+  boolean isClosed() {
+    return closed;
+  }
+
+  ObjectNode params() {
+    return Json.object().put("session", id);
+  }
+
+  private void requireOpen() {
+    if (closed) {
+      throw new SupervisorException(Code.NOT_FOUND, "session " + id + " is closed");
+    } else if (!isOpen()) {
+      String reason = failure == null ? "the connection broke" : failure;
+      throw new SupervisorException(Code.UNAVAILABLE, "session " + id + " has ended: " + reason);
+    }
+  }
+
+  /** The supervisor does not announce the end of a session that holds nothing. */
+  private SupervisorException noticeEnd(SupervisorException e) {
+    if (e.code() == Code.NOT_FOUND) {
+      fail(e.getMessage());
+    }
+    return e;
+  }
+}

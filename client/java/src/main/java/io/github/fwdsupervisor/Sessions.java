@@ -1,0 +1,95 @@
+package io.github.fwdsupervisor;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.Executor;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+
+/** A client's open sessions, the threads that they belong to, and who hears of their losses. */
+final class Sessions {
+  final List<Consumer<LockLoss>> lossListeners = new CopyOnWriteArrayList<>();
+
+  private static final int MAX_NAME = 200;
+
+  private final Supplier<Connection> connections;
+  private final Executor callbacks;
+  private final Map<String, Session> byId = new ConcurrentHashMap<>();
+  // Not a ThreadLocal, which a server's pooled threads would keep past the app's undeployment.
+  private final Map<Thread, Deque<Session>> byThread = new ConcurrentHashMap<>();
+
+  Sessions(Supplier<Connection> connections, Executor callbacks) {
+    this.connections = connections;
+    this.callbacks = callbacks;
+  }
+
+  Session open(String name) {
+    Connection connection = connections.get();
+    return connection.await(connection.send("session/open", Json.object().put("name", name), result -> {
+      Session session = new Session(this, connection, result.path("session").asText());
+      byId.put(session.id(), session);
+      return session;
+    }), Connection.PATIENCE);
+  }
+
+  Session current() {
+    Deque<Session> stack = stack();
+    while (!stack.isEmpty() && !stack.peek().isOpen()) {
+      stack.pop();
+    }
+    return stack.isEmpty() ? push() : stack.peek();
+  }
+
+  /** Opens a session that is the calling thread's until it ends, and hides the one that the thread had. */
+  Session push() {
+    String name = Thread.currentThread().getName();
+    Session session = open(name.substring(0, Math.min(name.length(), MAX_NAME)));
+    stack().push(session);
+    return session;
+  }
+
+  private Deque<Session> stack() {
+    return byThread.computeIfAbsent(Thread.currentThread(), thread -> new ArrayDeque<>(1));
+  }
+
+  void remove(Session session) {
+    byId.remove(session.id());
+  }
+
+  void closeThoseOfDeadThreads() {
+    byThread.forEach((thread, stack) -> {
+      if (thread.isAlive()) {
+        return;
+      }
+      byThread.remove(thread);
+      for (Session session : stack) {
+        session.forget();
+        session.connection.send("session/close", session.params());
+      }
+    });
+  }
+
+  void lockLost(JsonNode event) {
+    Session session = byId.get(event.path("session").asText());
+    if (session != null) {
+      String reason = event.path("reason").asText();
+      reportLoss(session, session.locks.lose(Json.keysOf(event), reason), reason);
+    }
+  }
+
+  void broken(Connection connection, String reason) {
+    byId.values().stream().filter(session -> session.connection == connection).forEach(session -> session.fail(reason));
+  }
+
+  void reportLoss(Session session, List<String> keys, String reason) {
+    for (String key : keys) {
+      LockLoss loss = new LockLoss(session, key, reason);
+      lossListeners.forEach(listener -> callbacks.execute(() -> Threads.runListener(() -> listener.accept(loss))));
+    }
+  }
+}
