@@ -271,7 +271,7 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	for _, bad := range []struct{ op, params, code string }{
 		{"map/put", put + `2`, "invalid"},
 		{"map/put", put + `2} {}`, "invalid"},
-		{"map/put", put + `2,"verison":9}`, "invalid"},
+		{"map/put", put + `2,"if_version":9}`, "invalid"},
 		{"map/put", put + `2,"version":-1}`, "invalid"},
 		{"map/put", put + "\"\xff\"}", "invalid"},
 		{"map/put", put + strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000) + "}", "invalid"},
