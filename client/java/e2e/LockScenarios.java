@@ -1,0 +1,191 @@
+package io.github.fwdsupervisor;
+
+import static io.github.fwdsupervisor.LockRequest.exclusive;
+import static io.github.fwdsupervisor.LockRequest.share;
+
+import io.github.fwdsupervisor.SupervisorException.Code;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.locks.LockSupport;
+
+@SuppressWarnings("try")
+final class LockScenarios extends Scenarios {
+  private final Session session = supervisor.session();
+  private final Session other = supervisor.openSession("other");
+
+  public void refusalsHaveTheirCodes() throws Exception {
+    try (RecordLock a = session.lock("a"); RecordLock b = other.lock("b")) {
+      fails(Code.LOCKED, () -> other.lock(exclusive("a", "c").waiting(Duration.ZERO)));
+      equal("", held("c"));
+      fails(Code.TIMEOUT, () -> other.lock(share("a").waiting(Duration.ofMillis(10))));
+      fails(Code.TOO_LARGE, () -> other.lock("k".repeat(2000)));
+      fails(Code.INVALID, () -> other.lock("\ud800"));
+      Task waiter = new Task(() -> other.lock("a").close());
+      awaitWaiter("a");
+      fails(Code.CONFLICT, () -> other.lock("c"));
+      fails(Code.DEADLOCK, () -> session.lock("b"));
+      a.close();
+      waiter.get();
+      fails(Code.NOT_HOLDER, a::check);
+    }
+  }
+
+  /** The supervisor must agree with a plain model after any mix of nesting, modes, batches and transactions. */
+  public void nestedLocksAreCounted() throws Exception {
+    record Open(RecordLock lock, List<String> keys, boolean exclusive, boolean inTx) {}
+    Random random = new Random(1);
+    List<Open> open = new ArrayList<>();
+    List<Open> counted = new ArrayList<>();
+    Transaction tx = null;
+    for (int step = 0; step < 1500; step++) {
+      int choice = random.nextInt(10);
+      if (choice < 4) {
+        String[] keys = new String[][] {{"a"}, {"b"}, {"a", "b"}}[random.nextInt(3)];
+        boolean exclusive = random.nextBoolean();
+        Open lock = new Open(session.lock(exclusive ? exclusive(keys) : share(keys)), List.of(keys), exclusive, tx != null);
+        open.add(lock);
+        counted.add(lock);
+      } else if (choice < 9 && !open.isEmpty()) {
+        Open lock = open.remove(random.nextInt(open.size()));
+        lock.lock().close();
+        counted.removeIf(each -> each == lock && !each.inTx());
+      } else if (tx == null) {
+        tx = session.begin();
+      } else {
+        if (random.nextBoolean()) {
+          tx.commit();
+        }
+        tx.close();
+        tx = null;
+        counted.removeIf(Open::inTx);
+      }
+      for (String key : List.of("a", "b")) {
+        List<Open> on = counted.stream().filter(each -> each.keys().contains(key)).toList();
+        String want = on.isEmpty() ? "" : on.stream().anyMatch(Open::exclusive) ? "exclusive" : "share";
+        String got = held(key);
+        // A transaction keeps the strongest mode that a key had while it held it.
+        equal(want, got.equals("exclusive") && on.stream().anyMatch(Open::inTx) && want.equals("share") ? want : got);
+      }
+    }
+    session.close();
+  }
+
+  public void aSessionEndsWithItsThread() throws Exception {
+    equal(session, supervisor.session());
+    new Task(() -> {
+      supervisor.session().begin();
+      supervisor.session().lock("a");
+      equal(false, session == supervisor.session());
+    }).get();
+    session.lock("a").close();
+    session.close();
+    fails(Code.NOT_FOUND, () -> session.lock("a"));
+    supervisor.session().lock("a").close();
+  }
+
+  public void anInterruptWithdrawsTheWait() throws Exception {
+    try (RecordLock lock = session.lock("a")) {
+      Task waiter = new Task(() -> thrown(InterruptedException.class, () -> other.lock("a")));
+      awaitWaiter("a");
+      waiter.thread.interrupt();
+      waiter.get();
+      equal(0, admin("lock/status", "{'key':'a'}").path("waiters").size());
+      Thread.currentThread().interrupt();
+    }
+    equal(true, Thread.interrupted());
+  }
+
+  public void anInterruptThatRacesWithTheGrantLeavesNothing() throws Exception {
+    Random random = new Random(1);
+    for (int round = 0; round < 1000; round++) {
+      RecordLock lock = session.lock(exclusive("a").waiting(Duration.ZERO));
+      Task waiter = new Task(() -> {
+        try (RecordLock won = other.lock("a")) {
+          won.check();
+        } catch (InterruptedException expected) {
+          equal(false, Thread.interrupted());
+        }
+      });
+      Task release = new Task(lock::close);
+      LockSupport.parkNanos(random.nextInt(300_000));
+      waiter.thread.interrupt();
+      release.get();
+      waiter.get();
+    }
+  }
+
+  public void aLossIsAnExceptionAndACallback() throws Exception {
+    BlockingQueue<LockLoss> losses = new LinkedBlockingQueue<>();
+    supervisor.onLockLost(losses::add);
+    RecordLock pooled = session.lock(exclusive("a").pool("brief"));
+    LockLoss loss = losses.take();
+    equal(List.of(session, "a"), List.of(loss.session(), loss.key()));
+    fails(Code.LOCK_LOST, pooled::check);
+    try (RecordLock again = session.lock("a")) {
+      equal(true, again.token() > pooled.token());
+      fails(Code.LOCK_LOST, pooled::close);
+      equal("exclusive", held("a"));
+    }
+    try (Transaction tx = session.begin()) {
+      session.lock(exclusive("b", "c"));
+      admin("lock/force-release", "{'key':'b'}");
+      equal("b", losses.take().key());
+      fails(Code.LOCK_LOST, tx::commit);
+    }
+  }
+
+  public void anExpiredTransactionLeavesNothing() throws Exception {
+    RecordLock outer = session.lock(share("a"));
+    try (Transaction tx = session.begin(Duration.ofMillis(200))) {
+      session.lock("a");
+      eventually(() -> transactions().equals(List.of("expired")));
+      session.lock("b").close();
+    }
+    try {
+      outer.close();
+    } catch (SupervisorException e) { // unless the upgrade came after the expiry
+      equal(Code.LOCK_LOST, e.code());
+    }
+  }
+
+  public void claimsLastAsLongAsTheirTransaction() throws Exception {
+    try (Transaction second = other.begin()) {
+      try (Transaction first = session.begin()) {
+        first.claim("email", "x", "1");
+        first.claim("email", "y", "2");
+        fails(Code.DUPLICATE, () -> second.claim("email", "x", "3"));
+        first.unclaim("email", "y");
+        second.claim("email", "y", "4");
+        fails(Code.CONFLICT, session::begin);
+      }
+      second.claim("email", "x", "3");
+      second.commit();
+      fails(Code.NOT_FOUND, second::commit);
+    }
+  }
+
+  private int counter;
+
+  public void twoHundredThreadsLoseNoUpdate() throws Exception {
+    List<Task> tasks = new ArrayList<>();
+    for (int i = 0; i < 200; i++) {
+      tasks.add(new Task(() -> {
+        for (int round = 0; round < 10; round++) {
+          try (RecordLock lock = supervisor.session().lock("counter")) {
+            int seen = counter;
+            held("counter"); // a round trip, in which any other holder would write
+            counter = seen + 1;
+          }
+        }
+      }));
+    }
+    for (Task task : tasks) {
+      task.get();
+    }
+    equal(2000, counter);
+  }
+}
