@@ -41,6 +41,7 @@ func newApp() *cli.App {
 		Commands: []*cli.Command{
 			runCommand(), drainCommand(), resumeCommand(), stopCommand(),
 			statusCommand(), healthCommand(), checkCommand(), systemdCommand(),
+			lockCommand(), locksCommand(), txCommand(),
 		},
 		Action:                    chooseCommand,
 		OnUsageError:              usageError,

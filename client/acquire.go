@@ -1,0 +1,163 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// LockOptions say how to acquire. The zero value asks for an exclusive lock
+// and waits up to 30 minutes.
+type LockOptions struct {
+	// Share asks for a lock that others may share.
+	Share bool
+	// Wait bounds the wait, which then fails with Timeout. Negative is for ever.
+	Wait time.Duration
+	// NoWait fails with Locked in place of waiting, whatever Wait says.
+	NoWait bool
+	// Pool has the lock taken back after that pool's timeout.
+	Pool string
+	// Table is for the meta tables.
+	Table string
+}
+
+// Acquire locks key. If ctx ends first, the session is left without the lock;
+// one that was granted in that instant to a transaction goes at its end.
+//
+// A session has one Lock for a key. Until that is released, acquiring the key
+// again is a Conflict: change its mode with Upgrade and Downgrade.
+func (s *Session) Acquire(ctx context.Context, key string, o LockOptions) (*Lock, error) {
+	return s.acquire(ctx, []string{key}, o)
+}
+
+// AcquireAll is Acquire for all of keys or none, under one token.
+func (s *Session) AcquireAll(ctx context.Context, keys []string, o LockOptions) (*Lock, error) {
+	return s.acquire(ctx, slices.Clone(keys), o)
+}
+
+func (s *Session) acquire(ctx context.Context, keys []string, o LockOptions) (*Lock, error) {
+	if err := s.takeTurn(ctx); err != nil {
+		return nil, err
+	}
+	if key, held := s.holdsAny(keys); held {
+		<-s.turn
+		return nil, errorf(Conflict, "session %s already has a Lock for %q: release that first", s.id, key)
+	}
+	l := &Lock{session: s, keys: keys, exclusive: !o.Share}
+	if err := l.ask(ctx, o, l.granted, (*Lock).Release); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// takeTurn keeps the undoing of a cancelled acquire from freeing a later one.
+func (s *Session) takeTurn(ctx context.Context) error {
+	select {
+	case s.turn <- struct{}{}:
+		return nil
+	default:
+	}
+	select {
+	case s.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Session) holdsAny(keys []string) (key string, held bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, key := range keys {
+		if s.held[key] != nil {
+			return key, true
+		}
+	}
+	return "", false
+}
+
+// ask sends lock/acquire and ends the session's turn, which the caller has taken.
+func (l *Lock) ask(ctx context.Context, o LockOptions, accept func([]byte) error, undo func(*Lock, context.Context) error) error {
+	s := l.session
+	r := l.address(newRequest("lock/acquire")).text("pool", o.Pool).text("table", o.Table).then(accept)
+	if o.Share {
+		r.text("mode", "share")
+	}
+	if o.NoWait {
+		r.number("wait", 0)
+	} else {
+		r.duration("wait", o.Wait)
+	}
+	abandoned, err := s.client.link.callOrUndo(ctx, r, func(outcome <-chan error) {
+		s.client.link.send(newCleanup("lock/cancel").text("session", s.id))
+		if <-outcome == nil {
+			_ = undo(l, context.Background()) // it fails only if the lock is gone
+		}
+		<-s.turn
+	})
+	if !abandoned {
+		<-s.turn
+	}
+	return err
+}
+
+func parseToken(result []byte) (uint64, error) {
+	var reply struct {
+		Token uint64 `json:"token"`
+	}
+	err := json.Unmarshal(result, &reply)
+	return reply.Token, err
+}
+
+func (l *Lock) granted(result []byte) error {
+	token, err := parseToken(result)
+	if err != nil {
+		return err
+	}
+	s := l.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l.token = token
+	l.enter()
+	if l.tx = s.tx; l.tx != nil {
+		l.tx.locks = append(l.tx.locks, l)
+	}
+	return nil
+}
+
+// Upgrade makes a shared lock exclusive, under a new token. Of o it uses Wait
+// and NoWait. If it fails, or ctx ends first, the lock is still shared. An
+// upgrade made in a transaction lasts until the end of that.
+func (l *Lock) Upgrade(ctx context.Context, o LockOptions) error {
+	s := l.session
+	if err := s.takeTurn(ctx); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	exclusive, scoped, err := l.exclusive, l.tx != nil, l.unusable()
+	s.mu.Unlock()
+	if exclusive || err != nil {
+		<-s.turn
+		return err
+	}
+	undo := (*Lock).Downgrade
+	if scoped {
+		// It goes with its transaction, which a downgrade would make it outlast.
+		undo = func(*Lock, context.Context) error { return nil }
+	}
+	return l.ask(ctx, LockOptions{Wait: o.Wait, NoWait: o.NoWait}, l.upgraded, undo)
+}
+
+func (l *Lock) upgraded(result []byte) error {
+	token, err := parseToken(result)
+	if err != nil {
+		return err
+	}
+	s := l.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l.token, l.exclusive = token, s.tx == l.tx
+	l.twice = l.twice || s.tx != l.tx
+	return nil
+}

@@ -1,0 +1,164 @@
+package client
+
+import (
+	"bufio"
+	"context"
+	"math"
+	"net"
+	"runtime"
+	"sync"
+)
+
+const (
+	maxRequest = 4 << 20
+	// maxUnsent bounds the requests that wait for a supervisor that is not reading.
+	maxUnsent = 64 << 20
+	// smallRequest fits in the smallest socket buffer.
+	smallRequest = 2 << 10
+	// maxSpare is the largest write buffer that is kept for reuse.
+	maxSpare = 64 << 10
+)
+
+// A link carries requests in the order that they are sent, and matches their replies.
+type link struct {
+	conn    *net.UnixConn
+	filled  chan struct{} // unsent is no longer empty
+	done    chan struct{}
+	workers sync.WaitGroup
+
+	mu      sync.Mutex
+	err     error // set before done is closed
+	lastID  uint64
+	pending map[uint64]*request
+	unsent  []byte
+
+	writing sync.Mutex
+	spare   []byte
+}
+
+func newLink(conn *net.UnixConn) *link {
+	return &link{conn: conn, filled: make(chan struct{}, 1), done: make(chan struct{}), pending: map[uint64]*request{}}
+}
+
+// run starts the reader, which calls event for each event and broken last, and the writer.
+func (l *link) run(lines *bufio.Reader, event func(name string, data []byte) error, broken func(error)) {
+	l.workers.Go(l.write)
+	l.workers.Go(func() {
+		l.fail(lostConnection(l.read(lines, event)))
+		broken(l.err)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		for _, r := range l.pending {
+			r.outcome <- l.err
+		}
+		l.pending, l.unsent = nil, nil
+	})
+}
+
+func lostConnection(cause error) error {
+	return errorf(Unavailable, "the connection to the supervisor is lost: %v", cause)
+}
+
+func (l *link) fail(err error) {
+	l.mu.Lock()
+	if l.err == nil {
+		l.err = err
+		close(l.done)
+	}
+	l.mu.Unlock()
+	_ = l.conn.Close()
+}
+
+// call sends r and waits for its outcome. It takes r over.
+func (l *link) call(ctx context.Context, r *request) error {
+	if err := ctx.Err(); err != nil && !r.cleanup {
+		return err
+	}
+	l.send(r)
+	_, err := r.await(ctx)
+	return err
+}
+
+// await takes r over if it is answered. If not, its outcome is yet to come.
+func (r *request) await(ctx context.Context) (answered bool, err error) {
+	select {
+	case err := <-r.outcome:
+		r.recycle()
+		return true, err
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+}
+
+// send never waits for the supervisor. Whatever happens, r gets an outcome.
+func (l *link) send(r *request) {
+	alone, err := l.enqueue(r)
+	if err != nil {
+		r.outcome <- err
+		return
+	}
+	// With all else answered the socket has room, so the writer need not wake.
+	if alone && l.writing.TryLock() && l.flush(smallRequest) {
+		return
+	}
+	select {
+	case l.filled <- struct{}{}:
+	default:
+	}
+}
+
+func (l *link) enqueue(r *request) (alone bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := len(l.unsent)
+	switch {
+	case r.err != nil:
+		return false, r.err
+	case l.err != nil:
+		return false, l.err
+	case before > maxUnsent && !r.cleanup:
+		return false, errorf(Unavailable, "cannot send %s: the supervisor is %d MiB behind in reading", r.op, before>>20)
+	}
+	l.lastID++
+	l.unsent = r.appendLine(l.unsent, l.lastID)
+	// The supervisor would refuse it without saying which request it means.
+	if size := len(l.unsent) - before; size > maxRequest {
+		l.unsent = l.unsent[:before]
+		return false, errorf(TooLarge, "the request for %s has %d bytes; the limit is %d", r.op, size, maxRequest)
+	}
+	l.pending[l.lastID] = r
+	return len(l.pending) == 1, nil
+}
+
+func (l *link) write() {
+	for {
+		select {
+		case <-l.filled:
+			runtime.Gosched() // callers who are ready to run get into the same write
+			l.writing.Lock()
+			l.flush(math.MaxInt)
+		case <-l.done:
+			return
+		}
+	}
+}
+
+// flush writes what is queued, unless that is more than limit. It unlocks writing.
+func (l *link) flush(limit int) (flushed bool) {
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	batch := l.unsent
+	if len(batch) == 0 || len(batch) > limit {
+		l.mu.Unlock()
+		return len(batch) == 0
+	}
+	l.unsent, l.spare = l.spare, nil
+	l.mu.Unlock()
+	if _, err := l.conn.Write(batch); err != nil {
+		l.fail(lostConnection(err))
+	}
+	if cap(batch) <= maxSpare {
+		l.spare = batch[:0]
+	}
+	return true
+}

@@ -1,0 +1,118 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"time"
+)
+
+// SessionOptions are all optional.
+type SessionOptions struct {
+	// Name and Tenant are shown to administrators.
+	Name, Tenant string
+	// PID ends the session when that process, as the supervisor sees it, exits.
+	PID int
+	// TTL ends the session if this process is frozen for so long. The client
+	// sends the keepalives.
+	TTL time.Duration
+	// Interactive makes a drain wait for the session, and refuse new ones.
+	Interactive bool
+	// Durable lets the session outlive its app, for a backup to adopt.
+	Durable bool
+}
+
+// Session is one thread of work: it owns locks, has at most one active
+// transaction, and waits for one lock at a time. Give each goroutine its own.
+type Session struct {
+	client *Client
+	id     string
+	turn   chan struct{}   // full from an acquire's start until it is answered or undone
+	life   context.Context // ends with the session
+	finish context.CancelCauseFunc
+
+	mu    sync.Mutex
+	held  map[string]*Lock
+	tx    *Tx // the active one
+	hooks map[string]*registeredHook
+}
+
+// OpenSession starts a session. If ctx ends first, none is left open.
+func (c *Client) OpenSession(ctx context.Context, o SessionOptions) (*Session, error) {
+	s := &Session{client: c, turn: make(chan struct{}, 1), held: map[string]*Lock{}, hooks: map[string]*registeredHook{}}
+	s.life, s.finish = context.WithCancelCause(context.Background())
+	r := newRequest("session/open").text("name", o.Name).text("tenant", o.Tenant).duration("ttl", o.TTL).
+		flag("interactive", o.Interactive).flag("durable", o.Durable).then(s.opened)
+	if o.PID != 0 {
+		r.value("pid", o.PID)
+	}
+	if _, err := c.link.callOrUndo(ctx, r, ifTaken(s.Close)); err != nil {
+		return nil, err
+	}
+	if o.TTL > 0 {
+		go s.keepAlive(max(o.TTL/4, time.Millisecond))
+	}
+	return s, nil
+}
+
+func (s *Session) opened(result []byte) error {
+	var reply struct{ Session string }
+	if err := json.Unmarshal(result, &reply); err != nil {
+		return err
+	}
+	s.id = reply.Session
+	s.client.mu.Lock()
+	defer s.client.mu.Unlock()
+	s.client.sessions[s.id] = s
+	return nil
+}
+
+// session is nil if it has ended.
+func (c *Client) session(id string) *Session {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.sessions[id]
+}
+
+// ID is the session's id, as in a lock's status.
+func (s *Session) ID() string { return s.id }
+
+// Close rolls back the active transaction, frees the locks and ends a wait.
+// It is sent even if ctx has ended, and may be repeated.
+func (s *Session) Close(ctx context.Context) error {
+	s.end(errorf(NotFound, "session %s is closed", s.id))
+	err := s.client.link.call(ctx, newCleanup("session/close").text("session", s.id))
+	if errors.Is(err, NotFound) {
+		return nil
+	}
+	return err
+}
+
+func (s *Session) keepAlive(interval time.Duration) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-s.life.Done():
+			return
+		case <-ticker.C:
+		}
+		err := s.client.link.call(s.life, newCleanup("session/keepalive").text("session", s.id))
+		if errors.Is(err, NotFound) {
+			s.end(err)
+		}
+	}
+}
+
+func (s *Session) end(cause error) {
+	s.client.mu.Lock()
+	delete(s.client.sessions, s.id)
+	s.client.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.finish(cause)
+	for key, l := range s.held {
+		l.lose(key, cause.Error())
+	}
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fwdsupervisor/fwdsupervisor/client"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/lockrun"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/node"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+)
+
+// exitNotObtained is also what timeout(1) exits with.
+const exitNotObtained = 124
+
+func lockCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "lock",
+		Usage:     "run a command under a lock, and kill it if the lock is lost",
+		ArgsUsage: "KEY -- COMMAND [ARGUMENT...]",
+		Description: "The command finds the fencing token in FWDSUPERVISOR_LOCK_TOKEN. The exit code is the command's,\n" +
+			"124 if the lock was not obtained, or 123 if the lock or the supervisor was lost.",
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "share", Usage: "take a lock that others may share", DisableDefaultText: true},
+			&cli.StringFlag{Name: "wait", Value: "30m", Usage: "`DURATION` to wait for the lock; 0 does not wait, negative waits for ever"},
+			socketFlag(),
+		},
+		Action: runLocked,
+	}
+}
+
+func runLocked(c *cli.Context) error {
+	config, err := lockConfig(c)
+	if err != nil {
+		return err
+	}
+	code, err := lockrun.Run(c.Context, config)
+	switch {
+	case errors.Is(err, lockrun.ErrLost):
+		code = node.ExitFenced
+	case errors.Is(err, lockrun.ErrNotObtained):
+		code = exitNotObtained
+	case err != nil:
+		return err
+	}
+	if err != nil {
+		fmt.Fprintln(c.App.ErrWriter, "fwdsupervisor:", err)
+	}
+	return exitCode(code)
+}
+
+func lockConfig(c *cli.Context) (config lockrun.Config, err error) {
+	words := c.Args().Slice()
+	dashes := slices.Index(words, "--")
+	if dashes < 1 || dashes == len(words)-1 {
+		return config, errors.New("lock needs a key and a command, as in: fwdsupervisor lock nightly -- ./backup.sh")
+	}
+	key, err := operands(c, words[:dashes], 1)
+	if err != nil {
+		return config, err
+	}
+	wait, err := wire.ParseDuration(c.String("wait"))
+	if err != nil {
+		return config, fmt.Errorf("--wait: %w", err)
+	}
+	supervisor, err := connect(c)
+	if err != nil {
+		return config, err
+	}
+	options := client.LockOptions{Share: c.Bool("share"), Wait: wait, NoWait: wait == 0}
+	return lockrun.Config{Socket: supervisor.Socket, Key: key[0], Options: options, Command: words[dashes+1:]}, nil
+}

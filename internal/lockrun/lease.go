@@ -1,0 +1,45 @@
+package lockrun
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/client"
+	"github.com/fwdsupervisor/fwdsupervisor/supervise"
+)
+
+const shortestPoll = 10 * time.Millisecond
+
+// askLease returns the zero time on a single server.
+func askLease(ctx context.Context, supervisor *client.Client) (end time.Time, err error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	status, err := supervisor.Status(ctx)
+	return status.LeaseEnd, err
+}
+
+// followLease moves the tree's deadline along with the lease. A frozen
+// supervisor tells of no loss, while its cluster gives the lock to another.
+func followLease(ctx context.Context, supervisor *client.Client, tree *supervise.Tree, end time.Time) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var follower sync.WaitGroup
+	follower.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(max(time.Until(end)/5, shortestPoll)):
+			}
+			// Without an answer the last deadline stands.
+			if next, err := askLease(ctx, supervisor); err == nil && !next.IsZero() {
+				end = next
+				tree.KillAt(end)
+			}
+		}
+	})
+	return func() {
+		cancel()
+		follower.Wait()
+	}
+}

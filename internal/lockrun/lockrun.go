@@ -1,0 +1,151 @@
+// Package lockrun runs a command for as long as a lock is held, and no longer.
+package lockrun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/client"
+	"github.com/fwdsupervisor/fwdsupervisor/supervise"
+)
+
+const (
+	tokenEnv = "FWDSUPERVISOR_LOCK_TOKEN"
+	// answerTimeout bounds each call but the acquire.
+	answerTimeout = 10 * time.Second
+)
+
+// The ways in which Run can fail for want of the lock.
+var (
+	ErrNotObtained = errors.New("the command was not run")
+	ErrLost        = errors.New("the command ran, but not to its end under the lock")
+)
+
+// Config says what to run under which lock.
+type Config struct {
+	Socket  string
+	Key     string
+	Options client.LockOptions
+	Command []string
+}
+
+// Run returns the command's exit code once its whole tree has gone. It takes
+// over this process's signals and children.
+func Run(ctx context.Context, config Config) (exitCode int, err error) {
+	// Nobody should wait for a lock to learn of a misspelt command.
+	if _, err := supervise.LookPath(config.Command[0]); err != nil {
+		return 0, err
+	}
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: config.Socket})
+	if err != nil {
+		return 0, fmt.Errorf("no answer from a supervisor at %s: %w", config.Socket, err)
+	}
+	defer conn.Close()
+	supervisor, session, err := open(ctx, conn, config.Command[0])
+	if err != nil {
+		return 0, fmt.Errorf("cannot open a session at %s: %w", config.Socket, err)
+	}
+	defer supervisor.Close()
+	lock, err := acquire(ctx, session, config)
+	if err != nil {
+		return 0, err
+	}
+	unshare, err := shareWithChildren(conn)
+	if err != nil {
+		return 0, fmt.Errorf("cannot pass the connection on to the command: %w", err)
+	}
+	defer unshare()
+	if exitCode, err = runHolding(ctx, supervisor, lock, config.Command); err != nil {
+		return 0, err
+	}
+	// Only the release proves that the lock was held to the end.
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	if err := lock.Release(ctx); err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrLost, err)
+	}
+	return exitCode, nil
+}
+
+func open(ctx context.Context, conn *net.UnixConn, program string) (*client.Client, *client.Session, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	supervisor, err := client.New(ctx, conn)
+	if err != nil {
+		return nil, nil, err
+	}
+	name := fmt.Sprintf("lock[%d] %s", os.Getpid(), strings.ToValidUTF8(filepath.Base(program), "?"))
+	session, err := supervisor.OpenSession(ctx, client.SessionOptions{Name: name})
+	return supervisor, session, err
+}
+
+func acquire(ctx context.Context, session *client.Session, config Config) (*client.Lock, error) {
+	// The supervisor times the wait, but may be frozen.
+	if o := config.Options; o.NoWait || o.Wait > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, time.Now().Add(o.Wait).Add(answerTimeout))
+		defer cancel()
+	}
+	lock, err := session.Acquire(ctx, config.Key, config.Options)
+	if errors.Is(err, client.Locked) || errors.Is(err, client.Timeout) || errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("%w: %w", ErrNotObtained, err)
+	}
+	return lock, err
+}
+
+func runHolding(ctx context.Context, supervisor *client.Client, lock *client.Lock, args []string) (exitCode int, err error) {
+	leaseEnd, err := askLease(ctx, supervisor)
+	if err != nil {
+		return 0, fmt.Errorf("cannot learn how long the lock is safe: %w", err)
+	}
+	if err := lock.Err(); err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrNotObtained, err)
+	}
+	reaper, err := supervise.NewReaper()
+	if err != nil {
+		return 0, err
+	}
+	defer reaper.Close()
+	signals := make(chan os.Signal, 64)
+	signal.Notify(signals, append(supervise.ForwardedSignals(), syscall.SIGTERM, syscall.SIGINT)...)
+	env := append(os.Environ(), tokenEnv+"="+strconv.FormatUint(lock.Token(), 10))
+	tree, err := reaper.Start(supervise.Command{Args: args, Env: env}, supervise.Options{Foreground: true, KillAt: leaseEnd})
+	if err != nil {
+		return 0, err
+	}
+	if !leaseEnd.IsZero() {
+		defer followLease(ctx, supervisor, tree, leaseEnd)()
+	}
+	watch(tree, lock, signals)
+	switch {
+	case lock.Err() != nil:
+		return 0, fmt.Errorf("%w: %w", ErrLost, lock.Err())
+	case tree.Overdue():
+		return 0, fmt.Errorf("%w: the supervisor's lease ran out", ErrLost)
+	}
+	return tree.ExitCode(), nil
+}
+
+// watch returns when the tree is empty.
+func watch(tree *supervise.Tree, lock *client.Lock, signals <-chan os.Signal) {
+	for lost := lock.Lost(); ; {
+		select {
+		case sig := <-signals:
+			tree.Signal(sig.(syscall.Signal))
+		case <-lost:
+			tree.Kill()
+			lost = nil
+		case <-tree.Empty():
+			return
+		}
+	}
+}
