@@ -1,3 +1,16 @@
 module github.com/fwdsupervisor/fwdsupervisor/bench
 
 go 1.26.8
+
+replace github.com/fwdsupervisor/fwdsupervisor => ../
+
+require (
+	github.com/fwdsupervisor/fwdsupervisor v0.0.0
+	github.com/jackc/pgx/v5 v5.13.0
+)
+
+require (
+	github.com/jackc/pgpassfile v1.0.0 // indirect
+	github.com/jackc/pgservicefile v0.0.0-20240606120523-5a60cdf6a761 // indirect
+	golang.org/x/text v0.41.0 // indirect
+)
