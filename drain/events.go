@@ -57,8 +57,9 @@ func (l *Lifecycle) Push(hook Hook) (remove func(), err error) {
 	})
 	return func() {
 		l.tell(func() {
-			// One that has had its turn stays, for the report.
-			if pushed.result == "" || l.goal == serve {
+			// One whose turn has begun stays, for the report.
+			running := l.action != nil && l.action.entry == pushed
+			if pushed.result == "" && !running || l.goal == serve {
 				l.stack = slices.DeleteFunc(l.stack, func(e *entry) bool { return e == pushed })
 			} else {
 				pushed.Hook = Hook{Name: pushed.Name, Layer: pushed.Layer}

@@ -166,6 +166,27 @@ func TestAppHooksUnwindInReverseAndResumeInOrder(t *testing.T) {
 	}
 }
 
+func TestAppHooksSentTogetherKeepTheirOrder(t *testing.T) {
+	t.Parallel()
+	s := start(t, spec{})
+	stream := s.upgrade()
+	session := stream.call("session/open", object{})["session"]
+	var lines []string
+	for i := range 20 {
+		lines = append(lines, fmt.Sprintf(`{"id":%d,"method":"hook/register","params":{"session":%q,"name":"%[1]d"}}`, i, session))
+	}
+	stream.write(strings.Join(lines, "\n"))
+	for range lines {
+		stream.answer()
+	}
+	s.signal(syscall.SIGTERM)
+	for i := range slices.Backward(lines) {
+		event := stream.next("hook")
+		equal(t, "hook", fmt.Sprint(event["name"]), fmt.Sprint(i))
+		stream.send("hook/done", object{"id": event["id"]})
+	}
+}
+
 func TestAppHookThatIsNeverAnsweredDoesNotHoldTheStop(t *testing.T) {
 	t.Parallel()
 	s := start(t, spec{flags: []string{"--timeout", "-1"}})

@@ -176,11 +176,9 @@ func (c *contract) call(op string, request object) object {
 		delete(without, field)
 		c.refused(op, without, "invalid")
 	}
-	if operation.RequestBody != nil {
-		misspelt := maps.Clone(request)
-		misspelt["undocumented"] = 1
-		c.refused(op, misspelt, "invalid")
-	}
+	misspelt := maps.Clone(request)
+	misspelt["undocumented"] = 1
+	c.refused(op, misspelt, "invalid")
 
 	got := c.s.post(op, request)
 	if got.code != http.StatusOK {
