@@ -99,6 +99,14 @@ func (l *Lifecycle) onStop(timeout *time.Duration) {
 	}
 }
 
+// Fence is a stop with no time at all, in the state Fenced from now on.
+func (l *Lifecycle) Fence() {
+	l.tell(func() {
+		l.setState(Fenced)
+		l.onStop(new(time.Duration))
+	})
+}
+
 // Drain unwinds the hooks above the app and waits until the state is
 // Suspended. If the timeout passes first it returns the report so far, and the
 // drain goes on; so it does if ctx ends. A resume gives ErrResumed, and a stop

@@ -16,7 +16,7 @@ func (l *Ledger) Hook(name string, layer Layer) Hook {
 		Name:       name,
 		Layer:      layer,
 		Essential:  true,
-		PreSuspend: func(context.Context, *Step) error { l.record(); return nil },
+		PreSuspend: func(context.Context, *Step) error { l.Record(); return nil },
 		Resume:     func(context.Context, *Step) error { l.reopen(); return nil },
 		Suspend: func(ctx context.Context, step *Step) error {
 			err := l.Wait(ctx, step)
@@ -73,7 +73,8 @@ func (l *Ledger) Waive() {
 	l.recording = false
 }
 
-func (l *Ledger) record() {
+// Record begins to count what finishes and what is lost, as a drain's first pass does.
+func (l *Ledger) Record() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.recording = true

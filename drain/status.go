@@ -89,7 +89,7 @@ func (l *Lifecycle) publish() {
 }
 
 func (l *Lifecycle) setState(state State) {
-	if state == l.state {
+	if state == l.state || l.state == Fenced {
 		return
 	}
 	l.state = state

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/locallog"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
@@ -38,6 +39,8 @@ type Config struct {
 	// Broadcast gets the events of sessions and subscribers that have no stream.
 	// It must not block. Nil drops them.
 	Broadcast func(event string, data any)
+	// Cluster is nil on a single server.
+	Cluster *Cluster
 	// Log defaults to slog's default logger.
 	Log *slog.Logger
 }
@@ -66,7 +69,10 @@ type Transaction struct {
 }
 
 // Store is one member's access to the shared state. It is safe for concurrent use.
-type Store struct{ inner *store.Store }
+type Store struct {
+	inner     *store.Store
+	consensus roster.Consensus
+}
 
 // Open loads the data folder, if there is one, and logs the in-doubt and
 // heuristic transactions that an earlier run has left. It refuses a folder that
@@ -76,14 +82,18 @@ func Open(config Config) (*Store, error) {
 	if config.Broadcast == nil {
 		config.Broadcast = func(string, any) {}
 	}
-	inner, err := store.Open(store.Config{
+	inner := store.Config{
 		Member: config.Member, Pools: config.Pools, TablesOff: config.TablesOff,
 		Admit: config.admit, Broadcast: config.Broadcast, Log: logger,
-	}, locallog.New(config.DataDir, config.DataDirOptional, logger))
+	}
+	if config.Cluster != nil {
+		return config.Cluster.open(inner, config.DataDir)
+	}
+	opened, err := store.Open(inner, locallog.New(config.DataDir, config.DataDirOptional, logger))
 	if err != nil {
 		return nil, err
 	}
-	return &Store{inner}, nil
+	return &Store{inner: opened}, nil
 }
 
 func (c *Config) admit(kind, id string) (func(machine.Outcome), bool) {
@@ -155,5 +165,6 @@ func (s *Store) Unsettled() (txs []Transaction, changed <-chan struct{}) {
 	return txs, changed
 }
 
-// Meta returns the rows of a meta table, as a list for encoding/json.
-func (s *Store) Meta(table string) (any, error) { return s.inner.Meta(table) }
+// Meta returns the rows of a meta table, as a list for encoding/json: this
+// member's, or those of the whole cluster.
+func (s *Store) Meta(table string, cluster bool) (any, error) { return s.inner.Meta(table, cluster) }

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"os"
 	"strconv"
 	"strings"
@@ -16,9 +15,14 @@ import (
 
 // settingFlags are the flags of a supervisor. They only collect text: package
 // config reads it, the same way as the environment and the file.
-func settingFlags() []cli.Flag {
+func settingFlags() []cli.Flag { return optionFlags(false) }
+
+func optionFlags(locator bool) []cli.Flag {
 	flags := []cli.Flag{&cli.StringFlag{Name: "config", Usage: "read settings from the YAML `FILE`", EnvVars: []string{config.EnvPrefix + "CONFIG"}}}
 	for _, o := range config.Options() {
+		if locator && !o.ForLocator {
+			continue
+		}
 		switch o.Shape {
 		case config.Switch:
 			flags = append(flags, &cli.BoolFlag{Name: o.Name, Usage: o.Usage, Category: o.Group, DefaultText: o.Default, DisableDefaultText: o.Default == ""})
@@ -48,7 +52,11 @@ func flagValues(c *cli.Context) map[string][]string {
 }
 
 func loadSettings(c *cli.Context) (*config.Settings, error) {
-	return config.Load(config.Sources{Flags: flagValues(c), Getenv: os.Getenv, File: c.String("config")})
+	return config.Load(settingSources(c))
+}
+
+func settingSources(c *cli.Context) config.Sources {
+	return config.Sources{Flags: flagValues(c), Getenv: os.Getenv, File: c.String("config")}
 }
 
 // givenSettings returns the setting flags that were given, as words.
@@ -64,14 +72,6 @@ func givenSettings(c *cli.Context) []string {
 		}
 	}
 	return words
-}
-
-func newLogger(s *config.Settings) *slog.Logger {
-	options := &slog.HandlerOptions{Level: s.LogLevel}
-	if s.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(os.Stderr, options))
-	}
-	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
 // clientFlags are the flags of a command that talks to a supervisor.

@@ -42,6 +42,7 @@ func newApp() *cli.App {
 			runCommand(), drainCommand(), resumeCommand(), stopCommand(),
 			statusCommand(), healthCommand(), checkCommand(), systemdCommand(),
 			lockCommand(), locksCommand(), txCommand(),
+			locatorCommand(), membersCommand(), clusterCommand(), keygenCommand(),
 		},
 		Action:                    chooseCommand,
 		OnUsageError:              usageError,

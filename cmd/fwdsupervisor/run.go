@@ -2,9 +2,13 @@ package main
 
 import (
 	"errors"
+	"log/slog"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/logpipe"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/node"
 )
 
@@ -15,21 +19,35 @@ func runCommand() *cli.Command {
 		ArgsUsage: "-- COMMAND [ARGUMENT...]",
 		Description: "Each flag is also a variable, such as FWDSUPERVISOR_STOP_SIGNAL, and a key in the --config file.\n" +
 			"A flag wins over the variable, and that over the file. Durations are 30s, 2m or a number of seconds.",
-		Flags: settingFlags(),
-		Action: func(c *cli.Context) error {
-			settings, err := loadSettings(c)
-			if err != nil {
-				return err
-			}
-			if !c.Args().Present() {
-				return errors.New("run needs the app's command, as in: fwdsupervisor run --gate :8080=127.0.0.1:8081 -- catalina.sh run")
-			}
-			log := newLogger(settings)
-			code, err := node.Run(node.Config{Settings: settings, Command: c.Args().Slice(), Version: version, Log: log})
-			if err != nil {
-				log.Error(err.Error())
-			}
-			return exitCode(code)
-		},
+		Flags:  settingFlags(),
+		Action: func(c *cli.Context) error { return runNode(c, false) },
 	}
+}
+
+func runNode(c *cli.Context, locator bool) error {
+	sources := settingSources(c)
+	sources.Locator = locator
+	settings, err := config.Load(sources)
+	if err != nil {
+		return err
+	}
+	if !locator && !c.Args().Present() {
+		return errors.New("run needs the app's command, as in: fwdsupervisor run --gate :8080=127.0.0.1:8081 -- catalina.sh run")
+	}
+	log, flush := newLogger(settings)
+	defer flush()
+	code, err := node.Run(node.Config{Settings: settings, Command: c.Args().Slice(), Version: version, Log: log})
+	if err != nil {
+		log.Error(err.Error())
+	}
+	return exitCode(code)
+}
+
+func newLogger(s *config.Settings) (log *slog.Logger, flush func()) {
+	pipe := logpipe.New(os.Stderr, func(lines int64) { log.Warn("the log's reader fell behind, and lines were dropped", "count", lines) })
+	options := &slog.HandlerOptions{Level: s.LogLevel}
+	if s.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(pipe, options)), pipe.Close
+	}
+	return slog.New(slog.NewTextHandler(pipe, options)), pipe.Close
 }

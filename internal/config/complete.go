@@ -20,16 +20,21 @@ const (
 
 // complete fills in the defaults that depend on other settings or on the
 // platform, and checks settings against each other.
-func (s *Settings) complete(getenv func(string) string) (err error) {
+func (s *Settings) complete(getenv func(string) string) error {
+	if err := s.completeCluster(); err != nil {
+		return err
+	}
 	if s.Name == "" {
-		if s.Name, err = os.Hostname(); err != nil {
+		host, err := os.Hostname()
+		if err != nil {
 			return fmt.Errorf("cannot name this server after its host, so give --name: %w", err)
 		}
+		s.Name = s.Cluster.defaultName(host)
 	}
 	if s.DataDir == "" {
 		s.DataDir = defaultDataDir(getenv)
 	}
-	s.sizeBudget(getenv("KUBERNETES_SERVICE_HOST") != "")
+	s.sizeBudget(getenv("KUBERNETES_SERVICE_HOST") != "" && !s.Locator)
 	return errors.Join(s.checkGates(), s.loadGateTLS(), s.checkReady(), s.checkReport())
 }
 

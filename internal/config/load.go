@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"strings"
-	"unicode"
 )
 
 // EnvPrefix starts the name of every option in the environment.
@@ -16,6 +15,8 @@ type Sources struct {
 	Getenv func(name string) string
 	// File is the YAML file's path, or empty.
 	File string
+	// Locator leaves out all that concerns an app, so that one file can serve both.
+	Locator bool
 }
 
 // A value is what one source says about one option.
@@ -28,12 +29,18 @@ type value struct {
 // Load reads and checks the settings. A flag wins over the environment, and
 // that over the file. Errors name the source and the cause.
 func Load(sources Sources) (*Settings, error) {
-	s := &Settings{given: make(map[string]bool)}
+	s := &Settings{Locator: sources.Locator, given: make(map[string]bool)}
 	inFile, err := s.readFile(sources.File)
 	if err != nil {
 		return nil, err
 	}
+	if s.Locator {
+		s.Hooks, s.Ready = nil, Ready{}
+	}
 	for _, option := range Options() {
+		if s.Locator && !option.ForLocator {
+			continue
+		}
 		v, given := sources.lookup(option)
 		if !given {
 			v, given = inFile[option.Name]
@@ -79,11 +86,14 @@ func (o Option) apply(s *Settings, v value) (err error) {
 			return err
 		}
 	case o.Shape == List:
-		texts = strings.FieldsFunc(strings.Join(texts, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-	default:
-		texts = []string{strings.TrimSpace(texts[0])}
+		texts = strings.FieldsFunc(strings.Join(texts, ","), func(r rune) bool { return r == ',' || r == '\n' })
 	}
 	for _, text := range texts {
+		if o.Shape != Command {
+			if text = strings.TrimSpace(text); text == "" && o.Shape == List {
+				continue
+			}
+		}
 		if err := o.set(s, text); err != nil {
 			return err
 		}

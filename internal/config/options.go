@@ -30,6 +30,8 @@ type Option struct {
 	// Default is parsed like a user's value, if there is one.
 	Default string
 	Group   string
+	// ForLocator says that it also applies where there is no app.
+	ForLocator bool
 
 	// set takes the value, or each value of a List, or each word of a Command.
 	set func(s *Settings, value string) error
@@ -38,11 +40,14 @@ type Option struct {
 // Options returns every option.
 func Options() []Option {
 	return slices.Concat(
-		grouped("Server", serverOptions()),
-		grouped("Stopping", budgetOptions()),
+		grouped("Server", forLocators(serverOptions())),
+		grouped("Stopping", forLocators(budgetOptions())),
+		grouped("Stopping", drainOptions()),
 		grouped("The app", appOptions()),
 		grouped("Gates and readiness", gateOptions()),
 		grouped("Transactions and locks", stateOptions()),
+		grouped("Cluster", forLocators(clusterOptions())),
+		grouped("Cluster", admissionOptions()),
 	)
 }
 
@@ -53,10 +58,17 @@ func grouped(group string, options []Option) []Option {
 	return options
 }
 
+func forLocators(options []Option) []Option {
+	for i := range options {
+		options[i].ForLocator = true
+	}
+	return options
+}
+
 func serverOptions() []Option {
 	return []Option{
 		{Name: "name", Usage: "this server's `NAME` (default: the host name)",
-			set: func(s *Settings, v string) error { return parseName(&s.Name, v) }},
+			set: func(s *Settings, v string) error { return parseName(&s.Name, v, maxName) }},
 		{Name: "socket", Usage: "`PATH` of the API socket (default: in the first writable runtime folder)",
 			set: func(s *Settings, v string) error { return parsePath(&s.Socket, v) }},
 		{Name: "data-dir", Usage: "`FOLDER` for durable state (default: $STATE_DIRECTORY, /var/lib/fwdsupervisor or the XDG state folder)",
@@ -80,6 +92,11 @@ func budgetOptions() []Option {
 			set: func(s *Settings, v string) error { return parseNonNegative(&s.KillAfter, v) }},
 		{Name: "grace-period", Usage: "the `DURATION` that the platform allows a stop; the other times are sized to fit",
 			set: func(s *Settings, v string) error { return parsePositive(&s.GracePeriod, v) }},
+	}
+}
+
+func drainOptions() []Option {
+	return []Option{
 		{Name: "announce-delay", Usage: "`DURATION` to keep serving after readiness fails (default: 5s under Kubernetes, else 0)",
 			set: func(s *Settings, v string) error { return parseNonNegative(&s.AnnounceDelay, v) }},
 		{Name: "session-timeout", Usage: "`DURATION` to wait for long-lived sessions before closing them (default: half of what is left)",

@@ -17,6 +17,9 @@ import (
 // Settings is everything that a supervisor was told. The option table says
 // what each field means.
 type Settings struct {
+	// Locator says that there is no app, and that its settings were not read.
+	Locator bool
+
 	Name    string
 	Socket  string // empty for the default
 	DataDir string
@@ -53,6 +56,8 @@ type Settings struct {
 	WaitForInDoubt bool
 	LockPools      map[string]time.Duration
 	TablesOff      []string
+
+	Cluster Cluster
 
 	// Warnings are about settings that work but may not do what was meant.
 	Warnings []string

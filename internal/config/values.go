@@ -50,6 +50,13 @@ func parseSwitch(into *bool, text string) error {
 	return nil
 }
 
+func parseCount(into *int, text string, most int) (err error) {
+	if *into, err = strconv.Atoi(text); err != nil || *into < 0 || *into > most {
+		return fmt.Errorf("%q is not a whole number from 0 to %d", text, most)
+	}
+	return nil
+}
+
 func parseChoice(into *string, text string, choices ...string) error {
 	*into = strings.ToLower(text)
 	if !slices.Contains(choices, *into) {
@@ -65,9 +72,9 @@ func parsePath(into *string, text string) (err error) {
 	return err
 }
 
-func parseName(into *string, text string) error {
-	if len(text) > maxName || strings.ContainsFunc(text, func(r rune) bool { return r == '/' || !unicode.IsPrint(r) }) {
-		return fmt.Errorf("%q must be at most %d printable characters, with no slash", text, maxName)
+func parseName(into *string, text string, longest int) error {
+	if len(text) > longest || strings.ContainsFunc(text, func(r rune) bool { return r == '/' || !unicode.IsPrint(r) }) {
+		return fmt.Errorf("%q must be at most %d printable characters, with no slash", text, longest)
 	}
 	*into = text
 	return nil

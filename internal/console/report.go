@@ -46,6 +46,9 @@ func PrintStatus(out io.Writer, s node.Status) {
 		t.row("app pid", s.AppPID)
 	}
 	t.row("under way", fmt.Sprintf("requests %d, long-lived sessions %d, transactions %d", s.Active.Requests, s.Active.Sessions, s.Active.Transactions))
+	if s.LeaseLeft != nil {
+		t.row("lease left", age(*s.LeaseLeft))
+	}
 	if w := s.WaitingFor; w != nil {
 		t.row("hook", w.Hook+": "+w.Text)
 	}
@@ -83,6 +86,9 @@ func PrintPlan(out io.Writer, plan node.Plan) {
 	t.row("announce delay", limit(plan.AnnounceDelay))
 	t.row("kill after", limit(plan.KillAfter))
 	t.row("longest stop", limit(plan.Longest))
+	if plan.AppVersion != "" {
+		t.row("app version", plan.AppVersion)
+	}
 	t.print()
 	for _, warning := range plan.Warnings {
 		fmt.Fprintln(out, "warning:", printable(warning))

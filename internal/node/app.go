@@ -20,6 +20,7 @@ type app struct {
 
 	mu        sync.Mutex
 	tree      *supervise.Tree
+	killAt    time.Time // the end of the lease, if there is one
 	stopping  bool
 	requested bool // the stop was asked for while the app lived
 }
@@ -41,6 +42,21 @@ func (a *app) requestStop() bool {
 	a.stopping = true
 	a.requested = a.tree == nil || !isClosed(a.tree.Exited())
 	return true
+}
+
+func (a *app) isStopping() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.stopping
+}
+
+// setKillAt has the guard kill this tree, or the next, at deadline.
+func (a *app) setKillAt(deadline time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.killAt = deadline; a.tree != nil {
+		a.tree.KillAt(deadline)
+	}
 }
 
 func (a *app) stopWasRequested() bool {
@@ -72,13 +88,16 @@ func (n *node) startApp() (tree *supervise.Tree, err error) {
 	}
 	a.tree, err = n.reaper.Start(
 		supervise.Command{Args: n.Command, Env: env, User: s.User},
-		supervise.Options{StopSignal: s.StopSignal, StopTree: s.StopTree, Forking: s.Forking, Foreground: s.Foreground, Sockets: a.sockets},
+		supervise.Options{StopSignal: s.StopSignal, StopTree: s.StopTree, Forking: s.Forking, Foreground: s.Foreground, Sockets: a.sockets, KillAt: a.killAt},
 	)
 	return a.tree, err
 }
 
 // runApp starts the app and follows it to its end.
 func (n *node) runApp(ctx context.Context) error {
+	if !n.awaitJoin(ctx) {
+		return nil
+	}
 	tree, err := n.startApp()
 	if tree == nil {
 		return err
@@ -93,10 +112,15 @@ func (n *node) runApp(ctx context.Context) error {
 	}
 	<-tree.Exited()
 	n.setAppReady(false)
+	if tree.Overdue() {
+		n.markFenced()
+		n.life.Fence()
+	}
 	if n.app.requestStop() {
 		n.Log.Info("stopping", "reason", "the app exited", "code", tree.ExitCode())
 	}
 	n.notifier.Stopping()
+	n.publishStatus()
 	n.life.AppExited()
 	<-tree.Empty()
 	// Others get its locks now, without waiting for hooks that may be slow.

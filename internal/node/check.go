@@ -16,6 +16,8 @@ type Plan struct {
 	KillAfter     wire.Duration `json:"kill_after"`
 	// Longest is how long a whole stop can take; negative for no limit.
 	Longest wire.Duration `json:"longest_stop"`
+	// AppVersion is what other servers must have, or accept.
+	AppVersion string `json:"app_version,omitempty"`
 	// Hooks are in the order of unwinding.
 	Hooks    []string `json:"hooks"`
 	Warnings []string `json:"warnings"`
@@ -33,6 +35,7 @@ func Check(s *config.Settings, command []string) (Plan, error) {
 		AnnounceDelay: wire.Duration(s.AnnounceDelay),
 		KillAfter:     wire.Duration(s.KillAfter),
 		Longest:       wire.Duration(s.LongestStop()),
+		AppVersion:    s.Cluster.AppVersion,
 		Warnings:      warnings(s),
 	}
 	unopened := &node{Config: Config{Settings: s}}
@@ -47,7 +50,7 @@ const gateAdvice = "move the app to another port and put a gate on its old one, 
 // warnings says what in s will or may lose work.
 func warnings(s *config.Settings) []string {
 	found := append([]string{}, s.Warnings...)
-	if !s.SeesWork() {
+	if !s.SeesWork() && !s.Locator {
 		found = append(found, "nothing sees this app's work unless it calls the API, so a stop cannot wait for it; "+gateAdvice)
 	}
 	countsInDoubt := slices.ContainsFunc(s.Hooks, func(h config.Hook) bool { return h.Wait != nil && h.Wait.InDoubt })

@@ -16,7 +16,6 @@ import (
 	"github.com/oklog/run"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
-	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/api"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/control"
@@ -28,9 +27,10 @@ import (
 // Config is what a node runs.
 type Config struct {
 	Settings *config.Settings
-	Command  []string
-	Version  string
-	Log      *slog.Logger
+	// Command is empty for a locator.
+	Command []string
+	Version string
+	Log     *slog.Logger
 }
 
 type node struct {
@@ -39,13 +39,14 @@ type node struct {
 	life     *drain.Lifecycle
 	reaper   *supervise.Reaper
 	store    *locks.Store
+	cluster  *cluster // nil on a single server
 	notifier *systemd.Notifier
 	events   api.Events
 	api      *api.Server
 
 	socket    *net.UnixListener
 	health    net.Listener
-	gates     []*gate.Gate
+	gates     []openGate
 	appNotify *systemd.AppNotify
 	// env is the environment of the app and the hooks.
 	env []string
@@ -57,6 +58,9 @@ type node struct {
 	requests, sessions, transactions drain.Ledger
 	// apiSeesWork is set once the app has reported work of its own.
 	apiSeesWork atomic.Bool
+
+	// started is closed when the state first leaves Starting.
+	started chan struct{}
 
 	// undo closes what open has opened, last first.
 	undo []func()
@@ -71,7 +75,7 @@ type node struct {
 // Run supervises the app until it has stopped, and returns the exit code. An
 // error means that the app was never started.
 func Run(c Config) (int, error) {
-	n := &node{Config: c, done: make(chan struct{}), notifier: systemd.NewNotifier(c.Log)}
+	n := &node{Config: c, done: make(chan struct{}), started: make(chan struct{}), notifier: systemd.NewNotifier(c.Log)}
 	// From here on a stop signal waits its turn, and no longer kills us.
 	signals := catchSignals()
 	defer n.close()
@@ -86,9 +90,17 @@ func Run(c Config) (int, error) {
 	n.attend(&group, func(ctx context.Context) error { n.handleSignals(ctx, signals); return nil })
 	n.attend(&group, func(context.Context) error { return n.api.Serve(n.socket) })
 	n.attend(&group, n.serveHealth)
-	n.attend(&group, n.runApp)
+	if n.Settings.Locator {
+		n.attend(&group, n.runLocator)
+	} else {
+		n.attend(&group, n.runApp)
+	}
+	if n.cluster != nil {
+		n.attend(&group, n.followLease)
+		n.attend(&group, n.logMembers)
+	}
 	for _, g := range n.gates {
-		n.attend(&group, func(context.Context) error { return g.Serve() })
+		n.attend(&group, func(ctx context.Context) error { return n.serveGate(ctx, g) })
 	}
 	for _, poll := range n.doubtPolls {
 		n.attend(&group, poll.watch)
@@ -112,8 +124,10 @@ func (n *node) attend(group *run.Group, job func(context.Context) error) {
 
 // open does all that can fail before the app starts.
 func (n *node) open() (err error) {
-	if _, err := supervise.LookPath(n.Command[0]); err != nil {
-		return err
+	if !n.Settings.Locator {
+		if _, err := supervise.LookPath(n.Command[0]); err != nil {
+			return err
+		}
 	}
 	if n.reaper, err = supervise.NewReaper(); err != nil {
 		return err
@@ -170,6 +184,7 @@ func (n *node) stop(why string, timeout *time.Duration) {
 		n.Log.Info("stopping", "reason", why)
 	}
 	n.notifier.Stopping()
+	n.publishStatus()
 	n.life.Stop(timeout)
 }
 

@@ -27,11 +27,11 @@ func (n *node) newAPI() *api.Server {
 
 func (n *node) ops() map[string]api.Handler {
 	ops := map[string]api.Handler{
-		"status":        api.Blocking(func(context.Context, api.Call) (any, error) { return n.status(), nil }),
+		"status":        api.Blocking(n.statusOp),
 		"drain":         lifeOp(n.drain),
 		"resume":        lifeOp(n.resume),
 		"stop":          lifeOp(n.stopAndWait),
-		"hook/register": api.Blocking(n.registerHook),
+		"hook/register": inPlace(n.registerHook),
 		"hook/done":     n.appHooks.finish,
 	}
 	for _, op := range locks.Operations() {
@@ -43,8 +43,29 @@ func (n *node) ops() map[string]api.Handler {
 func (n *node) reads() map[string]func(*http.Request) (any, error) {
 	return map[string]func(*http.Request) (any, error){
 		"status":       func(*http.Request) (any, error) { return n.status(), nil },
-		"meta/{table}": func(r *http.Request) (any, error) { return n.store.Meta(r.PathValue("table")) },
+		"meta/{table}": n.readMeta,
+		"members":      func(*http.Request) (any, error) { return n.members(), nil },
 	}
+}
+
+func (n *node) readMeta(r *http.Request) (any, error) {
+	scope := r.URL.Query().Get("scope")
+	if scope != "" && scope != "member" && scope != "cluster" {
+		return nil, wire.Errorf(wire.Invalid, "scope %.40q is neither member nor cluster", scope)
+	}
+	return n.store.Meta(r.PathValue("table"), scope == "cluster")
+}
+
+// inPlace is for a quick operation that must keep its order on a stream.
+func inPlace(do func(context.Context, api.Call) (any, error)) api.Handler {
+	return func(call api.Call) func() {
+		call.Reply(do(context.Background(), call))
+		return nil
+	}
+}
+
+func (n *node) statusOp(_ context.Context, call api.Call) (any, error) {
+	return n.status(), wire.Decode(call.Params, &struct{}{})
 }
 
 func (n *node) storeOp(call api.Call) (cancel func()) {
@@ -73,6 +94,9 @@ func lifeOp(do func(ctx context.Context, timeout *time.Duration) (Report, error)
 }
 
 func (n *node) drain(ctx context.Context, timeout *time.Duration) (Report, error) {
+	if n.cluster != nil {
+		n.cluster.takeOver(false)
+	}
 	unwound, err := n.life.Drain(ctx, timeout)
 	if errors.Is(err, drain.ErrStopping) {
 		// A stop does all that a drain does, as when a preStop hook overruns.
@@ -84,6 +108,9 @@ func (n *node) drain(ctx context.Context, timeout *time.Duration) (Report, error
 }
 
 func (n *node) resume(ctx context.Context, timeout *time.Duration) (Report, error) {
+	if n.cluster != nil && n.cluster.takeOver(true) {
+		return Report{}, wire.Errorf(wire.Unavailable, "the cluster has no quorum; the server will resume once it has")
+	}
 	resumed, err := n.life.Resume(ctx, timeout)
 	return n.reportOf(resumed), err
 }

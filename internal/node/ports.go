@@ -16,6 +16,24 @@ import (
 
 const healthTimeout = 10 * time.Second
 
+type openGate struct {
+	*gate.Gate
+	activated bool // its socket is systemd's
+}
+
+// serveGate leaves an activated socket's connections queued until the app is
+// ready: the request that starts a service expects to be answered by it.
+func (n *node) serveGate(ctx context.Context, g openGate) error {
+	if g.activated && len(n.Settings.GatePass) == 0 {
+		select {
+		case <-n.started:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	return g.Serve()
+}
+
 // openPorts binds the gates and --http, or takes their sockets from systemd.
 func (n *node) openPorts() (err error) {
 	s := n.Settings
@@ -27,6 +45,7 @@ func (n *node) openPorts() (err error) {
 		n.closeLater(n.health.Close)
 	}
 	for _, spec := range s.Gates {
+		unclaimed := len(n.app.sockets)
 		listener, err := n.listen("--gate", spec.Listen)
 		if err != nil {
 			return err
@@ -41,7 +60,7 @@ func (n *node) openPorts() (err error) {
 			PassPaths: s.PassPaths(),
 			Log:       n.Log,
 		})
-		n.gates = append(n.gates, g)
+		n.gates = append(n.gates, openGate{Gate: g, activated: len(n.app.sockets) < unclaimed})
 		n.undo = append(n.undo, func() {
 			// The app is gone by now: only the tails of replies are left.
 			ctx, cancel := context.WithTimeout(context.Background(), s.CleanupTimeout/4)

@@ -55,7 +55,7 @@ func (n *node) reportOf(unwound drain.Report) Report {
 
 func (n *node) finalReport(unwound drain.Report) Report {
 	r := n.reportOf(unwound)
-	if !n.Settings.SeesWork() && !n.apiSeesWork.Load() {
+	if !n.Settings.Locator && !n.Settings.SeesWork() && !n.apiSeesWork.Load() {
 		r.Notes = append(r.Notes, "nothing saw the app's work, so it is unknown whether any was lost; "+gateAdvice)
 	}
 	n.mu.Lock()
@@ -63,6 +63,9 @@ func (n *node) finalReport(unwound drain.Report) Report {
 	n.mu.Unlock()
 	tree, requested := n.app.current(), n.app.stopWasRequested()
 	switch {
+	case n.cluster != nil && n.cluster.isFenced() || tree != nil && tree.Overdue():
+		r.ExitCode = ExitFenced
+		r.Notes = append(r.Notes, "fenced: the member's lease was not renewed in time")
 	case failure != nil:
 		r.ExitCode = ExitCodeOf(failure)
 		r.Notes = append(r.Notes, failure.Error())

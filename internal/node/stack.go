@@ -10,12 +10,19 @@ import (
 
 // stack returns the hooks that exist from the start, in the order of pushing.
 func (n *node) stack() []drain.Hook {
-	hooks := []drain.Hook{
-		{Name: "locks", Layer: drain.Cleanup, Essential: true, Suspend: n.releaseLocks},
-		{Name: "app", Layer: drain.App, Essential: true, Suspend: n.stopApp},
+	var hooks []drain.Hook
+	if n.Settings.Cluster.Locking != "local" {
+		hooks = append(hooks, drain.Hook{Name: "cluster", Layer: drain.Cleanup, Essential: true, Suspend: n.leaveCluster})
+	}
+	if n.Settings.Locator {
+		return append(hooks, drain.Hook{Name: "servers", Layer: drain.App, Essential: true, Suspend: n.awaitStoppingServers})
+	}
+	hooks = append(hooks,
+		drain.Hook{Name: "locks", Layer: drain.Cleanup, Essential: true, Suspend: n.releaseLocks},
+		drain.Hook{Name: "app", Layer: drain.App, Essential: true, Suspend: n.stopApp},
 		n.transactionsHook(),
 		n.sessionsHook(),
-	}
+	)
 	for _, hook := range n.Settings.Hooks {
 		if built, ok := n.userHook(hook); ok {
 			hooks = append(hooks, built)

@@ -17,6 +17,9 @@ type Status struct {
 	// AppPID is 0 while there is no app.
 	AppPID int    `json:"app_pid"`
 	Active Active `json:"active"`
+	// LeaseLeft is how long the app may live if no renewal comes. A single
+	// server has none.
+	LeaseLeft *wire.Duration `json:"lease_left,omitempty"`
 	Unsettled
 }
 
@@ -55,6 +58,12 @@ func (n *node) status() Status {
 		Unsettled: n.unsettled(),
 	}
 	s.Ready = s.State == drain.Running
+	if n.cluster != nil {
+		s.LeaseLeft = new(wire.Duration(n.cluster.left()))
+	}
+	if text := n.joinObstacle(); text != "" && s.WaitingFor == nil {
+		s.WaitingFor = &drain.Waiting{Hook: "cluster", Count: 1, Text: text}
+	}
 	if tree := n.app.current(); tree != nil && !isClosed(tree.Empty()) {
 		s.AppPID = tree.PID()
 	}
@@ -84,6 +93,10 @@ func (n *node) observe(status drain.Status) {
 		n.notifier.Status(string(status.State) + ": " + w.Text)
 		return
 	}
+	if !isClosed(n.started) {
+		close(n.started)
+	}
+	n.publishStatus()
 	n.events.Publish("state", status)
 	n.notifier.Status(string(status.State))
 }

@@ -10,6 +10,12 @@ import (
 
 func (n *node) openStore() (err error) {
 	s := n.Settings
+	var terms *locks.Cluster
+	if s.Cluster.Locking != "local" {
+		if terms, err = n.clusterTerms(); err != nil {
+			return err
+		}
+	}
 	n.store, err = locks.Open(locks.Config{
 		Member:          s.Name,
 		DataDir:         s.DataDir,
@@ -18,12 +24,17 @@ func (n *node) openStore() (err error) {
 		TablesOff:       s.TablesOff,
 		Admit:           n.admit,
 		Broadcast:       n.events.PublishHTTP,
+		Cluster:         terms,
 		Log:             n.Log,
 	})
-	if err == nil {
-		n.closeLater(n.store.Close)
+	if err != nil {
+		return err
 	}
-	return err
+	n.closeLater(n.store.Close)
+	if terms == nil {
+		return nil
+	}
+	return n.startGossip(terms.Net)
 }
 
 // admit enters the app's transactions and interactive sessions in the ledgers

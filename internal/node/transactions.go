@@ -114,7 +114,7 @@ func (p *doubtPoll) recording() drain.Poll {
 	poll := p.Poll
 	poll.Count = func(ctx context.Context) (int, error) {
 		count, err := p.Count(ctx)
-		if err == nil || ctx.Err() != context.Canceled { //nolint:errorlint // ctx.Err is never wrapped
+		if err == nil || ctx.Err() != context.Canceled {
 			p.record(count, err)
 		}
 		return count, err

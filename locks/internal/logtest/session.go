@@ -118,7 +118,7 @@ func (m *Member) Lists(want ...string) {
 // Table returns a meta table as JSON.
 func (m *Member) Table(name string) string {
 	m.t.Helper()
-	rows, err := m.Meta(name)
+	rows, err := m.Meta(name, true)
 	if err != nil {
 		m.t.Fatal(err)
 	}

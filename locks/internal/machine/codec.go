@@ -63,16 +63,6 @@ func (x *codec) length(n int) int {
 	return n
 }
 
-func (x *codec) flag(field *bool) {
-	var bit uint8
-	if *field {
-		bit = 1
-	}
-	if number(x, &bit); x.reading {
-		*field = bit != 0
-	}
-}
-
 func (x *codec) text(fields ...*string) {
 	for _, field := range fields {
 		if n := x.length(len(*field)); x.reading {

@@ -7,7 +7,7 @@ type Op uint8
 // The commands, each with the fields of Command that it reads.
 const (
 	OpVoid         Op = iota // Reason: uses up the number of a command that the log refused
-	OpStartRun               // Name: the member
+	OpStartRun               // Name: the member; Ref: its lease in milliseconds, if any; Token: a floor for tokens
 	OpEndRun                 // Target, Reason
 	OpOpenSession            // Session, Name, Tenant, PID, Flags
 	OpCloseSession           // Session
@@ -31,6 +31,11 @@ const (
 	OpPatch                  // as OpPut
 	OpDelete                 // as OpPut, without Value
 	OpInvalidate             // Name: the cache, Keys (none means all)
+	OpJoin                   // Value: a roster.Profile as JSON
+	OpSetStatus              // Name: a roster.Status
+	OpLeave                  // ends the run, cleanly
+	OpRenew                  // no Number; Ref: the renewal, counted from 1
+	OpExpireLease            // no Number; Target; Ref: the renewal that must still be its last
 	opCount
 )
 
@@ -58,7 +63,7 @@ type RunID uint64
 // Command is one entry of the log. Nobody changes it once it is appended.
 type Command struct {
 	Run    RunID
-	Number uint64 // 1, 2, 3... within Run
+	Number uint64 // 1, 2, 3... within Run; 0 for what may overtake those
 	Time   int64  // the proposer's wall clock in Unix milliseconds; only ever shown as an age
 	Op     Op
 	Mode   Mode

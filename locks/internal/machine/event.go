@@ -27,14 +27,15 @@ type EventKind uint8
 
 // The events, each with the fields of Event that it fills.
 const (
-	WaitEnded    EventKind = iota + 1 // Ref: the number of the OpAcquire; Result
-	LockLost                          // Session, Keys, Token, Reason
-	PoolLocked                        // Session, Keys (one), Token, Name: the pool; its time starts now
-	SessionEnded                      // Session, Outcome
-	TxLeft                            // Name: the transaction, which is no longer active; Outcome
-	TxUnsettled                       // for all: Tx is now in-doubt, heuristic or expired; Reason
-	TxSettled                         // for all: Name, the transaction, no longer is
-	Invalidated                       // for all: Name: the cache; Keys; Member: the origin
+	WaitEnded      EventKind = iota + 1 // Ref: the number of the OpAcquire; Result
+	LockLost                            // Session, Keys, Token, Reason
+	PoolLocked                          // Session, Keys (one), Token, Name: the pool; its time starts now
+	SessionEnded                        // Session, Outcome
+	TxLeft                              // Name: the transaction, which is no longer active; Outcome
+	TxUnsettled                         // for all: Tx is now in-doubt, heuristic or expired; Reason
+	TxSettled                           // for all: Name, the transaction, no longer is
+	Invalidated                         // for all: Name: the cache; Keys; Member: the origin
+	MembersChanged                      // for all: Name, a member that joined, left, failed or changed its status
 )
 
 // Event is a consequence of a command. Every replica computes it, and the one

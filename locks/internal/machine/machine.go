@@ -4,7 +4,10 @@
 // map, so replicas that apply the same commands agree on everything.
 package machine
 
-import "github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+import (
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+)
 
 // The limits. Replicas must agree on them, as on every other rule here.
 const (
@@ -21,6 +24,8 @@ const (
 // Machine is not safe for concurrent use.
 type Machine struct {
 	runs     map[RunID]*run
+	gone     []RunID         // the ended ones among runs, oldest first
+	members  map[string]*run // the latest to have joined under each name
 	sessions map[string]*session
 	opened   uint64 // sessions ever opened, which orders them
 
@@ -51,6 +56,7 @@ type name struct{ space, key string }
 func New() *Machine {
 	return &Machine{
 		runs:      map[RunID]*run{},
+		members:   map[string]*run{},
 		sessions:  map[string]*session{},
 		txs:       map[string]*tx{},
 		unsettled: map[string]*tx{},
@@ -67,11 +73,14 @@ func New() *Machine {
 func (m *Machine) Apply(c *Command) (Result, []Event) {
 	clear(m.events)
 	m.events = m.events[:0]
-	r := m.advance(c)
-	if r == nil {
-		return Result{Ignored: true}, nil
+	var result Result
+	if c.Number == 0 {
+		result = m.applyToLease(c)
+	} else if r := m.advance(c); r != nil {
+		result = m.dispatch(r, c)
+	} else {
+		result.Ignored = true
 	}
-	result := m.dispatch(r, c)
 	m.wake()
 	return result, m.events
 }
@@ -82,7 +91,13 @@ func (m *Machine) dispatch(r *run, c *Command) Result {
 		return failure(wire.Unavailable, "%s", c.Reason)
 	case OpStartRun: // advance has done it
 	case OpEndRun:
-		m.endRun(c.Target, c.Reason)
+		m.endRun(m.runs[c.Target], roster.Failed, c.Reason)
+	case OpJoin:
+		return m.join(r, c)
+	case OpSetStatus:
+		m.setStatus(r, roster.Status(c.Name))
+	case OpLeave:
+		m.endRun(r, roster.Left, "its member left the cluster")
 	case OpOpenSession:
 		return m.openSession(r, c)
 	case OpEndSessions:

@@ -1,8 +1,10 @@
 package machine
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Restore returns the machine that gave the snapshot.
@@ -20,8 +22,8 @@ func Restore(snapshot []byte) (*Machine, error) {
 
 func (m *Machine) restore(im *image) error {
 	m.opened, m.token, m.versionFloor = im.opened, im.token, im.versionFloor
-	for _, r := range im.runs {
-		m.runs[r.id] = &run{r.id, r.member, r.last, r.told, r.ended, map[string]*session{}}
+	if err := m.restoreRuns(im); err != nil {
+		return err
 	}
 	for _, e := range im.entries {
 		m.entries[name{e.Map, e.Key}] = e
@@ -37,6 +39,25 @@ func (m *Machine) restore(im *image) error {
 		}
 	}
 	return m.restoreQueues(im)
+}
+
+func (m *Machine) restoreRuns(im *image) error {
+	for _, saved := range im.runs {
+		r := &run{runImage: saved, sessions: map[string]*session{}}
+		m.runs[r.id] = r
+		if r.joined == "" {
+			continue
+		}
+		if err := json.Unmarshal([]byte(r.joined), &r.profile); err != nil {
+			return fmt.Errorf("member %q: %w", r.member, err)
+		}
+		m.members[r.member] = r
+	}
+	m.gone = im.gone
+	if slices.ContainsFunc(m.gone, func(id RunID) bool { return m.runs[id] == nil }) {
+		return errors.New("an ended run is missing")
+	}
+	return nil
 }
 
 func (m *Machine) restoreSession(im sessionImage) error {

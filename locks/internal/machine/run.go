@@ -1,37 +1,71 @@
 package machine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+)
+
+const (
+	// maxGone is how many ended runs are remembered.
+	maxGone = 256
+	// maxTokenFloor keeps a wild clock from using up the numbers that JSON can carry.
+	maxTokenFloor = 1 << 52
+)
 
 // A run is one life of one member's supervisor. It owns sessions and numbers
-// its commands. Whatever else lasts as long as a supervisor does, such as a
-// lease, belongs here and in runImage, and ends in endRun.
+// its commands.
 type run struct {
-	id       RunID
-	member   string
-	last     uint64 // the number of its last applied command
-	told     uint64 // events addressed to it
-	ended    bool   // it is remembered, so that a resent OpStartRun cannot revive it
+	runImage
+	profile  roster.Profile // once it has joined
 	sessions map[string]*session
 }
+
+// runImage is what a snapshot keeps of a run.
+type runImage struct {
+	id      RunID
+	member  string
+	last    uint64 // the number of its last applied command
+	told    uint64 // events addressed to it
+	lease   uint64 // in milliseconds; 0 on a single server
+	renewal uint64 // its last
+	joined  string // its profile as it was sent, while it is the latest of its name
+	// An ended run is remembered, so that a resent OpStartRun cannot revive it.
+	state  roster.State
+	status roster.Status
+}
+
+func (r *run) ended() bool { return r.state != roster.Alive }
 
 // advance counts c and returns its run, or nil if c is not to be applied.
 func (m *Machine) advance(c *Command) *run {
 	r := m.runs[c.Run]
 	if r == nil && c.Op == OpStartRun && c.Number == 1 {
-		r = &run{id: c.Run, member: c.Name, sessions: map[string]*session{}}
+		r = &run{runImage: runImage{id: c.Run, member: c.Name, lease: c.Ref, state: roster.Alive}, sessions: map[string]*session{}}
 		m.runs[c.Run] = r
+		m.token = max(m.token, min(c.Token, maxTokenFloor))
 	}
-	if r == nil || r.ended || c.Number != r.last+1 {
+	if r == nil || r.ended() || c.Number != r.last+1 {
 		return nil
 	}
 	r.last++
 	return r
 }
 
-func (m *Machine) endRun(id RunID, reason string) {
-	if r := m.runs[id]; r != nil && !r.ended {
-		m.endSessions(r, &Command{Flags: All, Reason: reason})
-		r.ended = true
+func (m *Machine) endRun(r *run, how roster.State, reason string) {
+	if r == nil || r.ended() {
+		return
+	}
+	m.endSessions(r, &Command{Flags: All, Reason: reason})
+	r.state, r.status = how, ""
+	m.memberChanged(r)
+	if m.gone = append(m.gone, r.id); len(m.gone) > maxGone {
+		oldest := m.runs[m.gone[0]]
+		if m.members[oldest.member] == oldest {
+			delete(m.members, oldest.member)
+		}
+		delete(m.runs, oldest.id)
+		m.gone = slices.Delete(m.gone, 0, 1)
 	}
 }
 
@@ -48,7 +82,19 @@ func (m *Machine) Progress(id RunID) Progress {
 	if r == nil {
 		return Progress{}
 	}
-	return Progress{Applied: r.last, Told: r.told, Ended: r.ended}
+	return Progress{Applied: r.last, Told: r.told, Ended: r.ended()}
+}
+
+// Idle reports whether the run's sessions hold no lock and have no transaction.
+func (m *Machine) Idle(id RunID) bool {
+	if r := m.runs[id]; r != nil {
+		for _, s := range r.sessions {
+			if s.tx != nil || s.plain.len > 0 {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // Losses returns the LockLost events that ending the run would bring, and changes nothing.

@@ -13,18 +13,12 @@ type image struct {
 	opened, token, versionFloor uint64
 
 	runs     []runImage
+	gone     []RunID
 	sessions []sessionImage
 	txs      []txImage // the expired ones last, oldest first
 	waits    []waitImage
 	queues   []queueImage
 	entries  []Entry
-}
-
-type runImage struct {
-	id         RunID
-	member     string
-	last, told uint64
-	ended      bool
 }
 
 type sessionImage struct {
@@ -61,10 +55,9 @@ type queueImage struct {
 
 // Snapshot returns the bytes that Restore reads. Equal machines give equal bytes.
 func (m *Machine) Snapshot() []byte {
-	im := image{opened: m.opened, token: m.token, versionFloor: m.versionFloor}
+	im := image{opened: m.opened, token: m.token, versionFloor: m.versionFloor, gone: m.gone}
 	for _, id := range slices.Sorted(maps.Keys(m.runs)) {
-		r := m.runs[id]
-		im.runs = append(im.runs, runImage{r.id, r.member, r.last, r.told, r.ended})
+		im.runs = append(im.runs, m.runs[id].runImage)
 	}
 	for _, s := range inOrder(m.sessions) {
 		im.sessions = append(im.sessions, s.image())
@@ -115,6 +108,7 @@ func (l *holdList) priors() []Prior {
 func (im *image) code(x *codec) {
 	number(x, &im.opened, &im.token, &im.versionFloor)
 	sequence(x, &im.runs, (*runImage).code)
+	sequence(x, &im.gone, func(id *RunID, x *codec) { number(x, id) })
 	sequence(x, &im.sessions, (*sessionImage).code)
 	sequence(x, &im.txs, (*txImage).code)
 	sequence(x, &im.waits, (*waitImage).code)
@@ -130,9 +124,8 @@ func (im *image) code(x *codec) {
 
 func (r *runImage) code(x *codec) {
 	number(x, &r.id)
-	x.text(&r.member)
-	number(x, &r.last, &r.told)
-	x.flag(&r.ended)
+	x.text(&r.member, &r.joined, (*string)(&r.state), (*string)(&r.status))
+	number(x, &r.last, &r.told, &r.lease, &r.renewal)
 }
 
 func (s *sessionImage) code(x *codec) {

@@ -9,7 +9,9 @@ type Log interface {
 	// Append takes the next command of this run, and does not block. Calls do not
 	// overlap. The log must see to it that every replica applies the command, or
 	// its Void, after those appended before it. It may send commands again as often
-	// as it likes: the machine ignores duplicates and gaps.
+	// as it likes: the machine ignores duplicates and gaps. Command 1 starts a new
+	// run, and those of the old one may be dropped. A command numbered 0 is about a
+	// lease: it should overtake the others, and may be lost.
 	Append(*machine.Command)
 	// Unread says why the replica lacks durable state that may exist, or is nil.
 	Unread() error
@@ -27,6 +29,8 @@ type Replica interface {
 	// These may lead to Append, so the log holds no lock, and does not call it from
 	// within Start or Append, where the store does.
 	Deliver()
+	// Applied returns the member's present run, and its last command that was applied.
+	Applied() (machine.RunID, uint64)
 	// Snapshot and Plan are those of the machine.
 	Snapshot() []byte
 	Plan(*machine.Command) *machine.Change

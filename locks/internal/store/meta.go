@@ -15,20 +15,31 @@ const (
 	tableStats = "user-table-stat"
 )
 
-var tables = map[string]func(*machine.Machine) any{
-	tableLocks:    lockRows,
-	"connection":  connectionRows,
-	"transaction": func(m *machine.Machine) any { return describeAll(m.Transactions()) },
-	tableStats:    func(m *machine.Machine) any { return m.TableStats() },
-	"tenant":      tenantRows,
+// A scope tells whether a member's rows are wanted.
+type scope func(member string) bool
+
+func within[Row any](in scope, rows []Row, memberOf func(Row) string) any {
+	return slices.DeleteFunc(rows, func(row Row) bool { return !in(memberOf(row)) })
+}
+
+var tables = map[string]func(*machine.Machine, scope) any{
+	tableLocks:   lockRows,
+	"connection": connectionRows,
+	"transaction": func(m *machine.Machine, in scope) any {
+		return within(in, describeAll(m.Transactions()), func(t Transaction) string { return t.Member })
+	},
+	tableStats: func(m *machine.Machine, in scope) any {
+		return within(in, m.TableStats(), func(t machine.TableStat) string { return t.Member })
+	},
+	"tenant": tenantRows,
 }
 
 func unknownTable(table string) error {
 	return wire.Errorf(wire.NotFound, "there is no meta table %.100q: there are %s", table, strings.Join(slices.Sorted(maps.Keys(tables)), ", "))
 }
 
-// Meta returns the rows of a meta table, of all members.
-func (s *Store) Meta(table string) (any, error) {
+// Meta returns the rows of a meta table, of this member or of the whole cluster.
+func (s *Store) Meta(table string, cluster bool) (any, error) {
 	rows := tables[table]
 	if rows == nil {
 		return nil, unknownTable(table)
@@ -42,7 +53,7 @@ func (s *Store) Meta(table string) (any, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return rows(s.machine), nil
+	return rows(s.machine, func(member string) bool { return cluster || member == s.config.Member }), nil
 }
 
 type lockRow struct {
@@ -51,7 +62,7 @@ type lockRow struct {
 	Waiting bool `json:"waiting"`
 }
 
-func lockRows(m *machine.Machine) any {
+func lockRows(m *machine.Machine, in scope) any {
 	keys, _ := m.LockedKeys("", math.MaxInt)
 	rows := make([]lockRow, 0, len(keys))
 	for _, key := range keys {
@@ -63,7 +74,7 @@ func lockRows(m *machine.Machine) any {
 			rows = append(rows, lockRow{key, p, true})
 		}
 	}
-	return rows
+	return within(in, rows, func(row lockRow) string { return row.Member })
 }
 
 type connectionRow struct {
@@ -71,12 +82,12 @@ type connectionRow struct {
 	Age wire.Duration `json:"age"`
 }
 
-func connectionRows(m *machine.Machine) any {
+func connectionRows(m *machine.Machine, in scope) any {
 	rows := []connectionRow{}
 	for _, info := range m.Sessions() {
 		rows = append(rows, connectionRow{info, age(info.Since)})
 	}
-	return rows
+	return within(in, rows, func(row connectionRow) string { return row.Member })
 }
 
 type tenantRow struct {
@@ -85,10 +96,10 @@ type tenantRow struct {
 	Sessions int    `json:"sessions"`
 }
 
-func tenantRows(m *machine.Machine) any {
+func tenantRows(m *machine.Machine, in scope) any {
 	rows, position := []tenantRow{}, map[tenantRow]int{}
 	for _, info := range m.Sessions() {
-		if info.Tenant == "" {
+		if info.Tenant == "" || !in(info.Member) {
 			continue
 		}
 		row := tenantRow{Tenant: info.Tenant, Member: info.Member}

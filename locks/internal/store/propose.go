@@ -20,6 +20,8 @@ type call struct {
 	machine.Command
 	done   func(machine.Result) // called once, with mu held; nil for the store's own commands
 	weight int
+	// forRun, if set, lets it pass while that run has yet to become a member.
+	forRun machine.RunID
 	reads  []func() // issued after it, so run after it
 
 	// For an acquire.
@@ -31,7 +33,7 @@ type call struct {
 
 // propose numbers c and appends it to the log.
 func (s *Store) propose(c *call) {
-	c.Run, c.Time = s.run, time.Now().UnixMilli()
+	c.Time = time.Now().UnixMilli()
 	c.weight = 1024 + len(c.Value)
 	for _, key := range c.Keys {
 		c.weight += 16 + len(key)
@@ -48,8 +50,13 @@ func (s *Store) enter(c *call) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err := s.refusal
+	if c.forRun != 0 && (c.forRun != s.run || s.number == 0 && c.Op != machine.OpStartRun) {
+		err = errNoQuorum
+	} else if c.forRun != 0 && !s.lease.over {
+		err = nil
+	}
 	// The store's own commands only ever free things, so they always go.
-	if err == nil && c.done != nil && c.Op != machine.OpEndSessions && s.backlog > maxBacklog {
+	if err == nil && c.done != nil && c.forRun == 0 && c.Op != machine.OpEndSessions && s.backlog > maxBacklog {
 		err = errBacklog
 	}
 	if err != nil {
@@ -57,7 +64,7 @@ func (s *Store) enter(c *call) bool {
 		return false
 	}
 	s.number++
-	c.Number = s.number
+	c.Run, c.Number = s.run, s.number
 	s.pending[c.Number] = c
 	s.backlog += c.weight
 	return true
@@ -81,14 +88,15 @@ func (s *Store) ask(c machine.Command, reply Reply) {
 }
 
 // await is ask for a caller that blocks.
-func (s *Store) await(ctx context.Context, c machine.Command) error {
+func (s *Store) await(ctx context.Context, c *call) error {
 	done := make(chan error, 1)
-	s.ask(c, func(_ any, err error) { done <- err })
+	c.done = func(r machine.Result) { s.later(func() { done <- r.Err }) }
+	s.propose(c)
 	select {
 	case err := <-done:
 		return err
 	case <-ctx.Done():
-		return ctx.Err()
+		return context.Cause(ctx)
 	}
 }
 

@@ -10,6 +10,12 @@ type replica struct{ *Store }
 
 func (s replica) Deliver() { s.deliver() }
 
+func (s replica) Applied() (machine.RunID, uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.run, s.machine.Progress(s.run).Applied
+}
+
 func (s replica) Snapshot() []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -38,8 +44,11 @@ func (s replica) Apply(c *machine.Command) {
 	if own := s.pending[c.Number]; own != nil && c.Run == s.run {
 		s.applied(own, result)
 	}
-	if c.Op == machine.OpEndRun && c.Target == s.run {
-		s.runEnded()
+	switch c.Op {
+	case machine.OpStartRun, machine.OpRenew:
+		s.leaseRenewed(c.Run)
+	case machine.OpEndRun, machine.OpExpireLease, machine.OpLeave, machine.OpJoin:
+		s.reviewRuns(s.machine.Progress(s.run).Ended)
 	}
 }
 
@@ -63,6 +72,8 @@ func (s *Store) handle(e *machine.Event) {
 		s.report(*e.Tx, e.Reason)
 	case machine.TxSettled:
 		s.unsettledChanged(e.Name)
+	case machine.MembersChanged:
+		s.membersChanged(e.Name)
 	case machine.Invalidated:
 		if e.Member != s.config.Member {
 			s.invalidate(e.Name, e.Keys)
@@ -70,10 +81,19 @@ func (s *Store) handle(e *machine.Event) {
 	}
 }
 
-func (s *Store) runEnded() {
-	s.refusal = wire.Errorf(wire.Unavailable, "member %s is no longer part of the cluster", s.config.Member)
-	s.failCalls(s.number, s.refusal)
-	s.dropSessions()
+// reviewRuns acts on runs having ended, this member's own among them or not.
+func (s *Store) reviewRuns(ownEnded bool) {
+	switch {
+	case s.lease != nil:
+		s.reviewLeases()
+		if ownEnded {
+			s.lapse(true)
+		}
+	case ownEnded:
+		s.refusal = wire.Errorf(wire.Unavailable, "member %s is no longer part of the cluster", s.config.Member)
+		s.failCalls(s.number, s.refusal)
+		s.dropSessions()
+	}
 }
 
 func (s replica) Restore(m *machine.Machine) {
@@ -91,9 +111,9 @@ func (s replica) Restore(m *machine.Machine) {
 	} else {
 		s.catchUp(now.Applied)
 	}
-	if now.Ended {
-		s.runEnded()
-	}
+	s.membersChanged("")
+	// A run that ended long ago has been forgotten.
+	s.reviewRuns(now.Ended || now.Applied < old.Progress(s.run).Applied)
 }
 
 // skipped reports whether a snapshot hides a result on which a session depends.
@@ -119,7 +139,9 @@ func (s *Store) catchUp(through uint64) {
 // without knowing it, because a snapshot hid results or events from them.
 func (s *Store) startOver(old *machine.Machine, now machine.Progress) {
 	const reason = "its member fell behind the cluster"
-	s.config.Log.Warn("ending this member's sessions: it fell behind the cluster and missed what happened to them")
+	s.later(func() {
+		s.config.Log.Warn("ending this member's sessions: it fell behind the cluster and missed what happened to them")
+	})
 	for _, e := range old.Losses(s.run, reason) {
 		s.tellLockLost(&e)
 	}

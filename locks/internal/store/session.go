@@ -12,6 +12,7 @@ import (
 // A session is what only its own member knows of one: what ends it, and who hears of it.
 type session struct {
 	id      string
+	opening *machine.Command // to open it again in a new run
 	stream  *Stream
 	process *processWatch
 	end     func(machine.Outcome) // from Admit, if interactive
@@ -62,8 +63,12 @@ func (s *Store) openSession(from caller, r *openRequest) error {
 	}
 	flags := flagIf(r.Interactive, machine.Interactive) | flagIf(r.Durable, machine.Durable) |
 		flagIf(s.tableOn(tableStats), machine.Counted)
+	opening := machine.Command{Op: machine.OpOpenSession, Session: own.id, Name: r.Name, Tenant: r.Tenant, PID: uint64(r.PID), Flags: flags}
+	if s.config.Terms != nil && s.config.Terms.Rejoin {
+		own.opening = new(opening)
+	}
 	s.propose(&call{
-		Command: machine.Command{Op: machine.OpOpenSession, Session: own.id, Name: r.Name, Tenant: r.Tenant, PID: uint64(r.PID), Flags: flags},
+		Command: opening,
 		done: func(result machine.Result) {
 			if result.Err == nil {
 				s.track(own)
@@ -83,11 +88,18 @@ func (s *Store) track(own *session) {
 		own.deadline = time.Now().Add(own.ttl)
 		own.timer = time.AfterFunc(own.ttl, func() { s.update(func() { s.checkTTL(own) }) })
 	}
-	// Either may have ended while the command was on its way.
-	if own.stream.closed {
+	s.endIfOrphaned(own)
+}
+
+// endIfOrphaned catches up on what happened while the session was being opened.
+func (s *Store) endIfOrphaned(own *session) {
+	switch {
+	case own.stream.closed:
 		s.sendLater(endSessions(streamEnded, own.id))
-	} else if own.process != nil && own.process.exited {
+	case own.process != nil && own.process.exited:
 		s.sendLater(endSessions(processEnded, own.id))
+	case s.timedOut.has(own.id):
+		s.sendLater(endSessions(ttlPassed, own.id))
 	}
 }
 
@@ -123,6 +135,7 @@ func (s *Store) dropSessions() {
 const (
 	streamEnded  = "the session's stream ended"
 	processEnded = "the session's process exited"
+	ttlPassed    = "the session's ttl passed without a keepalive"
 )
 
 func endSessions(reason string, ids ...string) machine.Command {
@@ -138,7 +151,7 @@ func (s *Store) checkTTL(own *session) {
 		return
 	}
 	s.timedOut.add(own.id)
-	s.sendLater(endSessions("the session's ttl passed without a keepalive", own.id))
+	s.sendLater(endSessions(ttlPassed, own.id))
 }
 
 // keepAlive needs no command, since the timer runs on this member alone.
@@ -182,14 +195,30 @@ func (s *Store) SessionEnded(id string) (<-chan struct{}, error) {
 
 // EndSessions ends all sessions of this member.
 func (s *Store) EndSessions(ctx context.Context) error {
-	return s.await(ctx, machine.Command{Op: machine.OpEndSessions, Flags: machine.All, Reason: "the app has exited"})
+	return s.endAll(ctx, 0, "the app has exited")
 }
 
 // EndInteractiveSessions ends the interactive sessions of this member.
 func (s *Store) EndInteractiveSessions(ctx context.Context) error {
-	return s.await(ctx, machine.Command{
-		Op: machine.OpEndSessions, Flags: machine.All | machine.Interactive, Reason: "the drain's time for sessions ran out",
+	return s.endAll(ctx, machine.Interactive, "the drain's time for sessions ran out")
+}
+
+func (s *Store) endAll(ctx context.Context, only machine.Flags, reason string) error {
+	outside := false
+	s.update(func() {
+		// Sessions that wait for their member to join again exist only here.
+		if outside = s.lease != nil && !s.lease.joined; outside {
+			for _, own := range s.sessions {
+				if only == 0 || own.end != nil {
+					s.untrack(own, machine.Lost)
+				}
+			}
+		}
 	})
+	if outside {
+		return nil
+	}
+	return s.await(ctx, &call{Command: machine.Command{Op: machine.OpEndSessions, Flags: machine.All | only, Reason: reason}})
 }
 
 // recentIDs is a set that remembers at least the last recentCount ids added.

@@ -14,17 +14,19 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
 
-// Config is explained by package locks. No field but Pools and TablesOff may be nil.
+// Config is explained by package locks. No field but Pools, TablesOff and Terms may be nil.
 type Config struct {
 	Member    string
 	Pools     map[string]time.Duration
 	TablesOff []string
 	Admit     func(kind, id string) (end func(machine.Outcome), ok bool)
 	Broadcast func(event string, data any)
+	Terms     *roster.Terms
 	Log       *slog.Logger
 }
 
@@ -32,7 +34,6 @@ type Config struct {
 type Store struct {
 	config   Config
 	log      Log
-	run      machine.RunID
 	idPrefix string
 	ids      atomic.Uint64
 	watchers sync.WaitGroup
@@ -42,6 +43,8 @@ type Store struct {
 
 	mu       sync.Mutex
 	machine  *machine.Machine
+	run      machine.RunID
+	lease    *lease // nil on a single server
 	closed   bool
 	refusal  error            // why no more commands are taken
 	number   uint64           // of the last command proposed
@@ -72,11 +75,9 @@ func Open(config Config, log Log) (*Store, error) {
 			return nil, fmt.Errorf("cannot switch off a table: %w", unknownTable(table))
 		}
 	}
-	var random [8]byte
-	_, _ = rand.Read(random[:]) // never fails
-	run := binary.LittleEndian.Uint64(random[:]) | 1<<63
+	run := newRunID()
 	s := &Store{
-		config: config, log: log, run: machine.RunID(run), idPrefix: strconv.FormatUint(run, 36) + "-",
+		config: config, log: log, run: run, idPrefix: strconv.FormatUint(uint64(run), 36) + "-",
 		machine:  machine.New(),
 		pending:  map[uint64]*call{},
 		waiting:  map[uint64]*call{},
@@ -89,11 +90,24 @@ func Open(config Config, log Log) (*Store, error) {
 		caches:   map[string]map[*Stream]struct{}{},
 	}
 	s.plain = s.NewStream(config.Broadcast)
+	if config.Terms != nil {
+		s.lease, s.refusal = newLease(*config.Terms), errNotJoined
+	}
 	if err := log.Start(replica{s}); err != nil {
 		return nil, err
 	}
-	s.send(machine.Command{Op: machine.OpStartRun, Name: config.Member})
+	if s.lease == nil {
+		s.send(machine.Command{Op: machine.OpStartRun, Name: config.Member})
+	} else {
+		s.watchers.Go(s.keepLease)
+	}
 	return s, nil
+}
+
+func newRunID() machine.RunID {
+	var random [8]byte
+	_, _ = rand.Read(random[:]) // never fails
+	return machine.RunID(binary.LittleEndian.Uint64(random[:]) | 1<<63)
 }
 
 // Close stops the log, fails what is unanswered and ends this member's sessions.
@@ -102,6 +116,9 @@ func (s *Store) Close() error {
 	s.mu.Lock()
 	again := s.closed
 	s.closed, s.refusal = true, errClosed
+	if s.lease != nil {
+		s.lease.end()
+	}
 	s.mu.Unlock()
 	s.order.Unlock()
 	if again {

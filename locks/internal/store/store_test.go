@@ -227,7 +227,7 @@ func TestMetaTables(t *testing.T) {
 func TestTablesSwitchedOff(t *testing.T) {
 	m := alone(t, "lock", "user-table-stat")
 	for table, cause := range map[string]string{"lock": "--lock-table=false", "user-table-stat": "--user-table-stat=false", "locks": "there are connection, lock"} {
-		if _, err := m.Meta(table); err == nil || wire.AsError(err).Code != wire.NotFound || !strings.Contains(err.Error(), cause) {
+		if _, err := m.Meta(table, true); err == nil || wire.AsError(err).Code != wire.NotFound || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s gave %v", table, err)
 		}
 	}

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fwdsupervisor/fwdsupervisor/locks"
+)
+
+func clusterCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "cluster",
+		Usage: "repair a cluster",
+		Subcommands: []*cli.Command{{
+			Name:  "recover",
+			Usage: "make a stopped member the only voter of a new cluster that has its copy of the state",
+			Description: "This is for when the data folders of most voters are lost for good. Stop all members first,\n" +
+				"and choose the one that was in the cluster last: what it had not heard of is lost.",
+			Flags:  append(settingFlags(), jsonFlag()),
+			Action: recoverCluster,
+		}},
+	}
+}
+
+func recoverCluster(c *cli.Context) error {
+	settings, err := loadSettings(c)
+	if err != nil {
+		return err
+	}
+	id, err := locks.Recover(settings.DataDir, slog.Default())
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return printJSON(c, map[string]string{"cluster_id": id})
+	}
+	_, err = fmt.Fprintf(c.App.Writer, "%s now holds the cluster %s, with this member as its only voter.\n"+
+		"Start this member. Before you start any other, move the folder \"cluster\" out of its --data-dir.\n", settings.DataDir, id)
+	return err
+}

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/console"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/node"
+)
+
+func membersCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "members",
+		Usage: "list the cluster's members, and say whose loss would stop it",
+		Flags: clientFlags(),
+		Action: func(c *cli.Context) error {
+			client, err := connect(c)
+			if err != nil {
+				return err
+			}
+			var members []node.Member
+			if err := client.Get(c.Context, "members", &members); err != nil {
+				return err
+			}
+			if c.Bool("json") {
+				return printJSON(c, members)
+			}
+			console.PrintMembers(c.App.Writer, members)
+			return nil
+		},
+	}
+}

@@ -1,0 +1,43 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/node"
+)
+
+// PrintMembers lists the members, and says whose loss would stop the cluster.
+func PrintMembers(out io.Writer, members []node.Member) {
+	if len(members) == 0 {
+		fmt.Fprintln(out, "no member is known yet: `fwdsupervisor status` says what this one waits for")
+		return
+	}
+	t := newTable(out)
+	t.row("NAME", "STATE", "STATUS", "ROLE", "VOTE", "WEIGHT", "ADDRESS", "APP VERSION")
+	var critical []string
+	led := false
+	for _, m := range members {
+		vote := "-"
+		if m.Leader {
+			vote, led = "leader", true
+		} else if m.Voter {
+			vote = "voter"
+		}
+		t.row(m.Name, m.State, cmp.Or(m.Status, "-"), m.Role, vote, m.Weight, cmp.Or(m.Address, "-"), m.AppVersion)
+		if m.Critical {
+			critical = append(critical, printable(m.Name))
+		}
+	}
+	t.print()
+	switch {
+	case !led:
+		fmt.Fprintln(out, "no leader is known, so this list may be out of date")
+	case len(critical) > 0:
+		fmt.Fprintf(out, "the loss of %s would stop the cluster\n", strings.Join(critical, " or of "))
+	default:
+		fmt.Fprintln(out, "the cluster survives the loss of any one member")
+	}
+}

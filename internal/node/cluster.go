@@ -1,0 +1,215 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/locks"
+	"github.com/fwdsupervisor/fwdsupervisor/membership"
+)
+
+const (
+	// lastStatus is how long a stopping locator listens for servers that were
+	// told to stop at the same moment.
+	lastStatus      = 300 * time.Millisecond
+	obstacleGlance  = 500 * time.Millisecond
+	obstacleRepeats = 5 * time.Second
+)
+
+// cluster is a node's membership. A single server has none.
+type cluster struct {
+	gossip *membership.Cluster
+	joined chan struct{} // closed at the first join
+	lease
+}
+
+// clusterTerms binds the peer port, and says how the store is to take part.
+func (n *node) clusterTerms() (*locks.Cluster, error) {
+	s := n.Settings
+	peers, err := peer.Listen(s.Cluster.PeerBind.String(), s.Cluster.Secret)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the peer port, which --peer-bind moves: %w", err)
+	}
+	n.closeLater(peers.Close)
+	n.cluster = &cluster{joined: make(chan struct{}), lease: lease{changed: make(chan struct{}, 1)}}
+	return &locks.Cluster{Net: peers, Terms: roster.Terms{
+		Profile: roster.Profile{Name: s.Name, Weight: s.Cluster.Weight, Locator: s.Locator, AppVersion: s.Cluster.AppVersion, Accepts: s.Cluster.Accepts},
+		Lease:   s.Cluster.Lease,
+		Rejoin:  s.Cluster.SuspendOnQuorumLoss,
+		Renewed: n.leaseRenewed,
+		Lapsed:  n.leaseLapsed,
+		Refused: n.refused,
+	}}, nil
+}
+
+func (n *node) startGossip(peers *peer.Net) error {
+	s := n.Settings
+	gossip, err := membership.Start(membership.Config{
+		Name:        s.Name,
+		ClusterName: s.Cluster.Name,
+		Bind:        s.Cluster.Bind,
+		Advertise:   s.Cluster.Advertise,
+		Locators:    s.Cluster.Locators,
+		FoundAlone:  len(s.Cluster.Locators) == 0,
+		Secret:      s.Cluster.Secret,
+		Net:         peers,
+		Consensus:   n.store.Consensus(),
+		Members:     n.store.Members,
+		Log:         n.Log,
+	})
+	if err != nil {
+		return err
+	}
+	n.cluster.gossip = gossip
+	// Raft must not be steered once the store has closed.
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := gossip.Run(ctx); err != nil {
+			n.refused(err)
+		}
+	})
+	n.closeLater(func() error {
+		cancel()
+		running.Wait()
+		return gossip.Close()
+	})
+	return nil
+}
+
+// joinObstacle says what keeps this member out of its cluster, if anything.
+func (n *node) joinObstacle() string {
+	if n.cluster == nil {
+		return ""
+	}
+	obstacle := n.store.JoinObstacle()
+	if obstacle == "" {
+		return ""
+	}
+	if deeper := n.cluster.gossip.Obstacle(); deeper != "" {
+		obstacle = deeper
+	}
+	return "waiting for " + obstacle
+}
+
+// explainObstacles logs what the member waits for, until done is closed.
+func (n *node) explainObstacles(done <-chan struct{}) {
+	var last string
+	var logged time.Time
+	for {
+		select {
+		case <-time.After(obstacleGlance):
+		case <-done:
+			return
+		}
+		if text := n.joinObstacle(); text != "" && (text != last || time.Since(logged) >= obstacleRepeats) {
+			last, logged = text, time.Now()
+			n.Log.Info(text)
+			n.notifier.Status(text)
+		}
+	}
+}
+
+// awaitJoin returns false if ctx ends first.
+func (n *node) awaitJoin(ctx context.Context) bool {
+	if n.cluster == nil {
+		return true
+	}
+	joining, cancel := untilClosed(ctx, n.cluster.joined, nil)
+	defer cancel()
+	n.explainObstacles(joining.Done())
+	return ctx.Err() == nil
+}
+
+// runLocator stands in for runApp: a locator is ready once it has joined.
+func (n *node) runLocator(ctx context.Context) error {
+	if n.awaitJoin(ctx) {
+		n.life.AppReady()
+		n.notifier.Ready()
+	}
+	return nil
+}
+
+// publishStatus tells the other members what this one is doing.
+func (n *node) publishStatus() {
+	if n.cluster == nil {
+		return
+	}
+	n.cluster.publishing.Lock()
+	defer n.cluster.publishing.Unlock()
+	switch {
+	case n.app.isStopping():
+		n.store.SetStatus(roster.Stopping)
+	case n.life.State() == drain.Running:
+		n.store.SetStatus(roster.Ready)
+	default:
+		n.store.SetStatus(roster.Unready)
+	}
+}
+
+// awaitStoppingServers keeps a locator's vote in place while servers drain, and
+// makes it the last to leave, since its data folder is the one that lasts.
+func (n *node) awaitStoppingServers(ctx context.Context, step *drain.Step) error {
+	for listening := time.After(lastStatus); n.joinObstacle() == ""; {
+		members, changed := n.store.Members()
+		servers, stopping := 0, 0
+		for _, m := range members {
+			if m.State == roster.Alive && !m.Locator {
+				if servers++; m.Status == roster.Stopping {
+					stopping++
+				}
+			}
+		}
+		if servers == 0 || stopping == 0 && listening == nil {
+			break
+		}
+		if stopping > 0 {
+			step.WaitFor(func() (int, string) {
+				return stopping, drain.Summarize([]drain.Work{{Kind: "stopping server", Count: stopping}})
+			})
+		}
+		select {
+		case <-changed:
+		case <-listening:
+			listening = nil
+		case <-time.After(obstacleGlance):
+		case <-ctx.Done():
+			return nil // the servers lose nothing by our going first
+		}
+	}
+	return nil
+}
+
+// leaveCluster has this member recorded as left, and gives up its vote.
+func (n *node) leaveCluster(ctx context.Context, step *drain.Step) error {
+	joined := isClosed(n.cluster.joined)
+	if n.cluster.isFenced() || !joined && n.cluster.gossip.Obstacle() != "" {
+		return nil
+	}
+	step.WaitForOne("the cluster to record this member as left")
+	err := n.store.Leave(ctx)
+	if err != nil && joined {
+		return errors.Join(errors.New("could not leave, so the others will record a failure"), err)
+	}
+	if err != nil || !n.recordedAsLeft() {
+		return nil
+	}
+	step.WaitForOne("another member to take over the vote")
+	return n.cluster.gossip.GiveUpVote(ctx)
+}
+
+func (n *node) recordedAsLeft() bool {
+	members, _ := n.store.Members()
+	for _, m := range members {
+		if m.Name == n.Settings.Name {
+			return m.State == roster.Left && m.ID == n.store.Consensus().Identity().ID
+		}
+	}
+	return false
+}

@@ -1,0 +1,92 @@
+package node
+
+import (
+	"context"
+	"slices"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+)
+
+// Member is one row of GET /v1/members.
+type Member struct {
+	Name  string       `json:"name"`
+	State roster.State `json:"state"`
+	// Status is empty unless it is alive.
+	Status     roster.Status `json:"status,omitempty"`
+	Role       string        `json:"role"`
+	Voter      bool          `json:"voter"`
+	Leader     bool          `json:"leader"`
+	Weight     int           `json:"weight"`
+	Address    string        `json:"address,omitempty"`
+	AppVersion string        `json:"app_version,omitempty"`
+	// Critical says that the loss of this member alone would stop the cluster.
+	Critical bool `json:"critical"`
+}
+
+func (n *node) members() []Member {
+	if n.cluster == nil {
+		alone := Member{Name: n.Settings.Name, State: roster.Alive, Status: roster.Unready, Role: "server", Voter: true, Leader: true, Critical: true}
+		if n.life.State() == drain.Running {
+			alone.Status = roster.Ready
+		}
+		return []Member{alone}
+	}
+	consensus := n.store.Consensus()
+	voters := slices.DeleteFunc(consensus.Servers(), func(s roster.Server) bool { return !s.Voter })
+	known, _ := n.store.Members()
+	members, aliveVoters := make([]Member, len(known)), 0
+	for i, m := range known {
+		members[i] = Member{
+			Name: m.Name, State: m.State, Status: m.Status, Role: "server", Weight: m.Weight, AppVersion: m.AppVersion,
+			Voter:   slices.Contains(voters, roster.Server{ID: m.ID, Voter: true}),
+			Leader:  m.ID == consensus.Leader(),
+			Address: n.cluster.gossip.Address(m.ID),
+		}
+		if m.Locator {
+			members[i].Role = "locator"
+		}
+		if members[i].Voter && m.State == roster.Alive {
+			aliveVoters++
+		}
+	}
+	for i, m := range members {
+		members[i].Critical = m.Voter && m.State == roster.Alive && aliveVoters-1 <= len(voters)/2
+	}
+	return members
+}
+
+// logMembers says who comes and goes, from when this member has joined.
+func (n *node) logMembers(ctx context.Context) error {
+	select {
+	case <-n.cluster.joined:
+	case <-ctx.Done():
+		return nil
+	}
+	var before map[string]roster.State
+	for {
+		members, changed := n.store.Members()
+		now := make(map[string]roster.State, len(members))
+		for _, m := range members {
+			now[m.Name] = m.State
+			switch {
+			case before == nil || before[m.Name] == m.State:
+			case m.State == roster.Alive:
+				n.Log.Info("member joined", "member", m.Name)
+			case m.State == roster.Left:
+				n.Log.Info("member left", "member", m.Name)
+			default:
+				n.Log.Warn("member failed", "member", m.Name)
+			}
+		}
+		if before == nil {
+			n.Log.Info("joined the cluster", "name", n.Settings.Name, "id", n.store.Consensus().Identity().Cluster)
+		}
+		before = now
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}

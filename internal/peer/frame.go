@@ -1,0 +1,58 @@
+package peer
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"io"
+)
+
+// maxMessage bounds what ReadJSON takes.
+const maxMessage = 1 << 20
+
+// WriteFrame writes parts as one frame, in one write.
+func WriteFrame(w io.Writer, parts ...[]byte) error {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	frame := binary.BigEndian.AppendUint32(make([]byte, 0, 4+size), uint32(size))
+	for _, part := range parts {
+		frame = append(frame, part...)
+	}
+	_, err := w.Write(frame)
+	return err
+}
+
+// ReadFrame reads one frame of at most limit bytes, and nothing after it.
+func ReadFrame(r io.Reader, limit uint32) ([]byte, error) {
+	var header [4]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return nil, err
+	}
+	size := binary.BigEndian.Uint32(header[:])
+	if size > limit {
+		return nil, fmt.Errorf("a frame of %d bytes is over the limit of %d", size, limit)
+	}
+	frame := make([]byte, size)
+	_, err := io.ReadFull(r, frame)
+	return frame, err
+}
+
+// WriteJSON writes value as one frame.
+func WriteJSON(w io.Writer, value any) error {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return WriteFrame(w, encoded)
+}
+
+// ReadJSON reads one frame into value.
+func ReadJSON(r io.Reader, value any) error {
+	frame, err := ReadFrame(r, maxMessage)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(frame, value)
+}

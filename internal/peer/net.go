@@ -1,0 +1,223 @@
+// Package peer carries the members' traffic to each other on one port. Members
+// are dialled by id and not by address, and each connection starts by checking
+// that it has reached that very member of that very cluster.
+package peer
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Protocol is the version of all that members say to each other.
+const Protocol = 1
+
+const (
+	// connectTimeout is short so that a retry, not TCP's back-off, decides how
+	// soon a healed link is used.
+	connectTimeout   = time.Second
+	handshakeTimeout = 5 * time.Second
+	// silenceTimeout breaks a connection whose packets go unacknowledged.
+	silenceTimeout = 2 * time.Second
+	maxHandshakes  = 256
+	acceptPause    = 50 * time.Millisecond
+)
+
+type hello struct {
+	Protocol int    `json:"protocol"`
+	Cluster  string `json:"cluster"`
+	To       string `json:"to"`
+	Channel  string `json:"channel"`
+}
+
+type welcome struct {
+	Error string `json:"error,omitempty"`
+}
+
+// Net is one member's end of the peer network.
+type Net struct {
+	listener net.Listener
+	secret   *Secret
+	ctx      context.Context // ends at Close, and with it every connection
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+
+	mu          sync.Mutex
+	cluster, id string
+	addresses   map[string]string
+	handlers    map[string]func(net.Conn)
+}
+
+// Listen starts serving. secret may be nil. Every peer is turned away until
+// Identify has been called.
+func Listen(address string, secret *Secret) (*Net, error) {
+	n := &Net{secret: secret, addresses: map[string]string{}, handlers: map[string]func(net.Conn){}}
+	config := net.ListenConfig{Control: limitSilence}
+	config.SetMultipathTCP(false) // which would not take the option
+	var err error
+	if n.listener, err = config.Listen(context.Background(), "tcp", address); err != nil {
+		return nil, err
+	}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	n.running.Go(n.accept)
+	return n, nil
+}
+
+func limitSilence(_, _ string, raw syscall.RawConn) (err error) {
+	controlErr := raw.Control(func(fd uintptr) {
+		err = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(silenceTimeout.Milliseconds()))
+	})
+	return errors.Join(controlErr, err)
+}
+
+// Addr is where it listens.
+func (n *Net) Addr() *net.TCPAddr { return n.listener.Addr().(*net.TCPAddr) }
+
+// Identify says who this member is.
+func (n *Net) Identify(cluster, id string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.cluster, n.id = cluster, id
+}
+
+// Learn records where the member id can be reached. An empty address forgets it.
+func (n *Net) Learn(id, address string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.addresses[id] = address; address == "" {
+		delete(n.addresses, id)
+	}
+}
+
+// Handle has serve called for each connection to channel. serve owns the
+// connection, and must return once it breaks.
+func (n *Net) Handle(channel string, serve func(net.Conn)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.handlers[channel] = serve
+}
+
+// Dial connects to a channel of the member id. ctx bounds only that.
+func (n *Net) Dial(ctx context.Context, id, channel string) (net.Conn, error) {
+	n.mu.Lock()
+	address, cluster := n.addresses[id], n.cluster
+	n.mu.Unlock()
+	if address == "" {
+		return nil, fmt.Errorf("the address of member %s is not known", id)
+	}
+	dialer := net.Dialer{Timeout: connectTimeout, Control: limitSilence}
+	raw, err := dialer.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	conn := n.wrap(raw, tls.Client)
+	stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
+	var answer welcome
+	if err = WriteJSON(conn, hello{Protocol, cluster, id, channel}); err == nil {
+		err = ReadJSON(conn, &answer)
+	}
+	if !stop() {
+		err = context.Cause(ctx)
+	} else if err == nil && answer.Error != "" {
+		err = errors.New(answer.Error)
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, fmt.Errorf("cannot reach member %s at %s: %w", id, address, err)
+	}
+	return conn, conn.SetDeadline(time.Time{})
+}
+
+func (n *Net) accept() {
+	handshakes := make(chan struct{}, maxHandshakes)
+	for n.ctx.Err() == nil {
+		raw, err := n.listener.Accept()
+		if err != nil {
+			select {
+			case <-time.After(acceptPause): // out of descriptors, as a rule
+			case <-n.ctx.Done():
+			}
+			continue
+		}
+		select {
+		case handshakes <- struct{}{}:
+		default:
+			_ = raw.Close()
+			continue
+		}
+		n.running.Go(func() {
+			conn := n.wrap(raw, tls.Server)
+			serve := n.greet(conn)
+			<-handshakes
+			if serve == nil {
+				_ = conn.Close()
+				return
+			}
+			serve(conn)
+		})
+	}
+}
+
+// greet returns the handler for a connection, or nil if it is turned away.
+func (n *Net) greet(conn net.Conn) func(net.Conn) {
+	var h hello
+	if ReadJSON(conn, &h) != nil {
+		return nil
+	}
+	n.mu.Lock()
+	cluster, id, serve := n.cluster, n.id, n.handlers[h.Channel]
+	n.mu.Unlock()
+	var answer welcome
+	switch {
+	case h.Protocol != Protocol:
+		answer.Error = fmt.Sprintf("it speaks protocol %d, and this member %d", Protocol, h.Protocol)
+	case cluster == "" || h.Cluster != cluster:
+		answer.Error = "it is not in this cluster"
+	case h.To != id:
+		// A wiped member at a voter's address must not vote in its place.
+		answer.Error = "another member has its address"
+	case serve == nil:
+		answer.Error = "it does not serve " + h.Channel
+	}
+	if WriteJSON(conn, answer) != nil || answer.Error != "" || conn.SetDeadline(time.Time{}) != nil {
+		return nil
+	}
+	return serve
+}
+
+// A link is a connection that ends with its Net. Closing it never blocks, as
+// TLS's farewell to a silent peer would.
+type link struct {
+	net.Conn
+	raw     net.Conn
+	release func() bool
+}
+
+func (n *Net) wrap(raw net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn) net.Conn {
+	l := &link{Conn: raw, raw: raw, release: context.AfterFunc(n.ctx, func() { _ = raw.Close() })}
+	if n.secret != nil {
+		l.Conn = secure(raw, n.secret.tls)
+	}
+	_ = raw.SetDeadline(time.Now().Add(handshakeTimeout))
+	return l
+}
+
+func (l *link) Close() error {
+	l.release()
+	return l.raw.Close()
+}
+
+// Close breaks every connection and waits for the handlers.
+func (n *Net) Close() error {
+	n.cancel()
+	err := n.listener.Close()
+	n.running.Wait()
+	return err
+}

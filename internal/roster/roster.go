@@ -1,0 +1,70 @@
+// Package roster has the plain types in which the shared state, the membership
+// and the node speak of a cluster's members.
+package roster
+
+import "time"
+
+// Profile is what a member says of itself when it joins. It is stored in the
+// log as JSON, so fields may be added but never changed.
+type Profile struct {
+	Name string `json:"name"`
+	// ID is its raft id, if the log is raft.
+	ID      string `json:"id,omitempty"`
+	Weight  int    `json:"weight"`
+	Locator bool   `json:"locator,omitempty"`
+	// AppVersion must equal that of every other server, unless one of the two
+	// has the other's in Accepts.
+	AppVersion string   `json:"app_version,omitempty"`
+	Accepts    []string `json:"accepts,omitempty"`
+}
+
+// State says whether a member is there, and if not, how it went.
+type State string
+
+// The states. They are public contract.
+const (
+	Alive  State = "alive"
+	Left   State = "left"
+	Failed State = "failed"
+)
+
+// Status is what an alive member is doing.
+type Status string
+
+// The statuses. They are public contract.
+const (
+	Unready  Status = "unready"
+	Ready    Status = "ready"
+	Stopping Status = "stopping"
+)
+
+// Member is the latest run under one name.
+type Member struct {
+	Profile
+	State  State
+	Status Status
+}
+
+// Terms are how a member takes part. The functions are called one at a time,
+// in order, and must be quick.
+type Terms struct {
+	Profile Profile
+	Lease   time.Duration
+	// Rejoin lets a member that holds nothing start a new run when its lease
+	// lapses, keeping its sessions.
+	Rejoin bool
+	// Renewed says that the member is in the cluster, with a lease that began at
+	// since. The first call means that it has joined.
+	Renewed func(since time.Time)
+	// Lapsed says that it can no longer prove that. Its sessions have been told.
+	// Unless it is rejoining, that is final.
+	Lapsed func(rejoining bool)
+	// Refused says why the cluster will never admit it.
+	Refused func(error)
+}
+
+// LapseAfter is when, into a lease that is not renewed, a member gives up.
+func LapseAfter(lease time.Duration) time.Duration { return lease / 4 * 3 }
+
+// KillAfter is when its app must be dead, with a margin for clocks' rates.
+func KillAfter(lease time.Duration) time.Duration { return lease / 10 * 9 }

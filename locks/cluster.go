@@ -1,0 +1,60 @@
+package locks
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/raftlog"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
+)
+
+// Cluster makes a Store one member's copy of a replicated state. Until the
+// member has joined, and after it has lapsed, operations give `unavailable`.
+type Cluster struct {
+	Terms roster.Terms
+	// Net carries raft. The Store owns it once Open has succeeded.
+	Net *peer.Net
+}
+
+func (c *Cluster) open(config store.Config, dataDir string) (*Store, error) {
+	log, err := raftlog.Open(raftlog.Config{DataDir: dataDir, Net: c.Net, Lease: c.Terms.Lease, Log: config.Log})
+	if err != nil {
+		return nil, err
+	}
+	config.Terms = new(c.Terms)
+	config.Terms.Profile.ID = log.Identity().ID
+	inner, err := store.Open(config, log)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{inner: inner, consensus: log}, nil
+}
+
+// The methods below are only for a Store that has a Cluster.
+
+// Consensus is the raft beneath the store, for the membership to steer.
+func (s *Store) Consensus() roster.Consensus { return s.consensus }
+
+// Members lists the members by name. changed is closed at the next change.
+func (s *Store) Members() (members []roster.Member, changed <-chan struct{}) {
+	return s.inner.Members()
+}
+
+// JoinObstacle says what keeps this member from joining, as a phrase to follow
+// "waiting for". It is empty once it has joined.
+func (s *Store) JoinObstacle() string { return s.inner.JoinObstacle() }
+
+// SetStatus tells the other members what this one is doing. It does not block.
+func (s *Store) SetStatus(status roster.Status) { s.inner.SetStatus(status) }
+
+// Leave has this member recorded as left, which frees all that it holds. The
+// store keeps following the log, and takes no more requests.
+func (s *Store) Leave(ctx context.Context) error { return s.inner.Leave(ctx) }
+
+// Recover makes the stopped member in dataDir the only voter of a new cluster
+// that has its copy of the state, and returns that cluster's id.
+func Recover(dataDir string, log *slog.Logger) (cluster string, err error) {
+	return raftlog.Recover(dataDir, log)
+}

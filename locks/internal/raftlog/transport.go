@@ -1,0 +1,89 @@
+package raftlog
+
+import (
+	"net"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+)
+
+const (
+	raftChannel = "raft"
+	callTimeout = 10 * time.Second
+	redialPause = 100 * time.Millisecond
+)
+
+// transport is raft's, on the peer network. A server's raft address is its id,
+// so the configuration never changes when a member moves.
+type transport struct {
+	*raft.NetworkTransport
+	log *Log
+}
+
+func newTransport(l *Log, logger hclog.Logger) transport {
+	layer := &streamLayer{log: l, accepted: make(chan net.Conn)}
+	l.config.Net.Handle(raftChannel, func(conn net.Conn) {
+		select {
+		case layer.accepted <- conn:
+		case <-l.ctx.Done():
+			_ = conn.Close()
+		}
+	})
+	return transport{log: l, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: layer, Logger: logger, MaxPool: 3, Timeout: callTimeout, MsgpackUseNewTimeFormat: true,
+		MaxRPCsInFlight: 1, // no pipeline, whose failures AppendEntries would not see
+	})}
+}
+
+// AppendEntries keeps trying a follower that is away. Left to itself raft backs
+// off to 10 s, which a follower that has just returned would pay with its lease.
+func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
+	for {
+		err := t.NetworkTransport.AppendEntries(id, target, request, response)
+		if err == nil || heartbeat || !t.log.replicatesTo(string(id), request.Term) {
+			return err
+		}
+		select {
+		case <-time.After(redialPause):
+		case <-t.log.ctx.Done():
+			return err
+		}
+	}
+}
+
+func (l *Log) replicatesTo(id string, term uint64) bool {
+	return l.started.Load() && l.raft.State() == raft.Leader && l.raft.CurrentTerm() == term &&
+		slices.ContainsFunc(l.Servers(), func(s roster.Server) bool { return s.ID == id })
+}
+
+type streamLayer struct {
+	log      *Log
+	accepted chan net.Conn
+}
+
+func (s *streamLayer) Accept() (net.Conn, error) {
+	select {
+	case conn := <-s.accepted:
+		return conn, nil
+	case <-s.log.ctx.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (s *streamLayer) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn, error) {
+	return s.log.config.Net.Dial(s.log.ctx, string(address), raftChannel)
+}
+
+func (s *streamLayer) Addr() net.Addr { return idAddress(s.log.Identity().ID) }
+
+func (s *streamLayer) Close() error { return nil }
+
+type idAddress string
+
+func (idAddress) Network() string  { return "peer" }
+func (a idAddress) String() string { return string(a) }

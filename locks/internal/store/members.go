@@ -1,0 +1,142 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+)
+
+func (s *Store) askToJoin(run machine.RunID) {
+	profile, _ := json.Marshal(s.lease.Profile) // plain fields
+	s.propose(&call{Command: machine.Command{Op: machine.OpJoin, Value: string(profile)}, forRun: run, done: func(r machine.Result) {
+		if run == s.run {
+			s.joinAnswered(r)
+		}
+	}})
+}
+
+func (s *Store) joinAnswered(r machine.Result) {
+	l := s.lease
+	l.asking = false
+	last := l.obstacle
+	l.obstacle = r
+	switch {
+	case r.Err == nil:
+		l.joined = true
+		l.nudge() // for a fresh renewal
+		s.takeUpTenure()
+	case wire.AsError(r.Err).Code == wire.Conflict && last.Value == r.Value && last.Version != r.Version:
+		// Only a member that still renews its lease has the last word on the
+		// version: a dead one is soon out of the way.
+		s.later(func() { l.Refused(fmt.Errorf("refused by the cluster: %w", r.Err)) })
+	}
+}
+
+// takeUpTenure lets the member act, once it has both joined and a live lease.
+func (s *Store) takeUpTenure() {
+	l, run := s.lease, s.run
+	if l.over || !l.joined || l.timer != nil || time.Since(l.since) > l.Lease/4 {
+		return
+	}
+	l.timer = time.AfterFunc(l.left(), func() { s.update(func() { s.checkLease(run) }) })
+	for _, own := range s.sessions {
+		s.later(func() {
+			s.propose(&call{Command: *own.opening, forRun: run, done: func(r machine.Result) { s.reopened(own, r) }})
+		})
+	}
+	// Requests are taken only behind the sessions that they may name.
+	s.later(func() {
+		s.update(func() {
+			if run != s.run || l.over {
+				return
+			}
+			s.refusal = nil
+			for _, own := range s.sessions {
+				s.endIfOrphaned(own)
+			}
+			since := l.since
+			s.later(s.sendStatus)
+			s.later(func() { l.Renewed(since) })
+		})
+	})
+}
+
+func (s *Store) reopened(own *session, r machine.Result) {
+	if r.Err != nil && wire.AsError(r.Err).Code != wire.Unavailable {
+		s.dropSession(own.id, machine.Lost)
+	}
+}
+
+// JoinObstacle says what keeps this member from joining, as a phrase to follow
+// "waiting for". It is empty once it has joined.
+func (s *Store) JoinObstacle() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch err := s.lease.obstacle.Err; {
+	case s.refusal == nil || s.lease.over:
+		return ""
+	case err != nil && wire.AsError(err).Code == wire.Locked:
+		return err.Error()
+	case err != nil && wire.AsError(err).Code == wire.Conflict:
+		return "a member's lease to expire: " + err.Error()
+	default:
+		return "the cluster to admit this member"
+	}
+}
+
+// SetStatus tells the other members what this one is doing.
+func (s *Store) SetStatus(status roster.Status) {
+	s.update(func() {
+		if s.lease.status != status {
+			s.lease.status = status
+			s.later(s.sendStatus)
+		}
+	})
+}
+
+// sendStatus runs from the outbox, so the latest status is sent last.
+func (s *Store) sendStatus() {
+	s.mu.Lock()
+	status := s.lease.status
+	s.mu.Unlock()
+	s.send(machine.Command{Op: machine.OpSetStatus, Name: string(status)})
+}
+
+// Members lists the members by name. changed is closed at the next change.
+func (s *Store) Members() (members []roster.Member, changed <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.machine.Members(), s.lease.changed
+}
+
+// membersChanged is told the name, unless a snapshot may have changed any.
+func (s *Store) membersChanged(name string) {
+	l := s.lease
+	if l == nil {
+		return
+	}
+	close(l.changed)
+	l.changed = make(chan struct{})
+	if !l.joined && l.obstacle.Value == name && name != "" {
+		l.nudge()
+	}
+}
+
+// Leave ends this member's run cleanly, and waits until that is in the log.
+func (s *Store) Leave(ctx context.Context) error {
+	s.mu.Lock()
+	run, started := s.run, s.lease.started
+	if s.lease.leaving = true; !started {
+		s.lease.end()
+	}
+	s.mu.Unlock()
+	if !started {
+		return nil
+	}
+	return s.await(ctx, &call{Command: machine.Command{Op: machine.OpLeave}, forRun: run})
+}

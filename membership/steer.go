@@ -1,0 +1,177 @@
+package membership
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+)
+
+const (
+	probeTimeout = 400 * time.Millisecond
+	// silentFor is how long a server that missed a probe is not asked again, so
+	// that a leave of several steps pays for the timeout once.
+	silentFor     = 200 * time.Millisecond
+	changeTimeout = 5 * time.Second
+	// maxLag is how many entries behind a server may be and get a vote.
+	maxLag        = 256
+	firstRetry    = 10 * time.Millisecond
+	longestRetry  = time.Second
+	leaveInterval = 2 * time.Millisecond
+)
+
+var errUnsettled = errors.New("the voters are not as wanted, and no step is safe yet")
+
+// A helm is a leader's memory between steps.
+type helm struct {
+	*Cluster
+	caughtUp bool
+	silent   map[string]time.Time
+}
+
+// steer brings raft's configuration in line with gossip and the log, for as
+// long as this member leads. It sleeps while they agree.
+func (c *Cluster) steer(ctx context.Context) {
+	h := helm{Cluster: c, silent: map[string]time.Time{}}
+	for pause := firstRetry; ; {
+		_, changed := c.config.Members()
+		var retry <-chan time.Time
+		if c.config.Consensus.Leader() == c.id {
+			if stepped, err := h.step(ctx); err != nil {
+				c.config.Log.Debug("cannot change the voters now", "error", err)
+				retry, pause = time.After(pause), min(2*pause, longestRetry)
+			} else if pause = firstRetry; stepped && ctx.Err() == nil {
+				continue
+			}
+		}
+		select {
+		case <-c.config.Consensus.LeaderChanged():
+			h.caughtUp = false
+		case <-changed:
+			pause = firstRetry
+		case <-c.view.changed:
+		case <-retry:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (h *helm) step(ctx context.Context) (stepped bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	if !h.caughtUp {
+		// A new leader may still be applying the past.
+		err := h.config.Consensus.Apply(ctx, roster.CatchUp, "")
+		h.caughtUp = err == nil
+		return true, err
+	}
+	seats := h.seats()
+	change, id := h.nextListener(seats)
+	if change == 0 {
+		// Probing is for when something would change if all were well.
+		if change, _ = nextChange(seats); change == 0 {
+			return false, nil
+		}
+		h.probe(ctx, seats)
+		if change, id = nextChange(seats); change == 0 {
+			return false, errUnsettled
+		}
+	}
+	if err := h.config.Consensus.Apply(ctx, change, id); err != nil {
+		return false, err
+	}
+	if what := map[roster.Change]string{roster.Promote: "gave a vote", roster.Demote: "took back a vote", roster.HandOver: "handed over the leadership"}[change]; what != "" {
+		h.config.Log.Info(what, "member", h.nameOf(id))
+	}
+	return true, nil
+}
+
+// seats assumes that every server is reachable and caught up.
+func (h *helm) seats() []seat {
+	members, _ := h.config.Members()
+	var seats []seat
+	for _, server := range h.config.Consensus.Servers() {
+		s := seat{id: server.ID, voter: server.Voter, leader: server.ID == h.id, reachable: true, caughtUp: true}
+		for _, m := range members {
+			// A renamed member has an old entry too.
+			if m.ID == s.id && s.state != roster.Alive {
+				s.weight, s.state = m.Weight, m.State
+			}
+		}
+		seats = append(seats, s)
+	}
+	return seats
+}
+
+// nextListener adds a member that gossip shows, or removes a non-voter that has
+// gone from both gossip and the log.
+func (h *helm) nextListener(seats []seat) (roster.Change, string) {
+	own, live := h.view.snapshot()
+	for _, s := range seats {
+		if _, heard := live[s.id]; !heard && !s.voter && s.state != roster.Alive {
+			return roster.Remove, s.id
+		}
+		delete(live, s.id)
+	}
+	for id, card := range live {
+		if card.Cluster == own.Cluster && own.Cluster != "" {
+			return roster.Add, id
+		}
+	}
+	return 0, ""
+}
+
+func (h *helm) probe(ctx context.Context, seats []seat) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	var probes sync.WaitGroup
+	var asked []*seat
+	for i := range seats {
+		s := &seats[i]
+		if s.leader {
+			continue
+		}
+		s.reachable, s.caughtUp = false, false
+		if (s.voter || s.state == roster.Alive) && time.Since(h.silent[s.id]) > silentFor {
+			asked = append(asked, s)
+			probes.Go(func() {
+				lag, err := h.config.Consensus.Probe(ctx, s.id)
+				s.reachable, s.caughtUp = err == nil, err == nil && lag <= maxLag
+			})
+		}
+	}
+	probes.Wait()
+	for _, s := range asked {
+		if delete(h.silent, s.id); !s.reachable {
+			h.silent[s.id] = time.Now()
+		}
+	}
+}
+
+// GiveUpVote waits, once the log has recorded that this member left, until the
+// leader has taken its vote. The last member keeps it, and so does one that
+// finds no heir before ctx ends.
+func (c *Cluster) GiveUpVote(ctx context.Context) error {
+	for {
+		voters := slices.DeleteFunc(c.config.Consensus.Servers(), func(s roster.Server) bool { return !s.Voter })
+		members, _ := c.config.Members()
+		survivors := slices.ContainsFunc(members, func(m roster.Member) bool { return m.State == roster.Alive })
+		switch {
+		case !slices.Contains(voters, roster.Server{ID: c.id, Voter: true}):
+			return nil
+		case len(voters) == 1 && (!survivors || ctx.Err() != nil):
+			c.config.Log.Info("this member keeps the last vote: the cluster needs its data folder to start again")
+			return nil
+		case ctx.Err() != nil:
+			return errors.New("left, but still counts as a voter: no majority could be reached to take the vote")
+		}
+		select {
+		case <-time.After(leaveInterval):
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,183 @@
+package membership
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
+)
+
+// refusalMark finds our own refusals again: memberlist returns them as text.
+const refusalMark = "cannot join: "
+
+// A card is what a member gossips about itself. It must stay within
+// memberlist's 512 bytes, hence the short keys, and names that are sent as
+// bytes, which JSON cannot lengthen by escaping.
+type card struct {
+	Protocol    int    `json:"v"`
+	Name        string `json:"-"`
+	ClusterName string `json:"-"`
+	ID          string `json:"i"`
+	Boot        uint64 `json:"b"`
+	Cluster     string `json:"c"`
+	// Peer is the address of its peer port. An unspecified host is gossip's.
+	Peer string `json:"p"`
+
+	// For founding: a digest of its list of founders, a bit for each entry that
+	// it is, and whether it has listened long enough.
+	List     string `json:"l"`
+	Founds   uint32 `json:"f"`
+	Listened bool   `json:"w"`
+
+	gossip string // its address
+}
+
+type wireCard struct {
+	card
+	Name        []byte `json:"n"`
+	ClusterName []byte `json:"g"`
+}
+
+func readCard(node *memberlist.Node) (card, error) {
+	var w wireCard
+	if err := json.Unmarshal(node.Meta, &w); err != nil || w.ID == "" {
+		return card{}, fmt.Errorf("%s is no fwdsupervisor", node.Address())
+	}
+	c := w.card
+	c.Name, c.ClusterName, c.gossip = string(w.Name), string(w.ClusterName), node.Address()
+	if host, port, _ := net.SplitHostPort(c.Peer); net.ParseIP(host).IsUnspecified() {
+		c.Peer = net.JoinHostPort(node.Addr.String(), port)
+	}
+	return c, nil
+}
+
+// foreignTo says why c and own can never be in one cluster, or nil.
+func (c card) foreignTo(own card) error {
+	switch {
+	case c.Protocol != own.Protocol:
+		return fmt.Errorf("%s speaks peer protocol %d, and this member %d", c.Name, c.Protocol, own.Protocol)
+	case c.ClusterName != own.ClusterName:
+		return fmt.Errorf("%s has the cluster name %q, and this member has %q", c.Name, c.ClusterName, own.ClusterName)
+	case c.Cluster != "" && own.Cluster != "" && c.Cluster != own.Cluster:
+		return fmt.Errorf("%s is in the cluster with id %s, and this member's data folder belongs to %s; "+
+			"to join as a new member, move the folder \"cluster\" out of --data-dir", c.Name, c.Cluster, own.Cluster)
+	}
+	return nil
+}
+
+// view is what gossip has shown. It is memberlist's delegate, so its methods
+// run under memberlist's locks and never call back.
+type view struct {
+	net     *peer.Net
+	changed chan struct{}
+
+	mu    sync.Mutex
+	own   card
+	cards map[string]card // of the live others, by gossip name
+}
+
+func newView(peers *peer.Net, own card) *view {
+	return &view{net: peers, own: own, changed: make(chan struct{}, 1), cards: map[string]card{}}
+}
+
+func (v *view) edit(edit func(*card)) (changed bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	before := v.own
+	edit(&v.own)
+	return v.own != before
+}
+
+// snapshot returns our card, and the latest start of each live other by ID.
+func (v *view) snapshot() (own card, others map[string]card) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	others = make(map[string]card, len(v.cards))
+	for _, c := range v.cards {
+		if c.Boot >= others[c.ID].Boot && c.foreignTo(v.own) == nil {
+			others[c.ID] = c
+		}
+	}
+	return v.own, others
+}
+
+func (v *view) NotifyJoin(node *memberlist.Node) { v.NotifyUpdate(node) }
+
+func (v *view) NotifyUpdate(node *memberlist.Node) {
+	c, err := readCard(node)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if err != nil || c.ID == v.own.ID {
+		return
+	}
+	v.cards[node.Name] = c
+	for _, other := range v.cards {
+		if other.ID == c.ID && other.Boot > c.Boot {
+			return
+		}
+	}
+	v.net.Learn(c.ID, c.Peer)
+	v.nudge()
+}
+
+// NotifyLeave keeps the peer address: gossip may be wrong, and raft will know.
+func (v *view) NotifyLeave(node *memberlist.Node) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	delete(v.cards, node.Name)
+	v.nudge()
+}
+
+func (v *view) nudge() {
+	select {
+	case v.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (v *view) NotifyAlive(node *memberlist.Node) error {
+	c, err := readCard(node)
+	if err != nil {
+		return err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return c.foreignTo(v.own)
+}
+
+// NotifyMerge refuses a group that has a foreigner and nobody of our cluster.
+func (v *view) NotifyMerge(nodes []*memberlist.Node) error {
+	own, _ := v.snapshot()
+	var refusal error
+	for _, node := range nodes {
+		c, err := readCard(node)
+		if err == nil {
+			err = c.foreignTo(own)
+		}
+		switch {
+		case node.State != memberlist.StateAlive, c.ID == own.ID:
+		case err != nil:
+			refusal = errors.New(refusalMark + err.Error())
+		case c.Cluster != "":
+			return nil
+		}
+	}
+	return refusal
+}
+
+func (v *view) NodeMeta(int) []byte {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	meta, _ := json.Marshal(wireCard{v.own, []byte(v.own.Name), []byte(v.own.ClusterName)}) // plain fields
+	return meta
+}
+
+func (*view) NotifyMsg([]byte)                {}
+func (*view) GetBroadcasts(_, _ int) [][]byte { return nil }
+func (*view) LocalState(bool) []byte          { return nil }
+func (*view) MergeRemoteState([]byte, bool)   {}

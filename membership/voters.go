@@ -1,0 +1,104 @@
+package membership
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+)
+
+// A seat is one server of raft's configuration, as the leader sees it.
+type seat struct {
+	id            string
+	weight        int
+	state         roster.State // empty if it has not joined
+	voter, leader bool
+	reachable     bool
+	caughtUp      bool
+}
+
+// yes orders true before false.
+func yes(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+// byMerit puts the heaviest first, and incumbents before their equals.
+func byMerit(a, b seat) int {
+	return cmp.Or(cmp.Compare(b.weight, a.weight), yes(a.voter, b.voter), yes(a.leader, b.leader), cmp.Compare(a.id, b.id))
+}
+
+func where(seats []seat, keep func(seat) bool) []seat {
+	return slices.DeleteFunc(slices.Clone(seats), func(s seat) bool { return !keep(s) })
+}
+
+// wantedVoters chooses so that the side with most weight is, as a rule, the
+// side with most votes. The best comes first.
+func wantedVoters(seats []seat) []seat {
+	seats = slices.SortedFunc(slices.Values(seats), byMerit)
+	voters := where(seats, func(s seat) bool { return s.voter })
+	leaving := slices.ContainsFunc(voters, func(s seat) bool { return s.state == roster.Left })
+	// A silent voter keeps its seat until its lease expires, unless another's
+	// leave makes every vote count now.
+	fit := where(seats, func(s seat) bool {
+		return s.state == roster.Alive && (s.reachable && (s.voter || s.caughtUp) || s.voter && !leaving)
+	})
+	switch {
+	case len(fit) >= 5 && fit[2].weight+fit[3].weight+fit[4].weight > fit[0].weight+fit[1].weight:
+		return fit[:5]
+	case len(fit) >= 3:
+		return fit[:3]
+	case !leaving && len(fit) == 0:
+		return voters
+	case !leaving && len(voters) >= 3:
+		// A failure never shrinks the set below three: the failed may return.
+		absent := where(voters, func(s seat) bool { return s.state != roster.Alive })
+		slices.SortStableFunc(absent, func(a, b seat) int { return cmp.Or(yes(a.leader, b.leader), yes(a.reachable, b.reachable)) })
+		return append(fit, absent...)[:3]
+	case len(fit) == 0:
+		// All are leaving. The last keeps the state.
+		return where(seats, func(s seat) bool { return s.leader })
+	}
+	// Two voters would need both, so one of two members votes alone.
+	return fit[:1]
+}
+
+// nextChange returns one step toward the wanted voters, or 0 if there is none
+// that leaves a majority of the voters reachable. Promotions come first and the
+// leader goes last.
+func nextChange(seats []seat) (roster.Change, string) {
+	wanted := wantedVoters(seats)
+	voters := where(seats, func(s seat) bool { return s.voter })
+	for _, s := range wanted {
+		if !s.voter && hasMajority(append(slices.Clone(voters), s)) {
+			return roster.Promote, s.id
+		}
+	}
+	surplus := where(voters, func(s seat) bool { return !slices.Contains(wanted, s) })
+	if len(surplus) == 0 || len(voters)-len(surplus) < len(wanted) {
+		return 0, ""
+	}
+	first := slices.MinFunc(surplus, func(a, b seat) int {
+		return cmp.Or(yes(b.reachable, a.reachable), yes(b.leader, a.leader), cmp.Compare(a.id, b.id))
+	})
+	if !hasMajority(where(voters, func(s seat) bool { return s != first })) {
+		return 0, ""
+	}
+	if !first.leader {
+		return roster.Demote, first.id
+	}
+	// A leader that demoted itself would leave the others to time out.
+	if heirs := where(wanted, func(s seat) bool { return s.reachable && s.caughtUp }); len(heirs) > 0 {
+		return roster.HandOver, heirs[0].id
+	}
+	return 0, ""
+}
+
+func hasMajority(voters []seat) bool {
+	return len(where(voters, func(s seat) bool { return s.reachable })) > len(voters)/2
+}
