@@ -72,6 +72,7 @@ type clientConn struct {
 	ctx context.Context
 
 	unflushed atomic.Pointer[exchange] // HTTP/1 only
+	sending   tally                    // replies whose end is still in the kernel
 	writing   sync.Mutex
 	lingering atomic.Bool
 	closeOnce sync.Once
@@ -101,8 +102,18 @@ func (c *clientConn) Write(p []byte) (int, error) {
 
 // flushed is called when net/http has nothing more to write for now.
 func (c *clientConn) flushed() {
-	if x := c.unflushed.Swap(nil); x != nil {
+	x := c.unflushed.Swap(nil)
+	switch {
+	case x == nil:
+	case !c.hasUnsent():
 		x.settle()
+	default:
+		c.sending.add()
+		go func() {
+			defer c.sending.done()
+			c.awaitSent(c.gate.closing)
+			x.settle()
+		}()
 	}
 }
 
@@ -127,6 +138,7 @@ func (c *clientConn) Close() error {
 			c.discardInput()
 			defer g.replies.done()
 		}
+		c.sending.wait(context.Background())
 		c.cut()
 		g.mu.Lock()
 		delete(g.conns, c)
