@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"flag"
 	"fmt"
 	"log"
@@ -27,10 +28,14 @@ func serve(args []string) int {
 	cleanup := flags.Bool("cleanup", false, "hold NAME-cleanup before exiting")
 	read := flags.Bool("read", false, `journal each line of input as "NAME read LINE"`)
 	code := flags.Int("exit", 0, "the exit code")
+	stubborn := flags.Bool("stubborn", false, "let no signal stop it")
+	lock := flags.String("lock", "", "wait for this lock, and then use what it protects")
+	used := flags.String("use", "", "use what this lock protects, without taking the lock")
+	worker := flags.Bool("worker", false, "share that use with a stubborn NAME-worker in a session of its own")
 	must(flags.Parse(args))
 
 	stop := make(chan struct{}, 16)
-	journalSignals(*name, stop)
+	journalSignals(*name, *stubborn, stop)
 	must(os.WriteFile(filepath.Join(stage, *name+".pid"), []byte(strconv.Itoa(os.Getpid())), 0o644))
 	if *listen != "" {
 		listener, err := net.Listen("tcp", *listen)
@@ -45,6 +50,11 @@ func serve(args []string) int {
 		stop <- struct{}{}
 	}()
 	note(*name + " started")
+	go func() {
+		if key := cmp.Or(*lock, *used); key != "" && (*lock == "" || acquire(*name, key)) {
+			use(*name, key, *worker)
+		}
+	}()
 
 	<-stop
 	if *cleanup {
@@ -54,13 +64,13 @@ func serve(args []string) int {
 	return *code
 }
 
-func journalSignals(name string, stop chan<- struct{}) {
+func journalSignals(name string, stubborn bool, stop chan<- struct{}) {
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, unix.SIGTERM, unix.SIGINT, unix.SIGQUIT, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH)
 	go func() {
 		for got := range signals {
 			note(name + " got " + unix.SignalName(got.(syscall.Signal)))
-			if got == unix.SIGTERM || got == unix.SIGINT || got == unix.SIGQUIT {
+			if !stubborn && (got == unix.SIGTERM || got == unix.SIGINT || got == unix.SIGQUIT) {
 				stop <- struct{}{}
 			}
 		}
