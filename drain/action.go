@@ -25,7 +25,7 @@ func (l *Lifecycle) startAction(e *entry, do Action, reaches phase) {
 		e.phase = reaches
 		return
 	}
-	if l.outOfTime() && !e.Essential {
+	if l.outOfTime(e) && !e.Essential {
 		l.config.Log.Warn("hook skipped: no time is left", "hook", e.Name)
 		e.phase = reaches
 		e.note(Skipped, ErrOutOfTime)
@@ -65,8 +65,15 @@ func (l *Lifecycle) finishAction(err error) {
 	}
 }
 
-// outOfTime tells whether waits must end. A plain drain outlasts its budget.
-func (l *Lifecycle) outOfTime() bool { return l.goal != suspend && l.budget.spent() }
+func (l *Lifecycle) budgetOf(e *entry) budget {
+	if e.Layer == Cleanup {
+		return l.cleanup
+	}
+	return l.budget
+}
+
+// outOfTime tells whether e's waits must end. A plain drain outlasts its budget.
+func (l *Lifecycle) outOfTime(e *entry) bool { return l.goal != suspend && l.budgetOf(e).spent() }
 
 // rebudget brings the running action in line with the budget, which may be new.
 func (l *Lifecycle) rebudget() {
@@ -87,12 +94,12 @@ func (l *Lifecycle) enforceDeadlines() {
 	a := l.action
 	switch {
 	case a == nil:
-	case l.outOfTime():
+	case l.outOfTime(a.entry):
 		a.cancel(ErrOutOfTime)
 	case a.limit.spent():
 		a.cancel(ErrHookTimeout)
-	case l.goal != suspend && l.budget.endsBefore(a.limit):
-		l.deadline.Reset(l.budget.left())
+	case l.goal != suspend && l.budgetOf(a.entry).endsBefore(a.limit):
+		l.deadline.Reset(l.budgetOf(a.entry).left())
 	case a.limit.limited():
 		l.deadline.Reset(a.limit.left())
 	}
@@ -111,7 +118,6 @@ func (l *Lifecycle) announce(ctx context.Context, step *Step) error {
 	select {
 	case <-timer.C:
 	case <-ctx.Done():
-	case <-l.appGone:
 	}
 	return nil
 }

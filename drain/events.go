@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,8 +19,9 @@ const (
 
 // Why a request to the life cycle was not carried out.
 var (
-	ErrStopping = errors.New("the server is stopping")
-	ErrDraining = errors.New("the server is draining")
+	ErrStopping   = errors.New("the server is stopping")
+	ErrDraining   = errors.New("the server is draining")
+	ErrRestarting = errors.New("the server is restarting")
 )
 
 // answer ends the wait of a Drain or Resume call.
@@ -45,11 +47,11 @@ func (l *Lifecycle) tell(event func()) {
 }
 
 // Push puts hook on top of its layer, until remove is called. A drain that is
-// under way cannot take it in order, and gives ErrDraining.
+// under way cannot take one above App in order, and gives ErrDraining.
 func (l *Lifecycle) Push(hook Hook) (remove func(), err error) {
 	var pushed *entry
 	err = l.send(func() error {
-		if l.goal == suspend || l.goal == stop {
+		if hook.Layer > App && l.goal != serve && l.goal != hold {
 			return ErrDraining
 		}
 		pushed = l.push(hook)
@@ -69,18 +71,63 @@ func (l *Lifecycle) Push(hook Hook) (remove func(), err error) {
 	}, err
 }
 
-// AppReady says that the app can take work.
-func (l *Lifecycle) AppReady() {
-	l.tell(func() { l.appReady = true })
+// SetStandby says that the app is not to start until this server's turn comes.
+func (l *Lifecycle) SetStandby(standby bool) {
+	l.tell(func() { l.standby = standby })
 }
 
-// AppExited begins a stop, if none has begun, and ends the announce delay. It
-// must be called at most once.
+// AppStarted says that there is a new app. All news of the old one came before.
+func (l *Lifecycle) AppStarted() {
+	l.tell(func() { l.appDead = false })
+}
+
+// AppReady says that the app can take work.
+func (l *Lifecycle) AppReady() {
+	l.tell(func() {
+		if l.appDead {
+			return
+		}
+		if l.relaunching && l.goal == serve {
+			l.grant(l.resumeTimeout(nil))
+		}
+		l.appReady, l.relaunching = true, false
+	})
+}
+
+// AppExited ends the announce delay. A Stop or a Recycle is to follow.
 func (l *Lifecycle) AppExited() {
 	l.tell(func() {
-		close(l.appGone)
-		l.onStop(nil)
+		l.appDead = true
+		if l.action != nil && l.action.entry == l.delay {
+			l.action.cancel(ErrAppExited)
+		} else if l.delay != nil {
+			l.delay.phase = suspended
+		}
 	})
+}
+
+// Recycle unwinds the stack down to the app, within a budget as strict as a
+// stop's, and waits for that. The state is then Starting until a new app is
+// ready, when the hooks are resumed, unless it is to stay suspended.
+func (l *Lifecycle) Recycle(timeout *time.Duration, staySuspended bool) (Report, error) {
+	return l.request(context.Background(), func() {
+		if l.afterwards = serve; staySuspended {
+			l.afterwards = hold
+		}
+		l.head(recycle, l.timeout(timeout), ErrRestarting)
+	})
+}
+
+// AwaitRest waits, after a Recycle, until the new app is ready and resumed.
+func (l *Lifecycle) AwaitRest(ctx context.Context) (Report, error) {
+	return l.request(ctx, func() {})
+}
+
+// Drained tells whether the server is suspended or on its way there, and not
+// for a restart or a stop.
+func (l *Lifecycle) Drained() (drained bool) {
+	l.tell(func() { drained = l.goal == suspend || l.goal == hold })
+	return drained
 }
 
 // Stop begins to unwind the whole stack; Run returns when that is done. A nil
@@ -93,7 +140,7 @@ func (l *Lifecycle) Stop(timeout *time.Duration) {
 func (l *Lifecycle) onStop(timeout *time.Duration) {
 	if l.goal != stop {
 		l.head(stop, l.timeout(timeout), ErrStopping)
-	} else if timeout != nil && !l.cleaning && newBudget(*timeout).endsBefore(l.budget) {
+	} else if timeout != nil && newBudget(*timeout).endsBefore(l.budget) {
 		l.budget = newBudget(*timeout)
 		l.rebudget()
 	}
@@ -130,10 +177,7 @@ func (l *Lifecycle) Drain(ctx context.Context, timeout *time.Duration) (Report, 
 // Resume ends a drain at any point, runs the resume actions from the bottom up
 // and waits for them.
 func (l *Lifecycle) Resume(ctx context.Context, timeout *time.Duration) (Report, error) {
-	total := l.timeout(timeout)
-	if total == 0 {
-		total = resumeTimeout
-	}
+	total := l.resumeTimeout(timeout)
 	return l.request(ctx, func() {
 		if l.goal == serve {
 			return
@@ -141,14 +185,7 @@ func (l *Lifecycle) Resume(ctx context.Context, timeout *time.Duration) (Report,
 		if l.action != nil && l.action.reaches != active {
 			l.action.cancel(ErrResumed)
 		}
-		l.stack = slices.DeleteFunc(l.stack, func(e *entry) bool { return e.removed })
-		for _, e := range l.above(InFlight) {
-			e.outcome = outcome{}
-			// Its Suspend may have been reported with a drain that is now
-			// forgotten, so the next drain has to run it again.
-			e.phase = min(e.phase, held)
-		}
-		l.delay = nil
+		l.forgetDrain()
 		l.head(serve, total, ErrResumed)
 	})
 }
@@ -159,6 +196,8 @@ func (l *Lifecycle) request(ctx context.Context, event func()) (Report, error) {
 	err := l.send(func() error {
 		if l.goal == stop {
 			return ErrStopping
+		} else if l.goal == recycle {
+			return ErrRestarting
 		}
 		event()
 		l.waiters = append(l.waiters, reply)
@@ -190,7 +229,7 @@ func (l *Lifecycle) request(ctx context.Context, event func()) (Report, error) {
 // goal get why.
 func (l *Lifecycle) head(goal goal, total time.Duration, why error) {
 	l.answer(answer{err: why})
-	if l.state == Running && l.config.AnnounceDelay > 0 {
+	if l.state == Running && !l.appDead && l.config.AnnounceDelay > 0 {
 		l.delay = &entry{Hook: Hook{Name: "announce delay", Layer: Entrance, Suspend: l.announce, Essential: true}}
 	}
 	l.goal = goal
@@ -209,6 +248,10 @@ func (l *Lifecycle) answer(a answer) {
 		waiter <- a
 	}
 	l.waiters = nil
+}
+
+func (l *Lifecycle) resumeTimeout(asked *time.Duration) time.Duration {
+	return cmp.Or(l.timeout(asked), resumeTimeout)
 }
 
 func (l *Lifecycle) timeout(asked *time.Duration) time.Duration {

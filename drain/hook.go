@@ -13,10 +13,11 @@ import (
 // is unwound first.
 type Layer int
 
-// The layers, from the bottom up. A drain unwinds those above App; a stop
-// unwinds all.
+// The layers, from the bottom up. A drain unwinds those above App, a restart App
+// too, and a stop all.
 const (
-	Cleanup  Layer = iota // what is given up after the app has gone; has a budget of its own
+	Last     Layer = iota // waits for work that needs no app, with what is left of the budget
+	Cleanup               // what is given up after the app has gone; has a budget of its own
 	App                   // stops the process tree
 	InFlight              // waits for work that was admitted
 	Entrance              // turns new work away

@@ -85,6 +85,13 @@ func (l *Ledger) Len() int {
 	return l.pending.Len()
 }
 
+// Rename gives the work a better ID than it was admitted with.
+func (t *Ticket) Rename(id string) {
+	t.ledger.mu.Lock()
+	defer t.ledger.mu.Unlock()
+	t.work.ID = id
+}
+
 // Finish records that the work ran to its end.
 func (t *Ticket) Finish() { t.end(func(l *Ledger) { l.finished++ }) }
 

@@ -34,6 +34,7 @@ const (
 	serve   goal = iota
 	hold         // started suspended, and not asked for anything since
 	suspend      // a drain
+	recycle      // the first half of a restart
 	stop
 )
 
@@ -69,14 +70,18 @@ type Lifecycle struct {
 	delay    *entry   // the announce delay, if this drain has one
 	action   *action  // the one that is running
 	appReady bool
-	appGone  chan struct{}
-	granted  budget // as it was asked for, for the report
-	budget   budget // in force
-	began    time.Time
-	cleaning bool
-	waiters  []chan answer
-	progress *time.Timer
-	deadline *time.Timer
+	appDead  bool
+	standby  bool
+	// relaunching says that resume actions wait for a new app to be ready.
+	relaunching bool
+	afterwards  goal   // of a recycle
+	granted     budget // as it was asked for, for the report
+	budget      budget // in force, but for the Cleanup layer
+	cleanup     budget
+	began       time.Time
+	waiters     []chan answer
+	progress    *time.Timer
+	deadline    *time.Timer
 }
 
 // New returns a Lifecycle in state Starting, with hooks pushed in order.
@@ -86,7 +91,6 @@ func New(config Config, hooks ...Hook) *Lifecycle {
 		events:   make(chan func()),
 		done:     make(chan struct{}),
 		state:    Starting,
-		appGone:  make(chan struct{}),
 		progress: stoppedTimer(),
 		deadline: stoppedTimer(),
 	}
@@ -128,22 +132,25 @@ func (l *Lifecycle) Run() Report {
 			l.enforceDeadlines()
 		}
 	}
-	return l.report(l.unwinding(Cleanup), suspended)
+	return l.report(l.unwinding(Last), suspended)
 }
 
 // advance starts the next action toward the goal, unless one is running, and
 // tells whether the stop is complete.
 func (l *Lifecycle) advance() (stopped bool) {
 	for l.action == nil {
-		if l.goal == serve || l.goal == hold {
+		switch {
+		case l.goal == serve || l.goal == hold:
 			if !l.resumeNext() {
 				l.settleUp()
 				return false
 			}
-		} else if !l.unwindNext() {
-			if l.goal == stop {
-				return true
-			}
+		case l.unwindNext():
+		case l.goal == stop:
+			return true
+		case l.goal == recycle:
+			l.relaunch()
+		default:
 			l.setState(Suspended)
 			l.answer(answer{report: l.report(l.unwinding(InFlight), suspended)})
 			return false
@@ -157,13 +164,20 @@ func (l *Lifecycle) resumeNext() bool {
 	if i < 0 || l.goal == hold {
 		return false
 	}
-	l.startAction(l.stack[i], l.stack[i].Resume, active)
+	e := l.stack[i]
+	// A starting app needs transactions; the user's actions need the app.
+	if l.relaunching && (!e.Essential || e.Layer == Entrance) {
+		return false
+	}
+	l.startAction(e, e.Resume, active)
 	return true
 }
 
 // settleUp rests in the state that a server has when no drain is wanted.
 func (l *Lifecycle) settleUp() {
 	switch {
+	case l.standby:
+		l.setState(Standby)
 	case !l.appReady:
 		l.setState(Starting)
 	case l.goal == hold:
@@ -171,9 +185,32 @@ func (l *Lifecycle) settleUp() {
 	default:
 		l.setState(Running)
 	}
-	if len(l.waiters) > 0 {
+	if len(l.waiters) > 0 && !l.relaunching {
 		l.answer(answer{report: l.report(l.above(InFlight), active)})
 	}
+}
+
+// relaunch ends a recycle: the app has gone, and a new one is expected.
+func (l *Lifecycle) relaunch() {
+	unwound := l.report(l.unwinding(App), suspended)
+	l.forgetDrain()
+	l.goal, l.relaunching, l.appReady, l.appDead = l.afterwards, true, false, true
+	l.budget = budget{}
+	l.setState(Starting)
+	l.answer(answer{report: unwound})
+}
+
+// forgetDrain leaves each hook needing its Resume, or else both passes again,
+// since what its Suspend achieved is no longer in any report.
+func (l *Lifecycle) forgetDrain() {
+	l.stack = slices.DeleteFunc(l.stack, func(e *entry) bool { return e.removed })
+	for _, e := range l.stack {
+		e.outcome = outcome{}
+		if e.phase = min(e.phase, held); e.Layer < InFlight {
+			e.phase = active
+		}
+	}
+	l.delay = nil
 }
 
 // unwindNext starts the next action of a drain or stop, if there is one.
@@ -186,10 +223,7 @@ func (l *Lifecycle) unwindNext() bool {
 			return true
 		}
 	}
-	floor := InFlight
-	if l.goal == stop {
-		floor = Cleanup
-	}
+	floor := map[goal]Layer{suspend: InFlight, recycle: App, stop: Last}[l.goal]
 	for _, e := range l.unwinding(floor) {
 		if e.phase == suspended {
 			continue
@@ -202,8 +236,8 @@ func (l *Lifecycle) unwindNext() bool {
 		default:
 			l.setState(Stopping)
 		}
-		if e.Layer == Cleanup && !l.cleaning {
-			l.cleaning, l.budget = true, newBudget(l.config.CleanupTimeout)
+		if e.Layer == Cleanup && !l.cleanup.limited() {
+			l.cleanup = newBudget(l.config.CleanupTimeout)
 		}
 		l.startAction(e, e.Suspend, suspended)
 		return true

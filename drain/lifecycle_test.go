@@ -165,8 +165,48 @@ func TestStop(t *testing.T) {
 	})
 	story(t, "does not announce a dead app", func(t *testing.T, r *rig) {
 		r.start(Config{Timeout: time.Minute, AnnounceDelay: 5 * time.Second})
+		r.Stop(nil)
+		time.Sleep(time.Second)
 		r.AppExited()
-		r.wantResults(<-r.report, "announce delay ok 0s, app ok 0s")
+		r.wantResults(<-r.report, "announce delay ok 1s, app ok 0s")
+	})
+	story(t, "gives the last hooks what is left of the budget", func(t *testing.T, r *rig) {
+		last := Hook{Name: "last", Layer: Last, Suspend: r.takes("last", time.Hour)}
+		r.start(Config{Timeout: 10 * time.Second}, last, Hook{Name: "locks", Layer: Cleanup, Suspend: r.takes("locks", time.Second)})
+		r.wantResults(r.stop(), "app ok 0s, locks ok 1s, last timeout 9s")
+	})
+}
+
+func TestRecycle(t *testing.T) {
+	story(t, "resumes the user's hooks only once the new app is ready", func(t *testing.T, r *rig) {
+		builtin := r.hook("transactions", 0)
+		builtin.Essential = true
+		r.start(Config{Timeout: 10 * time.Second}, builtin, r.hook("A", time.Hour))
+		report, err := r.Recycle(nil, false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.wantResults(report, "A timeout 10s, transactions ok 0s, app ok 0s")
+		r.AppReady() // the old app's news
+		r.wantState(Starting)
+		r.wantJournal("pre A, pre transactions, A, transactions, app, resume transactions")
+		r.AppStarted()
+		time.Sleep(time.Hour)
+		r.AppReady()
+		if report, err := r.AwaitRest(t.Context()); err != nil || !report.Clean() {
+			t.Errorf("got %+v, %v", report, err)
+		}
+		r.wantState(Running)
+		r.stop()
+		r.wantJournal("resume A, pre A, pre transactions, A, transactions, app")
+	})
+	story(t, "gives way to a stop, which repeats nothing", func(t *testing.T, r *rig) {
+		r.start(Config{Timeout: time.Minute}, r.hook("A", 5*time.Second), r.hook("B", 0))
+		time.AfterFunc(time.Second, func() { r.Stop(nil) })
+		if _, err := r.Recycle(nil, false); !errors.Is(err, ErrStopping) {
+			t.Errorf("got %v", err)
+		}
+		r.wantResults(<-r.report, "B ok 0s, A ok 5s, app ok 0s")
 	})
 }
 

@@ -83,7 +83,7 @@ func (v *view) waiting() *Waiting {
 func (l *Lifecycle) publish() {
 	v := &view{state: l.state, budget: l.budget}
 	if a := l.action; a != nil {
-		v.hook, v.step, v.limit = a.entry.Name, a.step, a.limit
+		v.hook, v.step, v.limit, v.budget = a.entry.Name, a.step, a.limit, l.budgetOf(a.entry)
 	}
 	l.view.Store(v)
 }

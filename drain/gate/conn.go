@@ -71,6 +71,10 @@ type clientConn struct {
 	// ctx has the server's values, but does not end when the client hangs up.
 	ctx context.Context
 
+	// fromPeer says that the client is another member's gate.
+	fromPeer bool
+	reserved atomic.Pointer[reservation]
+
 	unflushed atomic.Pointer[exchange] // HTTP/1 only
 	sending   tally                    // replies whose end is still in the kernel
 	writing   sync.Mutex
@@ -134,6 +138,7 @@ func (c *clientConn) Close() error {
 	c.flushed()
 	c.closeOnce.Do(func() {
 		g := c.gate
+		c.dropReservation()
 		if c.lingering.Load() {
 			c.discardInput()
 			defer g.replies.done()

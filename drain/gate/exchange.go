@@ -30,9 +30,12 @@ type exchange struct {
 	upload  requestBody
 	reply   replyBody
 
-	ticket  *drain.Ticket // nil if passed or refused
-	outcome func(*drain.Ticket)
-	session bool // long-lived, so Close does not wait for it
+	ticket    *drain.Ticket // nil if passed or refused
+	passed    *drain.Ticket
+	via       *peerConn // nil unless a peer serves it
+	stickyKey stickyKey
+	outcome   func(*drain.Ticket)
+	session   bool // long-lived, so Close does not wait for it
 
 	hijacked, writeFailed bool
 
@@ -46,7 +49,7 @@ type exchange struct {
 
 func newExchange(f *httpFront, w http.ResponseWriter, r *http.Request) *exchange {
 	x := &exchange{ResponseWriter: w, front: f, request: r, id: describe(r), outcome: (*drain.Ticket).Finish}
-	x.conn = r.Context().Value(connKey{}).(*clientConn)
+	x.conn, x.stickyKey = connOf(r.Context()), f.gate.config.Sticky.keyIn(r)
 	x.upload.source = r.Body
 	x.upload.complete.Store(r.ContentLength == 0)
 	if r.ContentLength != 0 {
@@ -60,6 +63,11 @@ func newExchange(f *httpFront, w http.ResponseWriter, r *http.Request) *exchange
 func exchangeOf(r *http.Request) *exchange { return r.Context().Value(exchangeKey{}).(*exchange) }
 
 func (x *exchange) forward() {
+	if g := x.front.gate; x.via != nil {
+		defer func() { x.via.finish(x.upload.complete.Load()) }()
+	} else if x.ticket != nil {
+		defer g.config.Sticky.leave(g.config.Sticky.enter(x.stickyKey, g.place))
+	}
 	ctx, cancel := context.WithCancel(x.conn.ctx)
 	x.cancel = cancel
 	stopWatching := context.AfterFunc(x.request.Context(), x.hangUp)
@@ -110,6 +118,9 @@ func (x *exchange) answered(reply *http.Response) {
 	}
 	x.mu.Unlock()
 
+	if g := x.front.gate; x.via == nil && x.ticket != nil {
+		g.config.Sticky.observe(reply, x.stickyKey, g.place)
+	}
 	if reply.StatusCode == http.StatusSwitchingProtocols {
 		x.becomeSession("WebSocket")
 		return
@@ -126,8 +137,13 @@ func (x *exchange) becomeSession(kind string) {
 	g := x.front.gate
 	x.session = true
 	g.replies.done()
-	if x.ticket != nil {
-		x.ticket = g.beginSession(x.ticket, kind, x.id, x.cut)
+	switch {
+	case x.passed != nil:
+		x.passed.Drop()
+	case x.via != nil:
+		x.ticket = g.beginSession(g.config.HandedOverSessions, x.ticket, "handed-over "+kind, x.id, x.cut)
+	default:
+		x.ticket = g.beginSession(g.config.Sessions, x.ticket, kind, x.id, x.cut)
 	}
 }
 
@@ -192,6 +208,8 @@ func (x *exchange) end() {
 func (x *exchange) settle() {
 	if x.ticket != nil {
 		x.outcome(x.ticket)
+	} else if x.passed != nil {
+		x.passed.Drop()
 	}
 	if !x.session {
 		x.front.gate.replies.done()

@@ -32,6 +32,15 @@ type Config struct {
 	Requests *drain.Ledger
 	// Sessions tracks WebSockets, event streams and TCP connections.
 	Sessions *drain.Ledger
+	// HandedOver and HandedOverSessions are the same two for what a peer serves.
+	// They never refuse.
+	HandedOver, HandedOverSessions *drain.Ledger
+	// Passed tracks the requests that are otherwise uncounted.
+	Passed *drain.Ledger
+	Sticky *Sticky
+	// HoldLimit and HoldTimeout bound what waits while the gate is holding.
+	HoldLimit   int
+	HoldTimeout time.Duration
 	// PassAll keeps the whole gate open, uncounted, until Close.
 	PassAll bool
 	// PassPaths does the same for requests under these path prefixes.
@@ -47,8 +56,9 @@ type Gate struct {
 	log    *slog.Logger
 	http   *httpFront // nil for a TCP gate
 
-	appReady, leaving atomic.Bool
-	lastComplaint     atomic.Int64 // Unix seconds
+	appReady, leaving, deaf atomic.Bool
+	lobby                   lobby
+	lastComplaint           atomic.Int64 // Unix seconds
 
 	closing    context.Context // ends when Close begins
 	beginClose context.CancelFunc
@@ -62,17 +72,25 @@ type Gate struct {
 	conns map[*clientConn]struct{}
 
 	sessionsMu sync.Mutex
-	sessions   map[*drain.Ticket]func() // how to cut each
+	sessions   map[*drain.Ticket]session
+}
+
+type session struct {
+	ledger *drain.Ledger
+	cut    func()
 }
 
 // New returns a gate that turns work away until SetAppReady(true).
 func New(config Config) *Gate {
+	for _, ledger := range []**drain.Ledger{&config.HandedOver, &config.HandedOverSessions, &config.Passed} {
+		*ledger = cmp.Or(*ledger, new(drain.Ledger))
+	}
 	g := &Gate{
 		config:   config,
 		place:    config.Spec.place(),
 		passes:   newPassPaths(config.PassPaths),
 		conns:    map[*clientConn]struct{}{},
-		sessions: map[*drain.Ticket]func(){},
+		sessions: map[*drain.Ticket]session{},
 	}
 	g.log = cmp.Or(config.Log, slog.Default()).With("gate", g.place)
 	g.closing, g.beginClose = context.WithCancel(context.Background())
@@ -90,10 +108,16 @@ func (g *Gate) Serve() error {
 		serve = g.http.serve
 	}
 	err := serve(listener{g.config.Listener, g})
-	if g.closing.Err() != nil {
+	if g.closing.Err() != nil || g.deaf.Load() {
 		return nil
 	}
 	return fmt.Errorf("cannot serve gate %s: %w", g.place, err)
+}
+
+// StopListening makes Serve return. Connections that are open are still served.
+func (g *Gate) StopListening() {
+	g.deaf.Store(true)
+	_ = g.config.Listener.Close()
 }
 
 // SetAppReady says whether the app can take work. Passed gates and paths are
@@ -114,31 +138,33 @@ func (g *Gate) admit(kind, id string) *drain.Ticket {
 
 // beginSession moves admitted work to the sessions' ledger, with no moment at
 // which neither ledger holds it. cut is never called after endSession.
-func (g *Gate) beginSession(admitted *drain.Ticket, kind, id string, cut func()) *drain.Ticket {
+func (g *Gate) beginSession(ledger *drain.Ledger, admitted *drain.Ticket, kind, id string, cut func()) *drain.Ticket {
 	g.sessionsMu.Lock()
 	defer g.sessionsMu.Unlock()
-	session := g.config.Sessions.Adopt(drain.Work{Kind: kind, ID: id, Place: g.place})
-	g.sessions[session] = cut
+	ticket := ledger.Adopt(drain.Work{Kind: kind, ID: id, Place: g.place})
+	g.sessions[ticket] = session{ledger, cut}
 	admitted.Drop()
-	return session
+	return ticket
 }
 
-func (g *Gate) endSession(session *drain.Ticket) {
+func (g *Gate) endSession(ticket *drain.Ticket) {
 	g.sessionsMu.Lock()
 	defer g.sessionsMu.Unlock()
-	delete(g.sessions, session)
+	delete(g.sessions, ticket)
 }
 
-// CloseSessions cuts the counted long-lived sessions and drops their tickets.
+// CloseSessions cuts the long-lived sessions in ledger and drops their tickets.
 // Whether that abandons them is for the caller to say.
-func (g *Gate) CloseSessions() {
+func (g *Gate) CloseSessions(ledger *drain.Ledger) {
 	g.sessionsMu.Lock()
 	defer g.sessionsMu.Unlock()
-	for session, cut := range g.sessions {
-		session.Drop()
-		cut()
+	for ticket, s := range g.sessions {
+		if s.ledger == ledger {
+			ticket.Drop()
+			s.cut()
+			delete(g.sessions, ticket)
+		}
 	}
-	clear(g.sessions)
 }
 
 // Close closes the listener, lets replies finish until ctx ends, cuts whatever
@@ -163,6 +189,7 @@ func (g *Gate) Close(ctx context.Context) {
 	g.running.wait(context.Background())
 	if g.http != nil {
 		g.http.app.closeIdle()
+		g.http.peers.set(nil)
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"net/http/httputil"
 	"strings"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
 )
 
 const (
@@ -30,20 +32,23 @@ type (
 
 // httpFront is the side of an HTTP gate that clients see.
 type httpFront struct {
-	gate     *Gate
-	server   *http.Server
-	proxy    *httputil.ReverseProxy
-	app      *upstream
-	patience time.Duration
+	gate      *Gate
+	server    *http.Server
+	proxy     *httputil.ReverseProxy
+	app       *upstream
+	peers     peers
+	fromPeers peerListener
+	patience  time.Duration
 }
 
 func newHTTPFront(g *Gate) *httpFront {
 	f := &httpFront{gate: g, app: newUpstream(g.config.Spec), patience: hangUpPatience}
+	f.fromPeers = peerListener{g, make(chan net.Conn)}
 	// These logs are mostly of what strangers send to an open port.
 	noise := slog.NewLogLogger(g.log.Handler(), slog.LevelDebug)
 	f.proxy = &httputil.ReverseProxy{
 		Rewrite:    func(r *httputil.ProxyRequest) { rewrite(r, g.config.Spec.Upstream) },
-		Transport:  f.app,
+		Transport:  f,
 		BufferPool: &buffers,
 		ErrorLog:   noise,
 		ModifyResponse: func(reply *http.Response) error {
@@ -79,7 +84,20 @@ func newHTTPFront(g *Gate) *httpFront {
 	return f
 }
 
+// RoundTrip sends a request to whoever has admitted it.
+func (f *httpFront) RoundTrip(r *http.Request) (*http.Response, error) {
+	if via := exchangeOf(r).via; via != nil {
+		return via.roundTrip(r)
+	}
+	return f.app.RoundTrip(r)
+}
+
 func (f *httpFront) serve(l listener) error {
+	f.gate.running.add()
+	go func() {
+		defer f.gate.running.done()
+		_ = f.server.Serve(f.fromPeers) // fails only at Close
+	}()
 	config := f.gate.config
 	switch {
 	case config.TLS != nil && config.Spec.Scheme != "http":
@@ -101,18 +119,23 @@ func (f *httpFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g := f.gate
 	g.running.add()
 	defer g.running.done()
+	if conn := connOf(r.Context()); conn.fromPeer && r.Method == reserveMethod {
+		f.serveReserve(w, r, conn)
+		return
+	}
 	x := newExchange(f, w, r)
 	defer x.end()
 
-	if r.Method == http.MethodConnect {
-		http.Error(x, "a gate does not tunnel", http.StatusNotImplemented)
+	if r.Method == http.MethodConnect || r.Method == reserveMethod {
+		http.Error(x, "a gate does not forward this method", http.StatusNotImplemented)
 		return
 	}
-	if !g.config.PassAll && !g.passes.cover(r.URL.Path) {
-		if x.ticket = g.admit("request", x.id); x.ticket == nil {
-			refuse(x)
-			return
-		}
+	if g.config.PassAll || g.passes.cover(r.URL.Path) {
+		x.conn.dropReservation()
+		x.passed = g.config.Passed.Adopt(drain.Work{Kind: "passed request", ID: x.id, Place: g.place})
+	} else if !x.place() {
+		refuse(x)
+		return
 	}
 	x.forward()
 }

@@ -30,7 +30,9 @@ func rewrite(r *httputil.ProxyRequest, upstream string) {
 }
 
 func setForwarded(in *http.Request, out http.Header) {
-	if client, _, err := net.SplitHostPort(in.RemoteAddr); err == nil {
+	if exchangeOf(in).conn.fromPeer {
+		out["X-Forwarded-For"] = in.Header["X-Forwarded-For"] // it ends with the real client
+	} else if client, _, err := net.SplitHostPort(in.RemoteAddr); err == nil {
 		if earlier := in.Header["X-Forwarded-For"]; len(earlier) > 0 {
 			client = strings.Join(earlier, ", ") + ", " + client
 		}

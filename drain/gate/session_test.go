@@ -37,7 +37,7 @@ func TestAWebSocketIsASession(t *testing.T) {
 	equal(t, "close", brief.Close(websocket.StatusNormalClosure, ""), nil)
 	g.awaitTickets(0, 1)
 	equal(t, "served during a drain", echoes(counted), true)
-	g.CloseSessions()
+	g.CloseSessions(g.config.Sessions)
 	equal(t, "served after CloseSessions", echoes(counted), false)
 	equal(t, "passed one served", echoes(passed), true)
 	g.Close(context.Background())
@@ -71,7 +71,7 @@ func TestAnEventStreamIsASessionEvenIfNobodyReadsIt(t *testing.T) {
 		})
 		reply := must(g.client(h2c).Get(g.url))
 		g.awaitTickets(0, 1)
-		g.CloseSessions()
+		g.CloseSessions(g.config.Sessions)
 		g.awaitTickets(0, 0)
 		<-ended
 		if _, err := io.Copy(io.Discard, reply.Body); err == nil {
@@ -92,7 +92,7 @@ func TestTCPKeepsHalfCloseThroughADrain(t *testing.T) {
 	_ = talker.send("two").CloseWrite()
 	equal(t, "echo", talker.rest(), "one two")
 	g.awaitTickets(0, 1)
-	g.CloseSessions()
+	g.CloseSessions(g.config.Sessions)
 	equal(t, "a cut connection", idler.rest(), "")
 }
 
@@ -101,7 +101,7 @@ func TestAPassedTCPGateStaysOpenUntilClose(t *testing.T) {
 	g := startRaw(t, Config{Spec: Spec{Scheme: "tcp"}, PassAll: true}, func(conn *net.TCPConn) { _, _ = io.Copy(conn, conn) })
 	g.SetAppReady(false)
 	c := g.dial()
-	g.CloseSessions()
+	g.CloseSessions(g.config.Sessions)
 	equal(t, "echo", must(c.send("hi\n").input.ReadString('\n')), "hi\n")
 	g.awaitTickets(0, 0)
 	g.Close(context.Background())

@@ -55,7 +55,13 @@ type upgradedConn struct {
 }
 
 func (c upgradedConn) Read(p []byte) (int, error) { return c.input.Read(p) }
-func (c upgradedConn) CloseWrite() error          { return closeWrite(c.Conn) }
+
+func (c upgradedConn) Close() error {
+	clientConnOf(c.Conn).awaitLastWords()
+	return c.Conn.Close()
+}
+
+func (c upgradedConn) CloseWrite() error { return closeWrite(c.Conn) }
 
 // requestBody notes how far an upload has come.
 type requestBody struct {

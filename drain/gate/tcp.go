@@ -31,10 +31,10 @@ func (g *Gate) handleTCP(client *clientConn) {
 		const kind = "TCP connection"
 		id := "from " + client.RemoteAddr().String()
 		admitted := g.admit(kind, id)
-		if admitted == nil {
+		if admitted == nil && !g.hold(ctx, func() bool { admitted = g.admit(kind, id); return admitted != nil }) {
 			return
 		}
-		session = g.beginSession(admitted, kind, id, cut)
+		session = g.beginSession(g.config.Sessions, admitted, kind, id, cut)
 		defer g.endSession(session)
 		defer session.Finish()
 	}
@@ -46,12 +46,13 @@ func (g *Gate) handleTCP(client *clientConn) {
 		}
 		return
 	}
-	g.splice(ctx, client.Conn, app)
+	g.splice(ctx, client, app)
 }
 
 // splice copies both ways until both have ended, either has failed or ctx ends.
-// It takes bare sockets so that the bytes stay in the kernel.
-func (g *Gate) splice(ctx context.Context, client net.Conn, app *net.TCPConn) {
+// It uses bare sockets so that the bytes stay in the kernel.
+func (g *Gate) splice(ctx context.Context, conn *clientConn, app *net.TCPConn) {
+	client := conn.Conn
 	cut := func() { _, _ = client.Close(), app.Close() }
 	defer context.AfterFunc(ctx, cut)()
 	// At the very end, deliver what the app has already sent and wait for no more.
@@ -71,6 +72,7 @@ func (g *Gate) splice(ctx context.Context, client net.Conn, app *net.TCPConn) {
 		case <-sent:
 		case <-g.closing.Done():
 		}
+		conn.awaitLastWords()
 	}
 	cut()
 	<-sent

@@ -27,6 +27,13 @@ func (c *clientConn) hasUnsent() (unsent bool) {
 	return unsent
 }
 
+// awaitLastWords is awaitSent for a session that has ended.
+func (c *clientConn) awaitLastWords() {
+	ctx, cancel := context.WithTimeout(c.gate.alive, lingerLimit)
+	defer cancel()
+	c.awaitSent(ctx)
+}
+
 // awaitSent polls, because a socket is writable long before it is empty.
 func (c *clientConn) awaitSent(ctx context.Context) {
 	for pause := time.Millisecond; c.hasUnsent(); pause = min(2*pause, maxUnsentPause) {

@@ -122,6 +122,7 @@ func (n *node) runApp(ctx context.Context) error {
 	n.notifier.Stopping()
 	n.publishStatus()
 	n.life.AppExited()
+	n.life.Stop(nil)
 	<-tree.Empty()
 	// Others get its locks now, without waiting for hooks that may be slow.
 	// Should this fail, the locks hook tries again and reports it.

@@ -99,7 +99,7 @@ func (n *node) sessionsHook() drain.Hook {
 
 func (n *node) closeSessions() error {
 	for _, g := range n.gates {
-		g.CloseSessions()
+		g.CloseSessions(&n.sessions)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), n.Settings.CleanupTimeout)
 	defer cancel()

@@ -1,0 +1,113 @@
+package gate
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+)
+
+// peerRetry is how often a held request asks the peers again. They may become
+// ready before the news of it arrives.
+const peerRetry = 250 * time.Millisecond
+
+// A lobby is where work waits while the app restarts.
+type lobby struct {
+	open    atomic.Bool
+	waiting atomic.Int64
+
+	mu      sync.Mutex
+	changed chan struct{}
+}
+
+// next returns a channel that is closed when work should try again.
+func (l *lobby) next() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.changed == nil {
+		l.changed = make(chan struct{})
+	}
+	return l.changed
+}
+
+func (l *lobby) wake() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.changed != nil {
+		close(l.changed)
+		l.changed = nil
+	}
+}
+
+// SetHolding makes new work that nobody can take wait, within the limits of
+// Config, in place of being turned away. Ending it lets that work try once more.
+func (g *Gate) SetHolding(holding bool) {
+	g.lobby.open.Store(holding)
+	g.lobby.wake()
+}
+
+// Held is how many requests and connections are waiting.
+func (g *Gate) Held() int { return int(g.lobby.waiting.Load()) }
+
+// hold calls place until that has found the work a place, and tells whether it
+// did. It is for work that has been turned down once. ctx ends if the client leaves.
+func (g *Gate) hold(ctx context.Context, place func() bool) bool {
+	defer g.lobby.waiting.Add(-1)
+	if g.lobby.waiting.Add(1) > int64(g.config.HoldLimit) {
+		return place()
+	}
+	limit := time.NewTimer(g.config.HoldTimeout)
+	defer limit.Stop()
+	for {
+		changed, holding := g.lobby.next(), g.lobby.open.Load()
+		if placed := place(); placed || !holding {
+			return placed
+		}
+		var retry <-chan time.Time
+		if g.http != nil && g.http.peers.any() {
+			retry = time.After(peerRetry)
+		}
+		select {
+		case <-changed:
+		case <-retry:
+		case <-limit.C:
+			g.complain("turning held work away: the app is not back", "after", g.config.HoldTimeout)
+			return false
+		case <-ctx.Done():
+			return false
+		case <-g.closing.Done():
+			return false
+		}
+	}
+}
+
+// place finds who serves x: the app, or a peer. It is false if nobody does.
+func (x *exchange) place() bool {
+	g := x.front.gate
+	if x.conn.fromPeer {
+		// One hop at most.
+		if x.ticket = x.conn.takeReservation(); x.ticket != nil {
+			x.ticket.Rename(x.id)
+		}
+		return x.ticket != nil || x.placeHere()
+	}
+	return x.placeHere() || g.hold(x.request.Context(), func() bool { return x.placeHere() || x.placeWithPeer() })
+}
+
+func (x *exchange) placeHere() bool {
+	g := x.front.gate
+	if x.ticket = g.admit("request", x.id); x.ticket == nil && g.appReady.Load() {
+		x.ticket = g.config.Sticky.admit(x.stickyKey, drain.Work{Kind: "request", ID: x.id, Place: g.place})
+	}
+	return x.ticket != nil
+}
+
+func (x *exchange) placeWithPeer() bool {
+	g := x.front.gate
+	if x.via = x.front.peers.reserve(x.request.Context(), x.stickyKey); x.via != nil {
+		x.ticket = g.config.HandedOver.Adopt(drain.Work{Kind: "handed-over request", ID: x.id, Place: g.place})
+	}
+	return x.via != nil
+}

@@ -1,0 +1,99 @@
+package gate
+
+import (
+	"context"
+	"encoding/hex"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+)
+
+// reservationTimeout is how long a peer may take to send the request that it
+// had admitted, since a drain waits for that.
+const reservationTimeout = 5 * time.Second
+
+// ServePeer takes over a connection on which another member's gate hands
+// requests over. The caller vouches for who is at the other end.
+func (g *Gate) ServePeer(conn net.Conn) {
+	if g.http == nil {
+		_ = conn.Close()
+		return
+	}
+	select {
+	case g.http.fromPeers.accepted <- conn:
+	case <-g.closing.Done():
+		_ = conn.Close()
+	}
+}
+
+// peerListener yields the connections given to ServePeer.
+type peerListener struct {
+	gate     *Gate
+	accepted chan net.Conn
+}
+
+func (l peerListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.accepted:
+		c, err := l.gate.track(conn)
+		if err != nil {
+			return nil, err
+		}
+		c.fromPeer = true
+		return c, nil
+	case <-l.gate.closing.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (l peerListener) Addr() net.Addr { return l.gate.config.Listener.Addr() }
+func (peerListener) Close() error     { return nil }
+
+type reservation struct {
+	ticket *drain.Ticket
+	expiry *time.Timer
+}
+
+// serveReserve admits the next request on a peer's connection, or says no.
+func (f *httpFront) serveReserve(w http.ResponseWriter, r *http.Request, conn *clientConn) {
+	g := f.gate
+	conn.dropReservation()
+	var owner stickyKey
+	asked, _ := hex.DecodeString(r.Header.Get(ownerHeader))
+	copy(owner[:], asked)
+	var ticket *drain.Ticket
+	if !g.leaving.Load() && (len(asked) == 0 || g.config.Sticky.owns(owner)) {
+		ticket = g.admit("request", "handed over from "+r.RemoteAddr)
+	}
+	if ticket == nil {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+	held := &reservation{ticket: ticket}
+	held.expiry = time.AfterFunc(reservationTimeout, func() {
+		if conn.reserved.CompareAndSwap(held, nil) {
+			ticket.Drop()
+		}
+	})
+	conn.reserved.Store(held)
+	w.WriteHeader(http.StatusNoContent)
+}
+
+func (c *clientConn) takeReservation() *drain.Ticket {
+	held := c.reserved.Swap(nil)
+	if held == nil {
+		return nil
+	}
+	held.expiry.Stop()
+	return held.ticket
+}
+
+func (c *clientConn) dropReservation() {
+	if ticket := c.takeReservation(); ticket != nil {
+		ticket.Drop()
+	}
+}
+
+func connOf(ctx context.Context) *clientConn { return ctx.Value(connKey{}).(*clientConn) }
