@@ -12,6 +12,7 @@ type TxOptions struct {
 	// ID names the transaction, for instance by its XID.
 	ID string
 	// Timeout expires the transaction, and frees its locks, if it is still active.
+	// The session's acquires then fail with LockLost until Commit or Rollback.
 	Timeout time.Duration
 }
 
@@ -21,8 +22,7 @@ type Tx struct {
 	client  *Client
 	id      string
 	session *Session // nil if it was looked up by id
-	expires bool
-	locks   []*Lock // acquired in it; the session's mu guards them
+	locks   []*Lock  // acquired in it; the session's mu guards them
 }
 
 // Begin starts a transaction, and fails with Suspended during a drain. If ctx
@@ -32,7 +32,7 @@ func (s *Session) Begin(ctx context.Context, o TxOptions) (*Tx, error) {
 	if err := s.takeTurn(ctx); err != nil {
 		return nil, err
 	}
-	tx := &Tx{client: s.client, session: s, expires: o.Timeout > 0}
+	tx := &Tx{client: s.client, session: s}
 	r := newRequest("tx/begin").text("session", s.id).text("id", o.ID).duration("timeout", o.Timeout).then(tx.begun)
 	abandoned, err := s.client.link.callOrUndo(ctx, r, func(outcome <-chan error) {
 		ifTaken(tx.Rollback)(outcome)
@@ -89,7 +89,7 @@ func (tx *Tx) move(ctx context.Context, r *request) error {
 		tx.leave()
 		return nil
 	}))
-	if committing && errors.Is(err, LockLost) {
+	if errors.Is(err, NotFound) || committing && errors.Is(err, LockLost) {
 		tx.leave()
 	}
 	return err
@@ -110,8 +110,8 @@ func (tx *Tx) leave() {
 		if l.tx != tx || l.released {
 			continue
 		}
-		if tx.expires {
-			// What was acquired after an expiry does not go with the transaction.
+		if l.err != nil {
+			// The supervisor remembers a loss until the lock is released.
 			s.client.link.send(l.address(newCleanup("lock/release")))
 		}
 		l.released = true

@@ -96,6 +96,20 @@ func TestClientHearsOfALoss(t *testing.T) {
 	ok(session.Acquire(ctx, "a", client.LockOptions{}))(t)
 }
 
+func TestClientAcquiresNothingBetweenAnExpiryAndTheRollback(t *testing.T) {
+	t.Parallel()
+	ctx, c := t.Context(), dialClient(t, start(t, spec{}).socket)
+	session := clientSession(t, c)
+	tx := ok(session.Begin(ctx, client.TxOptions{Timeout: 20 * time.Millisecond}))(t)
+	lock, err := session.Acquire(ctx, "a", client.LockOptions{})
+	if err == nil { // unless the expiry came first
+		receive(t, "the loss", lock.Lost())
+	}
+	wantError(t, errorOf(session.Acquire(ctx, "b", client.LockOptions{})), client.LockLost)
+	wantError(t, tx.Rollback(ctx), nil)
+	ok(session.AcquireAll(ctx, []string{"a", "b"}, client.LockOptions{}))(t)
+}
+
 func TestClientCallersExcludeEachOther(t *testing.T) {
 	t.Parallel()
 	ctx, c := t.Context(), dialClient(t, start(t, spec{}).socket)

@@ -141,10 +141,15 @@ final class LockScenarios extends Scenarios {
   public void anExpiredTransactionLeavesNothing() throws Exception {
     RecordLock outer = session.lock(share("a"));
     try (Transaction tx = session.begin(Duration.ofMillis(200))) {
-      session.lock("a");
+      try {
+        session.lock("a");
+      } catch (SupervisorException e) { // the expiry came first
+        equal(Code.LOCK_LOST, e.code());
+      }
       eventually(() -> transactions().equals(List.of("expired")));
-      session.lock("b").close();
+      fails(Code.LOCK_LOST, () -> session.lock("b"));
     }
+    session.lock("b").close();
     try {
       outer.close();
     } catch (SupervisorException e) { // unless the upgrade came after the expiry

@@ -37,7 +37,7 @@ func expiry(s scene) {
 		s.ann.Tx("forget", "t")
 		s.ann.Op("tx/begin", fmt.Sprintf(`,"id":"t","timeout":"%dms"`, 20<<round))
 		s.ann.Claim("t", "k", 1)
-		s.ann.Lock("a").OK()
+		_ = s.ann.Lock("a").Err()
 		s.here.Lists("t:expired")
 		s.ann.Tx("commit", "t").Fails(wire.LockLost, "timeout")
 	}
@@ -50,6 +50,30 @@ func expiry(s scene) {
 	s.ann.Unlock("a").Fails(wire.LockLost)
 	s.ann.Tx("rollback", "t").OK()
 	s.here.Lists()
+}
+
+// A lock granted after the expiry would outlast the rollback that is meant to free it.
+func lockAfterExpiry(s scene) {
+	for _, learn := range []func(){
+		func() { s.ann.Tx("rollback", "t").OK() },
+		func() { s.ann.Tx("commit", "t").Fails(wire.LockLost) },
+		func() { s.ann.Begin("next") },
+		func() {
+			s.there.Send("tx/resolve", `"tx":"t","outcome":"rollback"`).OK()
+			s.here.Lists()
+			s.ann.Lock("a").Fails(wire.LockLost)
+			s.ann.Tx("rollback", "t").Fails(wire.NotFound)
+		},
+	} {
+		s.ann.Begin("t", `,"timeout":"1ms"`)
+		s.here.Lists("t:expired")
+		s.ann.Lock("a").Fails(wire.LockLost, `"t"`)
+		learn()
+		s.ann.Lock("a").OK()
+		s.ann.Unlock("a").OK()
+		_ = s.ann.Tx("rollback", "t").Err()
+		_ = s.ann.Tx("rollback", "next").Err()
+	}
 }
 
 func inDoubt(s scene) {

@@ -23,6 +23,9 @@ func (m *Machine) acquire(s *session, c *Command) Result {
 	if s.tx != nil && s.tx.doomed != "" {
 		return Result{Err: s.tx.lockLost()}
 	}
+	if s.expiredTx != "" {
+		return failure(wire.LockLost, "transaction %q has expired: roll it back before %s acquires again", s.expiredTx, s)
+	}
 	return m.submit(s, request{c.Number, c.Keys, c.Mode, label{c.Pool, c.Table}}, c.Flags.Has(Wait))
 }
 

@@ -29,9 +29,10 @@ type Machine struct {
 	sessions map[string]*session
 	opened   uint64 // sessions ever opened, which orders them
 
-	txs       map[string]*tx // all that are known
-	unsettled map[string]*tx // those of txs that are not active
-	expired   []*tx          // oldest first
+	txs       map[string]*tx      // all that are known
+	unsettled map[string]*tx      // those of txs that are not active
+	expired   []*tx               // oldest first
+	unaware   map[string]*session // by their expiredTx
 
 	holds   holdTable
 	queues  map[string]*queue
@@ -60,6 +61,7 @@ func New() *Machine {
 		sessions:  map[string]*session{},
 		txs:       map[string]*tx{},
 		unsettled: map[string]*tx{},
+		unaware:   map[string]*session{},
 		holds:     holdTable{sole: newHoldSet(), shared: map[string]map[*session]*hold{}},
 		queues:    map[string]*queue{},
 		byKey:     map[name]*claim{},

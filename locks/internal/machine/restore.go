@@ -67,9 +67,12 @@ func (m *Machine) restoreSession(im sessionImage) error {
 	}
 	s := &session{
 		id: im.id, name: im.name, tenant: im.tenant, member: r.member,
-		pid: im.pid, ordinal: im.ordinal, since: im.since, flags: im.flags, run: r,
+		pid: im.pid, ordinal: im.ordinal, since: im.since, flags: im.flags, run: r, expiredTx: im.expiredTx,
 	}
 	m.sessions[s.id], r.sessions[s.id] = s, s
+	if s.expiredTx != "" {
+		m.unaware[s.expiredTx] = s
+	}
 	for _, key := range im.lost {
 		m.recordLoss(s, key)
 	}

@@ -25,6 +25,10 @@ type session struct {
 	scoped holdList            // acquired in tx, and held to its end
 	lost   map[string]struct{} // keys taken from it that it has not yet released
 	tables map[string]*tableUse
+
+	// expiredTx is the transaction that its owner may still take for active. A lock
+	// granted meanwhile would outlast the rollback that is meant to free it.
+	expiredTx string
 }
 
 type tableUse struct{ locks, waits uint64 }
@@ -101,6 +105,7 @@ func (m *Machine) endSession(s *session, outcome Outcome, reason string) {
 	for h := range s.holds {
 		m.lower(h, None)
 	}
+	m.acknowledgeExpiry(s.expiredTx)
 	m.lost -= len(s.lost)
 	delete(m.sessions, s.id)
 	delete(s.run.sessions, s.id)

@@ -23,6 +23,7 @@ type image struct {
 
 type sessionImage struct {
 	id, name, tenant string
+	expiredTx        string
 	run              RunID
 	pid, ordinal     uint64
 	since            int64
@@ -89,7 +90,7 @@ func (m *Machine) Snapshot() []byte {
 func (s *session) image() sessionImage {
 	im := sessionImage{
 		id: s.id, name: s.name, tenant: s.tenant, run: s.run.id, pid: s.pid, ordinal: s.ordinal,
-		since: s.since, flags: s.flags, locks: s.plain.priors(), lost: slices.Sorted(maps.Keys(s.lost)),
+		expiredTx: s.expiredTx, since: s.since, flags: s.flags, locks: s.plain.priors(), lost: slices.Sorted(maps.Keys(s.lost)),
 	}
 	for _, table := range slices.Sorted(maps.Keys(s.tables)) {
 		im.tables = append(im.tables, tableImage{table, *s.tables[table]})
@@ -129,7 +130,7 @@ func (r *runImage) code(x *codec) {
 }
 
 func (s *sessionImage) code(x *codec) {
-	x.text(&s.id, &s.name, &s.tenant)
+	x.text(&s.id, &s.name, &s.tenant, &s.expiredTx)
 	number(x, &s.run)
 	number(x, &s.pid, &s.ordinal)
 	number(x, &s.since)

@@ -53,6 +53,8 @@ func (m *Machine) begin(s *session, c *Command) Result {
 	case s.wait != nil:
 		return stillWaiting(s)
 	}
+	m.acknowledgeExpiry(s.expiredTx)
+	m.acknowledgeExpiry(c.Tx) // from now on the id means this one
 	s.tx = &tx{TxInfo: TxInfo{c.Tx, Active, s.member, s.id, s.name, c.Time}, number: c.Number, holder: s}
 	m.txs[c.Tx] = s.tx
 	return Result{}
@@ -94,6 +96,10 @@ func (m *Machine) nextState(t *tx, c *Command) (TxState, error) {
 }
 
 func (m *Machine) moveTx(c *Command) Result {
+	// A failed prepare leaves the rollback to come, and a resolve is not the owner's.
+	if c.Op != OpPrepare && !c.Flags.Has(Resolve) {
+		m.acknowledgeExpiry(c.Tx)
+	}
 	t, err := m.findTx(c)
 	if err != nil {
 		return Result{Err: err}
@@ -202,7 +208,16 @@ func (m *Machine) handBack(t *tx) {
 func (m *Machine) expireTx(c *Command) {
 	if t, err := m.findTx(c); err == nil && t.State == Active && t.number == c.Ref {
 		t.doomed = cmp.Or(t.doomed, "its timeout passed")
+		t.holder.expiredTx, m.unaware[t.ID] = t.ID, t.holder
 		m.expire(t)
+	}
+}
+
+// acknowledgeExpiry lets the session whose transaction id has expired acquire again.
+func (m *Machine) acknowledgeExpiry(id string) {
+	if s := m.unaware[id]; s != nil {
+		s.expiredTx = ""
+		delete(m.unaware, id)
 	}
 }
 

@@ -170,8 +170,8 @@ final class LockTable {
     replies.forEach(reply -> connection.await(reply, Connection.PATIENCE));
   }
 
-  /** Forgets the locks of tx. If it may have expired, those acquired since then are the session's to release. */
-  synchronized void transactionEnded(Transaction tx, boolean mayHaveExpired) {
+  /** Forgets the locks of tx. */
+  synchronized void transactionEnded(Transaction tx) {
     if (active == tx) {
       active = null;
     }
@@ -179,9 +179,6 @@ final class LockTable {
       hold.transactions--;
       if (holds.get(hold.key) == hold) {
         dropIfUnused(hold);
-        if (mayHaveExpired) {
-          tidy(hold.key);
-        }
       }
     }
     tx.holds.clear();

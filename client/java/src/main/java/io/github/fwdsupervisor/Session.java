@@ -77,7 +77,7 @@ public final class Session implements AutoCloseable {
     requireOpen();
     ObjectNode params = params().put("id", txId).put("timeout", Json.seconds(timeout));
     try {
-      Transaction tx = new Transaction(this, connection.call("tx/begin", params).path("tx").asText(), !timeout.isZero());
+      Transaction tx = new Transaction(this, connection.call("tx/begin", params).path("tx").asText());
       locks.activate(tx);
       return tx;
     } catch (SupervisorException e) {

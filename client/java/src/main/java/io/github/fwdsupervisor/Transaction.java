@@ -16,13 +16,11 @@ public final class Transaction implements AutoCloseable {
 
   private final Session session;
   private final String id;
-  private final boolean expires;
   private final AtomicBoolean ended = new AtomicBoolean();
 
-  Transaction(Session session, String id, boolean expires) {
+  Transaction(Session session, String id) {
     this.session = session;
     this.id = id;
-    this.expires = expires;
   }
 
   /** {@return the id that the supervisor's commands and reports show} */
@@ -60,34 +58,32 @@ public final class Transaction implements AutoCloseable {
       move("tx/commit");
     } catch (SupervisorException e) {
       try {
-        rollBack(true);
+        rollBack();
       } catch (SupervisorException also) {
         e.addSuppressed(also);
       }
       throw e;
     }
-    session.locks.transactionEnded(this, false);
+    session.locks.transactionEnded(this);
   }
 
   /** Rolls the transaction back, unless it has ended. */
   @Override
   public void close() {
     if (!ended.getAndSet(true)) {
-      rollBack(expires);
+      rollBack();
     }
   }
 
-  private void rollBack(boolean mayHaveExpired) {
-    boolean gone = false;
+  private void rollBack() {
     try {
       move("tx/rollback");
     } catch (SupervisorException e) {
-      gone = e.code() == Code.NOT_FOUND || !session.isOpen();
-      if (!gone) {
+      if (e.code() != Code.NOT_FOUND && session.isOpen()) {
         throw e;
       }
     } finally {
-      session.locks.transactionEnded(this, mayHaveExpired || gone);
+      session.locks.transactionEnded(this);
     }
   }
 
@@ -103,7 +99,7 @@ public final class Transaction implements AutoCloseable {
   /** Lets go of a prepared transaction, which outlives its session and is settled by its id. */
   void detach() {
     ended.set(true);
-    session.locks.transactionEnded(this, false);
+    session.locks.transactionEnded(this);
   }
 
   boolean hasEnded() {
