@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
@@ -47,17 +48,21 @@ func Start(t testing.TB, name string, log store.Log, tablesOff ...string) *Membe
 
 // Open is Start for a log that may refuse to start. Pool "quick" has a short
 // timeout and pool "endless" none.
-func Open(t testing.TB, name string, log store.Log, tablesOff ...string) (m *Member, err error) {
-	m = &Member{t: t, record: new(record)}
+func Open(t testing.TB, name string, log store.Log, tablesOff ...string) (*Member, error) {
+	m := &Member{t: t, record: new(record)}
+	return m, m.open(name, log, nil, tablesOff)
+}
+
+func (m *Member) open(name string, log store.Log, terms *roster.Terms, tablesOff []string) (err error) {
 	m.Store, err = store.Open(store.Config{
-		Member: name, TablesOff: tablesOff, Admit: m.admit, Broadcast: m.listener("broadcast"),
+		Member: name, Terms: terms, TablesOff: tablesOff, Admit: m.admit, Broadcast: m.listener("broadcast"),
 		Pools: map[string]time.Duration{"quick": 20 * time.Millisecond, "endless": -1},
 		Log:   slog.New(slog.NewTextHandler(m.record, nil)),
 	}, log)
 	if err == nil {
-		t.Cleanup(func() { _ = m.Close() })
+		m.t.Cleanup(func() { _ = m.Close() })
 	}
-	return m, err
+	return err
 }
 
 func (r *record) Write(line []byte) (int, error) {

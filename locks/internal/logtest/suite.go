@@ -14,6 +14,16 @@ type Target struct {
 	New func(t *testing.T) func(member string) store.Log
 	// Shared says that several members can have the state at once.
 	Shared bool
+	// Leased has members join with a lease, and leave before they restart.
+	Leased bool
+}
+
+func (target Target) start(t *testing.T, name string, log store.Log) *Member {
+	t.Helper()
+	if target.Leased {
+		return Join(t, log, Terms(name))
+	}
+	return Start(t, name, log)
 }
 
 // A scene has three sessions. Where the log allows it, bob is on a second member.
@@ -40,6 +50,7 @@ var stories = map[string]func(scene){
 	"a forced release dooms the transaction":       forcedRelease,
 	"a counter under a lock loses no update":       counter,
 	"a transaction holds its locks to its end":     transactionScope,
+	"no lock is granted after an expiry":           lockAfterExpiry,
 	"a transaction expires":                        expiry,
 	"an in-doubt transaction outlives its session": inDoubt,
 	"an in-doubt transaction hands locks back":     handingBack,
@@ -64,15 +75,18 @@ func Run(t *testing.T, target Target) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			logFor := target.New(t)
-			s := scene{T: t, here: Start(t, "here", logFor("here"))}
+			s := scene{T: t, here: target.start(t, "here", logFor("here"))}
 			if s.there = s.here; target.Shared {
-				s.there = Start(t, "there", logFor("there"))
+				s.there = target.start(t, "there", logFor("there"))
 			}
 			s.ann, s.bob, s.cat = s.here.Session("ann"), s.there.Session("bob"), s.here.Session("cat")
 			s.restart = func() *Member {
 				s.check(s.here.EndSessions(context.Background()))
+				if target.Leased {
+					s.check(s.here.Leave(context.Background()))
+				}
 				s.check(s.here.Close())
-				return Start(t, "here", logFor("here"))
+				return target.start(t, "here", logFor("here"))
 			}
 			story(s)
 		})

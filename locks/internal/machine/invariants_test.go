@@ -40,6 +40,11 @@ func inCycle(m *Machine, start *session) bool {
 }
 
 func checkHolds(m *Machine) error {
+	for id, s := range m.unaware {
+		if s.expiredTx != id || s.tx != nil || m.sessions[s.id] != s {
+			return fmt.Errorf("%s is wrongly kept from acquiring by transaction %q", s, id)
+		}
+	}
 	count := 0
 	for key := range m.keysInUse {
 		holds := m.holds.sorted(key)
@@ -103,6 +108,30 @@ func checkIndex(m *Machine) error {
 	}
 	if len(m.byKey) != len(m.byRecord) {
 		return fmt.Errorf("%d keys have %d records", len(m.byKey), len(m.byRecord))
+	}
+	return nil
+}
+
+func checkRuns(m *Machine) error {
+	sessions, ended := 0, 0
+	for id, r := range m.runs {
+		if sessions += len(r.sessions); r.ended() {
+			ended++
+		}
+		switch {
+		case r.ended() != slices.Contains(m.gone, id), r.ended() && len(r.sessions) > 0:
+			return fmt.Errorf("run %d is %s, with %d sessions", id, r.state, len(r.sessions))
+		case (r.joined != "") != (m.members[r.member] == r):
+			return fmt.Errorf("run %d is wrong about being the member %q", id, r.member)
+		}
+	}
+	for name, r := range m.members {
+		if m.runs[r.id] != r {
+			return fmt.Errorf("the run of member %q is forgotten", name)
+		}
+	}
+	if sessions != len(m.sessions) || ended != len(m.gone) || ended > maxGone {
+		return fmt.Errorf("runs have %d of %d sessions; %d have ended, and %d are listed so", sessions, len(m.sessions), ended, len(m.gone))
 	}
 	return nil
 }

@@ -28,6 +28,7 @@ func TestMain(m *testing.M) {
 // through the encoding, with duplicates and gaps, and is restored now and then.
 type world struct {
 	m, twin  *Machine
+	runs     [2]RunID // the latest of each member
 	sessions []string
 	history  []*Command
 	takeBack []*Command
@@ -51,7 +52,10 @@ var (
 
 func (w *world) draw(t *rapid.T) *Command {
 	slot := rapid.IntRange(0, len(w.sessions)-1).Draw(t, "slot")
-	c := &Command{Run: RunID(1 + slot%2), Session: w.sessions[slot]}
+	if c := w.drawMembership(t, slot%2); c != nil {
+		return c
+	}
+	c := &Command{Run: w.runs[slot%2], Session: w.sessions[slot]}
 	s := w.m.sessions[c.Session]
 	if s == nil {
 		w.sessions[slot] = fmt.Sprint("s", len(w.history))
@@ -91,12 +95,35 @@ func (w *world) draw(t *rapid.T) *Command {
 	return c
 }
 
+// drawMembership starts a member's next run if it needs one, and now and then
+// has the run join, renew or end.
+func (w *world) drawMembership(t *rapid.T, member int) *Command {
+	name, r := fmt.Sprint("member", member), w.m.runs[w.runs[member]]
+	if r == nil || r.ended() {
+		w.runs[member] = RunID(1 + len(w.history))
+		return &Command{Run: w.runs[member], Op: OpStartRun, Name: name, Ref: 1000}
+	}
+	switch rapid.IntRange(0, 63).Draw(t, "membership") {
+	case 40, 41, 42:
+		return &Command{Run: r.id, Op: OpJoin, Value: fmt.Sprintf(`{"name":%q}`, name)}
+	case 43, 44, 45:
+		return &Command{Run: r.id, Op: OpRenew, Ref: r.renewal + 1}
+	case 46:
+		return &Command{Run: w.runs[1-member], Op: OpExpireLease, Target: r.id, Ref: r.renewal}
+	case 47:
+		return &Command{Run: r.id, Op: OpLeave}
+	}
+	return nil
+}
+
 func (w *world) apply(t *rapid.T, c *Command) {
-	c.Number = w.m.Progress(c.Run).Applied + 1
+	if c.Op != OpRenew && c.Op != OpExpireLease {
+		c.Number = w.m.Progress(c.Run).Applied + 1
+	}
 	w.history = append(w.history, c)
 	w.store(w.m.Plan(c))
 	result, events := w.m.Apply(c)
-	if err := errors.Join(checkHolds(w.m), checkWaits(w.m), checkIndex(w.m)); err != nil {
+	if err := errors.Join(checkHolds(w.m), checkWaits(w.m), checkIndex(w.m), checkRuns(w.m)); err != nil {
 		t.Fatalf("after %+v: %v", *c, err)
 	}
 	decoded, err := DecodeCommand(c.Encode())
@@ -202,8 +229,6 @@ func TestProperties(t *testing.T) {
 			m: New(), twin: New(), sessions: make([]string, 6), waits: map[[2]uint64]*Command{},
 			versions: map[string]uint64{}, txs: map[string]TxRecord{}, entries: map[string]Entry{},
 		}
-		w.apply(t, &Command{Run: 1, Op: OpStartRun, Name: "one"})
-		w.apply(t, &Command{Run: 2, Op: OpStartRun, Name: "two"})
 		for range 150 {
 			w.apply(t, w.draw(t))
 			w.disturb(t)
@@ -211,8 +236,11 @@ func TestProperties(t *testing.T) {
 		if !bytes.Equal(w.m.Snapshot(), w.twin.Snapshot()) {
 			t.Fatal("the snapshots differ")
 		}
-		w.apply(t, &Command{Run: 1, Op: OpEndRun, Target: 2})
-		w.apply(t, &Command{Run: 1, Op: OpEndRun, Target: 1})
+		const last = 1000
+		w.apply(t, &Command{Run: last, Op: OpStartRun})
+		for _, id := range w.runs {
+			w.apply(t, &Command{Run: last, Op: OpEndRun, Target: id})
+		}
 		w.disturb(t)
 		if len(w.waits) > 0 || len(w.m.sessions) > 0 {
 			t.Fatalf("%d waits and %d sessions outlived their runs", len(w.waits), len(w.m.sessions))

@@ -34,6 +34,8 @@ type memoryLog struct {
 	previous       []byte
 	next           int
 	paused, closed bool
+	muted          bool
+	held           [][]byte // appended while muted
 	follower       sync.WaitGroup
 }
 
@@ -66,6 +68,10 @@ func (l *memoryLog) await() []byte {
 func (l *memoryLog) Append(c *machine.Command) {
 	l.change(func() {
 		entry := c.Encode()
+		if l.muted {
+			l.held = append(l.held, entry)
+			return
+		}
 		if l.entries = append(l.entries, entry); l.previous != nil {
 			l.entries = append(l.entries, l.previous)
 		}
@@ -74,6 +80,19 @@ func (l *memoryLog) Append(c *machine.Command) {
 }
 
 func (l *memoryLog) pause() { l.change(func() { l.paused = true }) }
+
+// mute holds back what the member appends.
+func (l *memoryLog) mute() { l.change(func() { l.muted = true }) }
+
+func (l *memoryLog) cut() { l.change(func() { l.paused, l.muted = true, true }) }
+
+// heal lets through all that was held back, however stale.
+func (l *memoryLog) heal() {
+	l.change(func() {
+		l.entries = append(l.entries, l.held...)
+		l.paused, l.muted, l.held = false, false, nil
+	})
+}
 
 // resumeFrom catches up by a snapshot of other, and ignores the entries that it covers.
 func (l *memoryLog) resumeFrom(other *memoryLog) {
