@@ -33,6 +33,10 @@ paths:
           in: path
           required: true
           schema: {type: string, enum: [lock, connection, transaction, user-table-stat, tenant]}
+        - name: scope
+          in: query
+          description: Whose rows to give.
+          schema: {type: string, enum: [member, cluster], default: member}
       responses:
         "200":
           description: The rows, all of the table's own kind.
@@ -47,6 +51,17 @@ paths:
                     - $ref: "#/components/schemas/Transaction"
                     - $ref: "#/components/schemas/TableStatRow"
                     - $ref: "#/components/schemas/TenantRow"
+        default: {$ref: "#/components/responses/Error"}
+  /members:
+    get:
+      operationId: getMembers
+      summary: List the cluster's members by name. A single server lists itself.
+      responses:
+        "200":
+          description: The members, as this one knows them.
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Member"}}
         default: {$ref: "#/components/responses/Error"}
   /events:
     get:
@@ -623,6 +638,21 @@ components:
         version: {type: string}
         pid: {type: integer}
         app_pid: {type: integer, description: "0 while there is no app."}
+        lease_left: {type: number, description: "In a cluster, the seconds that the app may live if no renewal comes."}
+    Member:
+      type: object
+      required: [name, state, role, voter, leader, weight, critical]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [alive, left, failed]}
+        status: {type: string, enum: [unready, ready, stopping], description: "Only while it is alive."}
+        role: {type: string, enum: [server, locator]}
+        voter: {type: boolean}
+        leader: {type: boolean}
+        weight: {type: integer}
+        address: {type: string, description: "Where it gossips, or last did."}
+        app_version: {type: string}
+        critical: {type: boolean, description: "Its loss alone would stop the cluster."}
     Active:
       type: object
       required: [requests, sessions, transactions]
@@ -633,7 +663,7 @@ components:
     Waiting:
       type: object
       nullable: true
-      description: What holds a drain up.
+      description: What holds a drain up, or keeps a member out of its cluster.
       required: [hook, count, text]
       properties:
         hook: {type: string}

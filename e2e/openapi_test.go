@@ -14,7 +14,7 @@ import (
 
 // To add an operation or a field, describe it in docs/openapi.yaml and use it
 // in one of these tours. The test names whatever is missing.
-var openAPITours = []func(*contract){tourLocks, tourTransactions, tourMaps, tourLifeCycle}
+var openAPITours = []func(*contract){tourLocks, tourTransactions, tourMaps, tourMembers, tourLifeCycle}
 
 func TestOpenAPIDescribesTheServer(t *testing.T) {
 	t.Parallel()
@@ -27,6 +27,19 @@ func TestOpenAPIDescribesTheServer(t *testing.T) {
 		tour(c)
 	}
 	c.wantAllUsed()
+}
+
+func TestOpenAPIDescribesAMember(t *testing.T) {
+	long(t)
+	doc, err := openapi3.NewLoader().LoadFromFile("../docs/openapi.yaml")
+	must(t, err)
+	own := freeAddr(t)
+	flags := []string{"--locators", own, "--bind", own, "--peer-bind", "127.0.0.1:0", "--app-version", "1"}
+	c := &contract{t: t, doc: doc, s: start(t, spec{flags: flags}), used: map[string]bool{}}
+	tourMembers(c)
+	if left, _ := c.read("status", "status").(object)["lease_left"].(float64); left <= 0 {
+		t.Errorf("lease_left is %v", left)
+	}
 }
 
 func tourLocks(c *contract) {
@@ -86,6 +99,13 @@ func tourMaps(c *contract) {
 	c.call("map/delete", entry)
 	c.call("cache/subscribe", object{"cache": "c", "keys": []any{"k"}})
 	c.call("cache/invalidate", object{"cache": "c", "keys": []any{"k"}})
+}
+
+func tourMembers(c *contract) {
+	c.read("members", "members")
+	for _, scope := range c.doc.Paths.Value("/meta/{table}").Get.Parameters.GetByInAndName("query", "scope").Schema.Value.Enum {
+		c.read("meta/{table}", "meta/connection?scope="+scope.(string))
+	}
 }
 
 // tourLifeCycle ends the supervisor, so it is the last.
