@@ -190,9 +190,7 @@ server.serve_forever()
 	s.writeUnit("shop.socket", "[Socket]", "ListenStream="+gate, "ListenStream="+upstream, "FileDescriptorName=web")
 	s.systemctl("start", "shop.socket").wantExit(0)
 
-	must(t, get(t, "http://"+gate).err) // Starts the service.
-	s.waitProperty("SubState", "running")
-	got := get(t, "http://"+gate)
+	got := get(t, "http://"+gate) // Starts the service.
 	must(t, got.err)
 	equal(t, "what the app was given", got.body, "True 1 web None")
 	s.systemctl("stop", "shop.socket", "shop").wantExit(0)
