@@ -58,8 +58,9 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) {
 		_ = respond(w, nil, err)
 		return
 	}
+	socket := quiet(conn)
 	st := &Stream{ops: s.config.Ops, calls: make(map[*streamCall]func())}
-	st.out = newOutbox(func(data []byte) error { _, err := conn.Write(data); return err })
+	st.out = newOutbox(func(data []byte) error { _, err := socket.Write(data); return err })
 	st.out.add([]byte("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + upgradeProtocol + "\r\n\r\n"))
 	st.Sessions = s.config.Store.NewStream(st.Push)
 	stopListening := s.config.Events.listen(&listener{push: st.Push, stream: true}, s.config.Greeting)
@@ -74,7 +75,7 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) {
 		<-st.out.failed
 		_ = conn.Close() // ends a read or write that is stuck
 	})
-	st.read(lineReader(buffered.Reader, conn))
+	st.read(lineReader(buffered.Reader, socket))
 	close(gone)
 	stopListening()
 	st.abandonCalls()
