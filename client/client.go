@@ -119,11 +119,4 @@ func (c *Client) Close() error {
 func (c *Client) Done() <-chan struct{} { return c.link.done }
 
 // Err is nil until Done is closed, and then says why.
-func (c *Client) Err() error {
-	select {
-	case <-c.link.done:
-		return c.link.err
-	default:
-		return nil
-	}
-}
+func (c *Client) Err() error { return c.link.failure() }

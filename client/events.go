@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// event runs on the reading goroutine, so no handler blocks or calls the user's code.
+// event runs on the goroutine that reads the stream, so no handler blocks or calls the user's code.
 func (c *Client) event(name string, data []byte) error {
 	switch name {
 	case "state":

@@ -22,7 +22,7 @@ type Hook struct {
 type registeredHook struct {
 	phases  map[string]func(context.Context) error
 	running chan struct{}      // full while a phase runs
-	cancel  context.CancelFunc // of the latest phase; the reading goroutine owns it
+	cancel  context.CancelFunc // of the latest phase; whoever reads the stream owns it
 }
 
 // RegisterHook puts h on the supervisor's stack for as long as the session lasts.
@@ -49,7 +49,7 @@ func (s *Session) RegisterHook(ctx context.Context, h Hook) error {
 	r := newRequest("hook/register").text("session", s.id).text("name", h.Name).
 		duration("timeout", h.Timeout).texts("phases", slices.Sorted(maps.Keys(phases)))
 	s.client.link.send(r)
-	answered, err := r.await(ctx)
+	answered, err := s.client.link.await(ctx, r)
 	if answered && err != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()

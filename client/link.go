@@ -7,6 +7,8 @@ import (
 	"net"
 	"runtime"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 const (
@@ -34,17 +36,32 @@ type link struct {
 
 	writing sync.Mutex
 	spare   []byte
+
+	// These belong to whoever reads: the reading goroutine, or a borrower.
+	lines   *bufio.Reader
+	partial []byte
+	event   func(name string, data []byte) error
+
+	loan     chan struct{} // full while the stream can be borrowed
+	recall   chan struct{}
+	loanUsed atomic.Bool
+	lastIdle time.Time // the reading goroutine's, like streak
+	streak   int
 }
 
 func newLink(conn *net.UnixConn) *link {
-	return &link{conn: conn, filled: make(chan struct{}, 1), done: make(chan struct{}), pending: map[uint64]*request{}}
+	return &link{
+		conn: conn, filled: make(chan struct{}, 1), done: make(chan struct{}), pending: map[uint64]*request{},
+		loan: make(chan struct{}, 1), recall: make(chan struct{}, 1),
+	}
 }
 
 // run starts the reader, which calls event for each event and broken last, and the writer.
 func (l *link) run(lines *bufio.Reader, event func(name string, data []byte) error, broken func(error)) {
+	l.lines, l.event = lines, event
 	l.workers.Go(l.write)
 	l.workers.Go(func() {
-		l.fail(lostConnection(l.read(lines, event)))
+		l.fail(lostConnection(l.read()))
 		broken(l.err)
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -69,18 +86,30 @@ func (l *link) fail(err error) {
 	_ = l.conn.Close()
 }
 
+func (l *link) failure() error {
+	select {
+	case <-l.done:
+		return l.err
+	default:
+		return nil
+	}
+}
+
 // call sends r and waits for its outcome. It takes r over.
 func (l *link) call(ctx context.Context, r *request) error {
 	if err := ctx.Err(); err != nil && !r.cleanup {
 		return err
 	}
 	l.send(r)
-	_, err := r.await(ctx)
+	_, err := l.await(ctx, r)
 	return err
 }
 
 // await takes r over if it is answered. If not, its outcome is yet to come.
-func (r *request) await(ctx context.Context) (answered bool, err error) {
+func (l *link) await(ctx context.Context, r *request) (answered bool, err error) {
+	if ctx.Err() == nil {
+		l.borrow(r)
+	}
 	select {
 	case err := <-r.outcome:
 		r.recycle()

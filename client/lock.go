@@ -71,7 +71,7 @@ func (l *Lock) Release(ctx context.Context) error {
 	s.mu.Lock()
 	l.forget()
 	s.mu.Unlock()
-	_, err := r.await(ctx)
+	_, err := s.client.link.await(ctx, r)
 	if errors.Is(err, Conflict) || errors.Is(err, Unavailable) {
 		l.reinstate()
 	}

@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"strconv"
 )
 
@@ -15,20 +17,46 @@ const (
 
 // read returns at the first line that it cannot understand, which may have
 // told of a lost lock.
-func (l *link) read(r *bufio.Reader, event func(name string, data []byte) error) error {
-	lines := bufio.NewScanner(r)
-	lines.Buffer(make([]byte, r.Size()), maxLine)
-	for lines.Scan() {
-		if id, result, ok := cutResult(lines.Bytes()); ok {
-			l.answer(id, result, nil)
-		} else if err := l.dispatch(lines.Bytes(), event); err != nil {
-			return err
+func (l *link) read() (err error) {
+	for err == nil {
+		if err = l.readMessage(); err == nil && l.worthLending() {
+			err = l.lend()
 		}
 	}
-	if err := lines.Err(); err != nil {
+	return err
+}
+
+func (l *link) readMessage() error {
+	line, err := l.readLine()
+	if err != nil {
 		return err
 	}
-	return errorf(Unavailable, "it hung up")
+	if id, result, ok := cutResult(line); ok {
+		l.answer(id, result, nil)
+		return nil
+	}
+	return l.dispatch(line)
+}
+
+// readLine returns a line that is valid until the next call. After a timeout,
+// the next call goes on with the same line.
+func (l *link) readLine() ([]byte, error) {
+	for len(l.partial) <= maxLine {
+		part, err := l.lines.ReadSlice('\n')
+		if err != nil || l.partial != nil {
+			part = append(l.partial, part...)
+		}
+		if err == nil {
+			l.partial = nil
+			return part[:len(part)-1], nil
+		}
+		if l.partial = part; errors.Is(err, io.EOF) {
+			return nil, errorf(Unavailable, "it hung up")
+		} else if !errors.Is(err, bufio.ErrBufferFull) {
+			return nil, err
+		}
+	}
+	return nil, bufio.ErrTooLong
 }
 
 // cutResult takes apart a success as the supervisor spells it, much faster than dispatch.
@@ -43,7 +71,7 @@ func cutResult(line []byte) (id uint64, result []byte, ok bool) {
 	return id, result[:len(result)-1], err == nil
 }
 
-func (l *link) dispatch(line []byte, event func(name string, data []byte) error) error {
+func (l *link) dispatch(line []byte) error {
 	var message struct {
 		ID             uint64
 		Method         string
@@ -57,7 +85,7 @@ func (l *link) dispatch(line []byte, event func(name string, data []byte) error)
 	case err != nil:
 		return fmt.Errorf("cannot read its message: %w", err)
 	case message.Method != "":
-		return event(message.Method, message.Params)
+		return l.event(message.Method, message.Params)
 	case message.Error == nil:
 		l.answer(message.ID, message.Result, nil)
 	case message.ID == 0:

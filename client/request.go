@@ -14,7 +14,7 @@ import (
 type request struct {
 	op     string
 	fields []byte // the inside of a JSON object
-	// accept, if set, gets a successful result on the reading goroutine, and so
+	// accept, if set, gets a successful result from whoever reads the stream, and so
 	// before any later event. It must not block, nor keep result.
 	accept func(result []byte) error
 	// cleanup marks a request that frees something. It is sent even if its

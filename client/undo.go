@@ -16,7 +16,7 @@ func (l *link) callOrUndo(ctx context.Context, r *request, abandon func(outcome 
 		return false, err
 	}
 	l.send(r)
-	answered, err := r.await(ctx)
+	answered, err := l.await(ctx, r)
 	if answered {
 		return false, err
 	}
