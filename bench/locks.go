@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -19,11 +20,12 @@ import (
 func init() { register("locks-speed", measureLockSpeed) }
 
 const (
-	lockTurns = 9
-	lockTurn  = 300 * time.Millisecond
+	manyClients = 64
+	lockTurns   = 9
+	lockTurn    = 300 * time.Millisecond
 )
 
-// A pair acquires and releases a key that nobody else wants.
+// A pair acquires and releases a key that nobody else wants, or is another step to time.
 type pair func() error
 
 func measureLockSpeed(ctx context.Context, r *rig) (figures []figure, err error) {
@@ -37,10 +39,16 @@ func measureLockSpeed(ctx context.Context, r *rig) (figures []figure, err error)
 		return nil, err
 	}
 	defer postgres.Close()
+	cache, stop, err := r.startRedis(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer stop()
+	defer cache.Close()
 
-	var shared, separate, advisory []pair
+	var shared, separate, advisory, cached []pair
 	var first *fwd.Client
-	for i := range 64 {
+	for i := range manyClients {
 		own, err := r.dial(ctx)
 		if err != nil {
 			return nil, err
@@ -60,9 +68,11 @@ func measureLockSpeed(ctx context.Context, r *rig) (figures []figure, err error)
 			return nil, err
 		}
 		shared, separate, advisory = append(shared, one), append(separate, other), append(advisory, advisoryPair(conn, i))
+		cached = append(cached, redisPair(cache, strconv.Itoa(i)))
 	}
-	few, err1 := race(advisory[:1], contender{"1 client", shared[:1]})
-	many, err2 := race(advisory, contender{"64 clients, one stream", shared}, contender{"64 clients, 64 streams", separate})
+	few, err1 := race(">= 1", []contender{{"PostgreSQL", advisory[:1]}, {"Redis", cached[:1]}}, contender{"1 client", shared[:1]})
+	many, err2 := race(">= 1", []contender{{"PostgreSQL", advisory}, {"Redis", cached}},
+		contender{"64 clients, one stream", shared}, contender{"64 clients, 64 streams", separate})
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, err
 	}
@@ -84,25 +94,14 @@ func streamPair(ctx context.Context, c *fwd.Client, key string) (pair, error) {
 	}, err
 }
 
-// advisoryPair uses prepared statements, and no context, which pgx would have to watch.
-func advisoryPair(conn *pgx.Conn, key int) pair {
-	return func() error {
-		_, err := conn.Exec(context.Background(), "select pg_advisory_lock($1)", key)
-		if err == nil {
-			_, err = conn.Exec(context.Background(), "select pg_advisory_unlock($1)", key)
-		}
-		return err
-	}
-}
-
 type contender struct {
 	name    string
 	clients []pair
 }
 
-// race lets PostgreSQL and the contenders take turns, and compares them turn by turn.
-func race(advisory []pair, contenders ...contender) ([]figure, error) {
-	all := append([]contender{{fmt.Sprintf("PostgreSQL, %d connected", len(advisory)), advisory}}, contenders...)
+// race lets the rivals and our contenders take turns, and compares them turn by turn.
+func race(target string, rivals []contender, contenders ...contender) ([]figure, error) {
+	all := slices.Concat(rivals, contenders)
 	rates := make([][]float64, len(all))
 	for range lockTurns {
 		for i, c := range all {
@@ -115,9 +114,13 @@ func race(advisory []pair, contenders ...contender) ([]figure, error) {
 	}
 	var figures []figure
 	for i, c := range all {
+		if i < len(rivals) {
+			figures = append(figures, figure{fmt.Sprintf("%s, %d at once", c.name, len(c.clients)), rates[i], "k/s", ""})
+			continue
+		}
 		figures = append(figures, figure{c.name, rates[i], "k/s", ""})
-		if i > 0 {
-			figures = append(figures, figure{"  against PostgreSQL", ratios(rates[i], rates[0]), "x", ">= 1"})
+		for j, rival := range rivals {
+			figures = append(figures, figure{"  against " + rival.name, ratios(rates[i], rates[j]), "x", target})
 		}
 	}
 	return figures, nil
