@@ -2,6 +2,7 @@ package drain
 
 import (
 	"container/list"
+	"slices"
 	"sync"
 	"time"
 )
@@ -21,6 +22,19 @@ type Work struct {
 	Place string `json:"place,omitempty"`
 	// Count is set when this stands for several pieces that have no names.
 	Count int `json:"count,omitempty"`
+}
+
+// Condense names the first few of work, and counts the rest by kind.
+func Condense(work []Work, few int) []Work {
+	condensed := slices.Clone(work[:min(len(work), few)])
+	for _, w := range work[len(condensed):] {
+		i := slices.IndexFunc(condensed[few:], func(rest Work) bool { return rest.Kind == w.Kind })
+		if i < 0 {
+			i, condensed = len(condensed)-few, append(condensed, Work{Kind: w.Kind, ID: "and more"})
+		}
+		condensed[few+i].Count += max(w.Count, 1)
+	}
+	return condensed
 }
 
 // A Ledger admits work and knows which of it is still under way. Admitting and

@@ -49,6 +49,10 @@ func (s *Store) JoinObstacle() string { return s.inner.JoinObstacle() }
 // SetStatus tells the other members what this one is doing. It does not block.
 func (s *Store) SetStatus(status roster.Status) { s.inner.SetStatus(status) }
 
+// Yield makes this member unready if at least minReady other servers are ready,
+// and else gives `conflict`.
+func (s *Store) Yield(ctx context.Context, minReady int) error { return s.inner.Yield(ctx, minReady) }
+
 // Leave has this member recorded as left, which frees all that it holds. The
 // store keeps following the log, and takes no more requests.
 func (s *Store) Leave(ctx context.Context) error { return s.inner.Leave(ctx) }

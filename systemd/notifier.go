@@ -31,11 +31,12 @@ const (
 // serviceState is what systemd knows, or should be told, about the service.
 type serviceState struct {
 	ready, stopping bool
+	reloads         int
 	status          string
 }
 
-// inTransition says whether systemd's start or stop timeout is running.
-func (s serviceState) inTransition() bool { return s.stopping || !s.ready }
+// inTransition says whether systemd's start, reload or stop timeout is running.
+func (s serviceState) inTransition() bool { return s.stopping || !s.ready || s.reloads > 0 }
 
 // A Notifier tells systemd how the service is doing. Its methods are safe for
 // concurrent use, and only Run blocks.
@@ -72,6 +73,12 @@ func (n *Notifier) Ready() {
 // Status sets the line that systemctl status shows.
 func (n *Notifier) Status(text string) {
 	n.update(func(s *serviceState) { s.status = oneLine(text) })
+}
+
+// Reloading holds off the timeout of a `systemctl reload` until done is called.
+func (n *Notifier) Reloading() (done func()) {
+	n.update(func(s *serviceState) { s.reloads++ })
+	return func() { n.update(func(s *serviceState) { s.reloads-- }) }
 }
 
 // Stopping reports that the process is going to exit. It starts systemd's kill

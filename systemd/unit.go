@@ -20,6 +20,7 @@ type Unit struct {
 	User    bool     // for a user's service manager, not the system's
 	Dir     string   // the absolute working directory
 	Command []string // the supervisor's absolute path, then its arguments
+	Socket  string   // the supervisor's, if it is not the default
 }
 
 var (
@@ -70,6 +71,7 @@ func (u Unit) sections() []*unit.UnitSection {
 		{Section: "Service", Entries: []*unit.UnitEntry{
 			{Name: "Type", Value: "notify"},
 			{Name: "ExecStart", Value: commandLine(u.Command)},
+			{Name: "ExecReload", Value: u.reloadLine()},
 			{Name: "WorkingDirectory", Value: escapeSpecifiers(u.Dir)},
 			// The default mode would signal the app before the drain has begun.
 			{Name: "KillMode", Value: "mixed"},
@@ -83,6 +85,13 @@ func (u Unit) sections() []*unit.UnitSection {
 		}},
 		{Section: "Install", Entries: []*unit.UnitEntry{{Name: "WantedBy", Value: target}}},
 	}
+}
+
+func (u Unit) reloadLine() string {
+	if u.Socket != "" {
+		return commandLine([]string{u.Command[0], "restart", "--socket=" + u.Socket})
+	}
+	return commandLine([]string{u.Command[0], "restart"}) + " --socket=%t/fwdsupervisor-" + u.Name + "/fwdsupervisor.sock"
 }
 
 func commandLine(command []string) string {

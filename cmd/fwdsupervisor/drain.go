@@ -11,7 +11,7 @@ import (
 )
 
 func drainCommand() *cli.Command {
-	return lifeCommand("drain", "turn new work away and wait for the rest, leaving the app running")
+	return lifeCommand("drain", "turn new work away and wait for the rest, leaving the app running", minReadyFlag())
 }
 
 func resumeCommand() *cli.Command {
@@ -22,18 +22,33 @@ func stopCommand() *cli.Command {
 	return lifeCommand("stop", "drain, stop the app, and exit with the supervisor's code")
 }
 
+func restartCommand() *cli.Command {
+	cluster := &cli.BoolFlag{Name: "cluster", Usage: "restart every server, one at a time", DisableDefaultText: true}
+	return lifeCommand("restart", "drain, stop the app, start it again and wait until it is ready", minReadyFlag(), cluster)
+}
+
+func minReadyFlag() cli.Flag {
+	return &cli.UintFlag{Name: "min-ready", Usage: "wait until this `NUMBER` of other servers are ready", DefaultText: "the supervisor's"}
+}
+
 // lifeCommand asks the life cycle for op, shows its progress and exits with
 // the code in its report.
-func lifeCommand(op, usage string) *cli.Command {
+func lifeCommand(op, usage string, flags ...cli.Flag) *cli.Command {
 	timeout := &cli.StringFlag{Name: "timeout", Usage: "`DURATION` to wait; negative waits for ever (default: the supervisor's)"}
 	return &cli.Command{
 		Name:  op,
 		Usage: usage,
-		Flags: clientFlags(timeout),
+		Flags: clientFlags(append(flags, timeout)...),
 		Action: func(c *cli.Context) error {
 			params := make(map[string]any)
 			if err := durationParam(c, "timeout", params); err != nil {
 				return err
+			}
+			if c.IsSet("min-ready") {
+				params["min_ready"] = c.Uint("min-ready")
+			}
+			if c.Bool("cluster") {
+				params["cluster"] = true
 			}
 			return awaitReport(c, op, params)
 		},
@@ -56,6 +71,10 @@ func durationParam(c *cli.Context, flag string, params map[string]any) error {
 func awaitReport(c *cli.Context, op string, params map[string]any) error {
 	client, err := connect(c)
 	if err != nil {
+		return err
+	}
+	// The call may wait for ever, so first make sure that the supervisor answers.
+	if err := client.Get(c.Context, "status", new(node.Status)); err != nil {
 		return err
 	}
 	out := c.App.Writer

@@ -102,6 +102,9 @@ func usageError(c *cli.Context, err error, _ bool) error {
 	if !ok {
 		return err
 	}
+	if c.Command.Name == c.App.Name {
+		return fmt.Errorf("unknown flag --%s; a command's flags go after the command", unknown)
+	}
 	var names []string
 	for _, flag := range c.Command.Flags {
 		names = append(names, flag.Names()[0])

@@ -39,7 +39,7 @@ func newApp() *cli.App {
 		Usage:   "wrap an app server and stop it without losing work",
 		Version: version,
 		Commands: []*cli.Command{
-			runCommand(), drainCommand(), resumeCommand(), stopCommand(),
+			runCommand(), drainCommand(), resumeCommand(), stopCommand(), restartCommand(),
 			statusCommand(), healthCommand(), checkCommand(), systemdCommand(),
 			lockCommand(), locksCommand(), txCommand(),
 			locatorCommand(), membersCommand(), clusterCommand(), keygenCommand(),

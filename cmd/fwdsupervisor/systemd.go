@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/control"
 	"github.com/fwdsupervisor/fwdsupervisor/systemd"
 )
 
@@ -56,7 +57,8 @@ func describeUnit(c *cli.Context) (unit systemd.Unit, err error) {
 	if !c.Args().Present() {
 		return unit, fmt.Errorf("no command to run: try fwdsupervisor systemd %s [flags] -- COMMAND", c.Command.Name)
 	}
-	if _, err := loadSettings(c); err != nil {
+	settings, err := loadSettings(c)
+	if err != nil {
 		return unit, err
 	}
 	self, err := os.Executable()
@@ -78,7 +80,12 @@ func describeUnit(c *cli.Context) (unit systemd.Unit, err error) {
 	if c.IsSet("name") {
 		name = strings.TrimSuffix(c.String("name"), ".service")
 	}
+	// A socket from the environment is not the unit's.
+	if settings.Socket == os.Getenv(control.SocketEnv) && !c.IsSet("socket") {
+		settings.Socket = ""
+	}
 	return systemd.Unit{
+		Socket:  settings.Socket,
 		Name:    name,
 		User:    c.Bool("user-unit"),
 		Dir:     dir,

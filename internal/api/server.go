@@ -58,7 +58,11 @@ type Config struct {
 	// Greeting is the data of the state event that each listener gets first.
 	Greeting func() any
 	// Store owns the sessions that a stream opens.
-	Store *locks.Store
+	Store interface {
+		NewStream(push func(event string, data any)) *locks.Stream
+	}
+	// Unopened, if it gives an error, says why there can be no stream yet.
+	Unopened func() error
 	// Linger keeps the reply to stop open until its caller hangs up. A
 	// container's end kills that caller before it can pass on the exit code.
 	Linger bool

@@ -38,11 +38,17 @@ type Cluster struct {
 	Lease               time.Duration
 	SuspendOnQuorumLoss bool
 
+	// Group is the standby group, if any.
+	Group string
+
 	AppVersion string
 	Accepts    []string
 
 	appFiles []string
 }
+
+// Clustered tells whether the shared state is on a log that others follow.
+func (s *Settings) Clustered() bool { return s.Cluster.Locking != "local" }
 
 func clusterOptions() []Option {
 	return []Option{

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -104,12 +105,30 @@ func (s *Settings) PassPaths() []string {
 }
 
 func (s *Settings) checkGates() error {
+	for _, spec := range s.Gates {
+		if s.listensAt(spec.Upstream) {
+			return fmt.Errorf("--gate: the supervisor itself listens at %s, where the app should", spec.Upstream)
+		}
+	}
 	for _, pass := range s.GatePass {
 		if !strings.HasPrefix(pass, "/") && !slices.ContainsFunc(s.Gates, func(spec gate.Spec) bool { return spec.Matches(pass) }) {
 			return fmt.Errorf("--gate-pass: %q is neither a path, which starts with /, nor the address of a gate", pass)
 		}
 	}
 	return nil
+}
+
+func (s *Settings) listensAt(address string) bool {
+	host, port, _ := net.SplitHostPort(address)
+	own := []string{s.HTTP}
+	for _, spec := range s.Gates {
+		own = append(own, spec.Listen)
+	}
+	return slices.ContainsFunc(own, func(listen string) bool {
+		ownHost, ownPort, _ := net.SplitHostPort(listen)
+		everywhere := ownHost == "" || net.ParseIP(ownHost).IsUnspecified()
+		return ownPort == port && (ownHost == host || everywhere && !isRemote(address))
+	})
 }
 
 func (s *Settings) loadGateTLS() error {

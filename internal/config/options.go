@@ -2,6 +2,8 @@ package config
 
 import (
 	"log/slog"
+	"math"
+	"net/http"
 	"slices"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
@@ -45,6 +47,7 @@ func Options() []Option {
 		grouped("Stopping", drainOptions()),
 		grouped("The app", appOptions()),
 		grouped("Gates and readiness", gateOptions()),
+		grouped("Restarts", restartOptions()),
 		grouped("Transactions and locks", stateOptions()),
 		grouped("Cluster", forLocators(clusterOptions())),
 		grouped("Cluster", admissionOptions()),
@@ -137,6 +140,13 @@ func gateOptions() []Option {
 			set: func(s *Settings, v string) error { return parsePath(&s.GateCert, v) }},
 		{Name: "gate-key", Usage: "PEM key `FILE` for the certificate",
 			set: func(s *Settings, v string) error { return parsePath(&s.GateKey, v) }},
+		{Name: "sticky-cookie", Usage: "the `NAME` of the cookie whose sessions stay on the server that began them",
+			set: func(s *Settings, v string) error {
+				s.StickyCookie = v
+				return (&http.Cookie{Name: v}).Valid()
+			}},
+		{Name: "sticky-idle", Default: "5s", Usage: "`DURATION` without a request after which a drain lets such a session go",
+			set: func(s *Settings, v string) error { return parsePositive(&s.StickyIdle, v) }},
 		{Name: "ready-url", Usage: "the app is ready once `URL` answers 2xx (default: once the gates' upstreams accept)",
 			set: func(s *Settings, v string) error {
 				s.Ready = Ready{HTTP: &probe.Request{URL: v}}
@@ -150,6 +160,28 @@ func gateOptions() []Option {
 				}
 				return err
 			}},
+	}
+}
+
+func restartOptions() []Option {
+	return []Option{
+		{Name: "restart", Default: "no", Usage: "`WHEN` to start the app again by itself: no or on-failure",
+			set: func(s *Settings, v string) error {
+				var when string
+				err := parseChoice(&when, v, "no", "on-failure")
+				s.RestartOnFailure = when == "on-failure"
+				return err
+			}},
+		{Name: "restart-limit", Default: "10", Usage: "give up after this `NUMBER` of failures in a row",
+			set: func(s *Settings, v string) error { return parseCount(&s.RestartLimit, v, math.MaxInt32) }},
+		{Name: "start-timeout", Default: "60s", Usage: "`DURATION` that a restart waits for the app to be ready; negative waits for ever",
+			set: func(s *Settings, v string) error { return parseLimit(&s.StartTimeout, v) }},
+		{Name: "hold-timeout", Default: "30s", Usage: "`DURATION` that a gate holds a request or connection during a restart",
+			set: func(s *Settings, v string) error { return parsePositive(&s.HoldTimeout, v) }},
+		{Name: "hold-limit", Default: "1000", Usage: "the `NUMBER` that each gate holds at most",
+			set: func(s *Settings, v string) error { return parseCount(&s.HoldLimit, v, math.MaxInt32) }},
+		{Name: "min-ready", Usage: "a drain or restart waits until this `NUMBER` of other servers are ready",
+			set: func(s *Settings, v string) error { return parseCount(&s.MinReady, v, math.MaxInt32) }},
 	}
 }
 

@@ -50,6 +50,16 @@ type Settings struct {
 	GateKey  string
 	GateTLS  *tls.Config
 
+	StickyCookie string
+	StickyIdle   time.Duration
+	HoldLimit    int
+	HoldTimeout  time.Duration
+
+	RestartOnFailure bool
+	RestartLimit     int
+	StartTimeout     time.Duration
+	MinReady         int
+
 	Ready Ready
 	Hooks []Hook
 
@@ -138,3 +148,7 @@ func (s *Settings) Commands() [][]string {
 	}
 	return slices.DeleteFunc(commands, func(command []string) bool { return len(command) == 0 })
 }
+
+// WaitsToOpen tells whether the shared state depends on something that may not
+// be there yet.
+func (s *Settings) WaitsToOpen() bool { return false }

@@ -17,6 +17,9 @@ func PrintReport(out io.Writer, op string, r node.Report) {
 	for _, hook := range r.Hooks {
 		hooks.row(hook.Name, hook.Result, fmt.Sprintf("%.2fs", hook.Seconds), hook.Error)
 	}
+	for _, m := range r.Members {
+		hooks.row(m.Name, m.Result, fmt.Sprintf("%.2fs", m.Seconds), m.Error)
+	}
 	hooks.print()
 	left := newTable(out)
 	for _, work := range r.Abandoned[:min(len(r.Abandoned), maxListed)] {
@@ -28,6 +31,8 @@ func PrintReport(out io.Writer, op string, r node.Report) {
 		fmt.Fprintln(out, "note:", printable(note))
 	}
 	switch {
+	case r.Error != "":
+		fmt.Fprintf(out, "%s failed: %s; exit code %d\n", op, printable(r.Error), r.ExitCode)
 	case r.WaitingFor != nil:
 		fmt.Fprintf(out, "the timeout has passed, and the drain goes on: %s\n", printable(r.WaitingFor.Text))
 	case op == "resume":
@@ -46,6 +51,9 @@ func PrintStatus(out io.Writer, s node.Status) {
 		t.row("app pid", s.AppPID)
 	}
 	t.row("under way", fmt.Sprintf("requests %d, long-lived sessions %d, transactions %d", s.Active.Requests, s.Active.Sessions, s.Active.Transactions))
+	if a := s.Active; a.Held+a.HandedOver > 0 {
+		t.row("elsewhere", fmt.Sprintf("held %d, handed over %d", a.Held, a.HandedOver))
+	}
 	if s.LeaseLeft != nil {
 		t.row("lease left", age(*s.LeaseLeft))
 	}

@@ -2,10 +2,8 @@ package node
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -22,6 +20,7 @@ type app struct {
 	tree      *supervise.Tree
 	killAt    time.Time // the end of the lease, if there is one
 	stopping  bool
+	replacing bool // a restart is stopping this tree
 	requested bool // the stop was asked for while the app lived
 }
 
@@ -40,7 +39,7 @@ func (a *app) requestStop() bool {
 		return false
 	}
 	a.stopping = true
-	a.requested = a.tree == nil || !isClosed(a.tree.Exited())
+	a.requested = a.tree == nil || a.replacing || !isClosed(a.tree.Exited())
 	return true
 }
 
@@ -48,6 +47,27 @@ func (a *app) isStopping() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.stopping
+}
+
+// replace marks the tree as one that a restart is stopping.
+func (a *app) replace() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.replacing = true
+}
+
+// forget is for when that is done.
+func (a *app) forget() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.tree, a.replacing = nil, false
+}
+
+// exitIsExpected tells whether a stop or a restart has the tree in hand.
+func (a *app) exitIsExpected() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.stopping || a.replacing
 }
 
 // setKillAt has the guard kill this tree, or the next, at deadline.
@@ -93,41 +113,34 @@ func (n *node) startApp() (tree *supervise.Tree, err error) {
 	return a.tree, err
 }
 
-// runApp starts the app and follows it to its end.
-func (n *node) runApp(ctx context.Context) error {
-	if !n.awaitJoin(ctx) {
-		return nil
-	}
-	tree, err := n.startApp()
-	if tree == nil {
-		return err
-	}
+// watchApp follows one tree to its end. Once that has exited, it sends on next
+// the restart that this calls for, or nil.
+func (n *node) watchApp(ctx context.Context, tree *supervise.Tree, next chan<- *restartOrder) {
 	n.Log.Info("app started", "command", n.Command[0], "pid", tree.PID(), "socket", n.socket.Addr().String())
+	n.life.AppStarted()
 	alive, cancel := untilClosed(ctx, tree.Exited(), drain.ErrAppExited)
 	defer cancel()
+	var readyAt time.Time
 	if n.awaitReady(alive) == nil {
+		readyAt = time.Now()
 		n.setAppReady(true)
 		n.life.AppReady()
 		n.notifier.Ready()
 	}
 	<-tree.Exited()
-	n.setAppReady(false)
 	if tree.Overdue() {
 		n.markFenced()
+		n.app.requestStop()
 		n.life.Fence()
 	}
-	if n.app.requestStop() {
-		n.Log.Info("stopping", "reason", "the app exited", "code", tree.ExitCode())
-	}
-	n.notifier.Stopping()
-	n.publishStatus()
+	order := n.afterExit(tree, readyAt)
+	n.setAppReady(false)
 	n.life.AppExited()
-	n.life.Stop(nil)
+	next <- order
 	<-tree.Empty()
 	// Others get its locks now, without waiting for hooks that may be slow.
 	// Should this fail, the locks hook tries again and reports it.
 	_ = n.store.EndSessions(ctx)
-	return nil
 }
 
 func (n *node) setAppReady(ready bool) {
@@ -163,66 +176,4 @@ func (n *node) whileAppLives(wait drain.Action) drain.Action {
 		defer cancel()
 		return wait(ctx, step)
 	}
-}
-
-// stopApp returns only once the tree is empty, whatever the budget says.
-func (n *node) stopApp(ctx context.Context, step *drain.Step) error {
-	tree := n.app.current()
-	if tree == nil {
-		return nil
-	}
-	failure := n.askAppToStop(ctx, step, tree)
-	step.WaitFor(func() (int, string) { return describeProcesses(tree.Processes()) })
-	select {
-	case <-tree.Empty():
-		return failure
-	case <-ctx.Done():
-	}
-	tree.StopAll()
-	select {
-	case <-tree.Empty():
-		return failure
-	case <-time.After(n.Settings.KillAfter):
-	}
-	survivors := tree.Processes()
-	tree.Kill()
-	<-tree.Empty()
-	if len(survivors) == 0 {
-		return failure
-	}
-	return fmt.Errorf("%w: %s outlasted the timeout by %s", drain.ErrKilled, nameProcesses(survivors), n.Settings.KillAfter)
-}
-
-func (n *node) askAppToStop(ctx context.Context, step *drain.Step, tree *supervise.Tree) error {
-	command := n.Settings.StopCommand
-	if command == nil || isClosed(tree.Exited()) {
-		tree.Stop()
-		return nil
-	}
-	step.WaitForOne("the stop command to finish")
-	_, err := n.runCommand(ctx, command, step.TimeLeft())
-	if err != nil {
-		tree.Stop()
-		return fmt.Errorf("the stop command did not succeed, so the stop signal was sent: %w", err)
-	}
-	return nil
-}
-
-func describeProcesses(processes []supervise.Process) (int, string) {
-	if len(processes) == 0 {
-		return 0, ""
-	}
-	return len(processes), "the app to exit: " + nameProcesses(processes)
-}
-
-func nameProcesses(processes []supervise.Process) string {
-	const named = 5
-	var names []string
-	for _, p := range processes[:min(len(processes), named)] {
-		names = append(names, fmt.Sprintf("%s (pid %d)", p.Name, p.PID))
-	}
-	if len(processes) > named {
-		names = append(names, fmt.Sprintf("%d more", len(processes)-named))
-	}
-	return strings.Join(names, ", ")
 }

@@ -54,6 +54,9 @@ func (n *node) registerHook(_ context.Context, call api.Call) (any, error) {
 	if request.Session == "" || request.Name == "" || len(request.Name) > maxAppHookName {
 		return nil, wire.Errorf(wire.Invalid, "a hook needs a session, and a name of 1 to %d bytes", maxAppHookName)
 	}
+	if err := n.unopened(); err != nil {
+		return nil, err
+	}
 	ended, err := n.store.SessionEnded(request.Session)
 	if err != nil {
 		return nil, err

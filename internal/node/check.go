@@ -39,7 +39,7 @@ func Check(s *config.Settings, command []string) (Plan, error) {
 		Warnings:      warnings(s),
 	}
 	unopened := &node{Config: Config{Settings: s}}
-	for _, hook := range slices.Backward(unopened.stack()) {
+	for _, hook := range slices.Backward(append(unopened.sharedHooks(s), unopened.stack()...)) {
 		plan.Hooks = append(plan.Hooks, hook.Name)
 	}
 	return plan, nil

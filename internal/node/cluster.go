@@ -25,21 +25,24 @@ const (
 // cluster is a node's membership. A single server has none.
 type cluster struct {
 	gossip *membership.Cluster
+	peers  *peer.Net
 	joined chan struct{} // closed at the first join
 	lease
 }
 
 // clusterTerms binds the peer port, and says how the store is to take part.
 func (n *node) clusterTerms() (*locks.Cluster, error) {
-	s := n.Settings
+	s := n.final
 	peers, err := peer.Listen(s.Cluster.PeerBind.String(), s.Cluster.Secret)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the peer port, which --peer-bind moves: %w", err)
 	}
 	n.closeLater(peers.Close)
-	n.cluster = &cluster{joined: make(chan struct{}), lease: lease{changed: make(chan struct{}, 1)}}
+	n.cluster = &cluster{peers: peers, joined: make(chan struct{}), lease: lease{changed: make(chan struct{}, 1)}}
+	peers.Handle(restartChannel, n.serveRestart)
+	n.holding.beginJoin()
 	return &locks.Cluster{Net: peers, Terms: roster.Terms{
-		Profile: roster.Profile{Name: s.Name, Weight: s.Cluster.Weight, Locator: s.Locator, AppVersion: s.Cluster.AppVersion, Accepts: s.Cluster.Accepts},
+		Profile: roster.Profile{Name: s.Name, Weight: s.Cluster.Weight, Locator: s.Locator, AppVersion: s.Cluster.AppVersion, Accepts: s.Cluster.Accepts, Gates: n.offerGates(peers)},
 		Lease:   s.Cluster.Lease,
 		Rejoin:  s.Cluster.SuspendOnQuorumLoss,
 		Renewed: n.leaseRenewed,
@@ -48,8 +51,8 @@ func (n *node) clusterTerms() (*locks.Cluster, error) {
 	}}, nil
 }
 
-func (n *node) startGossip(peers *peer.Net) error {
-	s := n.Settings
+func (n *node) startGossip() error {
+	s := n.final
 	gossip, err := membership.Start(membership.Config{
 		Name:        s.Name,
 		ClusterName: s.Cluster.Name,
@@ -58,7 +61,7 @@ func (n *node) startGossip(peers *peer.Net) error {
 		Locators:    s.Cluster.Locators,
 		FoundAlone:  len(s.Cluster.Locators) == 0,
 		Secret:      s.Cluster.Secret,
-		Net:         peers,
+		Net:         n.cluster.peers,
 		Consensus:   n.store.Consensus(),
 		Members:     n.store.Members,
 		Log:         n.Log,
@@ -85,7 +88,7 @@ func (n *node) startGossip(peers *peer.Net) error {
 
 // joinObstacle says what keeps this member out of its cluster, if anything.
 func (n *node) joinObstacle() string {
-	if n.cluster == nil {
+	if !n.clustered() {
 		return ""
 	}
 	obstacle := n.store.JoinObstacle()
@@ -127,18 +130,9 @@ func (n *node) awaitJoin(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
-// runLocator stands in for runApp: a locator is ready once it has joined.
-func (n *node) runLocator(ctx context.Context) error {
-	if n.awaitJoin(ctx) {
-		n.life.AppReady()
-		n.notifier.Ready()
-	}
-	return nil
-}
-
 // publishStatus tells the other members what this one is doing.
 func (n *node) publishStatus() {
-	if n.cluster == nil {
+	if !n.clustered() {
 		return
 	}
 	n.cluster.publishing.Lock()
@@ -148,6 +142,8 @@ func (n *node) publishStatus() {
 		n.store.SetStatus(roster.Stopping)
 	case n.life.State() == drain.Running:
 		n.store.SetStatus(roster.Ready)
+	case n.life.State() == drain.Standby:
+		n.store.SetStatus(roster.Standby)
 	default:
 		n.store.SetStatus(roster.Unready)
 	}
@@ -156,7 +152,8 @@ func (n *node) publishStatus() {
 // awaitStoppingServers keeps a locator's vote in place while servers drain, and
 // makes it the last to leave, since its data folder is the one that lasts.
 func (n *node) awaitStoppingServers(ctx context.Context, step *drain.Step) error {
-	for listening := time.After(lastStatus); n.joinObstacle() == ""; {
+	<-n.openingOver
+	for listening := time.After(lastStatus); n.clustered() && n.joinObstacle() == ""; {
 		members, changed := n.store.Members()
 		servers, stopping := 0, 0
 		for _, m := range members {
@@ -207,7 +204,7 @@ func (n *node) leaveCluster(ctx context.Context, step *drain.Step) error {
 func (n *node) recordedAsLeft() bool {
 	members, _ := n.store.Members()
 	for _, m := range members {
-		if m.Name == n.Settings.Name {
+		if m.Name == n.final.Name {
 			return m.State == roster.Left && m.ID == n.store.Consensus().Identity().ID
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 )
 
@@ -41,6 +40,12 @@ func (l *lease) isFenced() bool {
 	return l.fenced
 }
 
+func (l *lease) isOutside() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.outside
+}
+
 // left is how long the app may live if no renewal comes.
 func (l *lease) left() time.Duration {
 	l.mu.Lock()
@@ -59,7 +64,7 @@ func (l *lease) takeOver(resume bool) (outside bool) {
 
 func (n *node) leaseRenewed(since time.Time) {
 	c := n.cluster
-	deadline := since.Add(roster.KillAfter(n.Settings.Cluster.Lease))
+	deadline := since.Add(roster.KillAfter(n.final.Cluster.Lease))
 	n.app.setKillAt(deadline)
 	c.change(func() { c.killAt, c.outside = deadline, false })
 	if !isClosed(c.joined) {
@@ -81,6 +86,7 @@ func (n *node) leaseLapsed(rejoining bool) {
 // which the app is dead, whatever becomes of this process.
 func (n *node) markFenced() {
 	n.transactions.Record()
+	n.setAppReady(false)
 	n.requests.Refuse()
 	n.cluster.change(func() { n.cluster.fenced = true })
 }
@@ -127,13 +133,14 @@ func (n *node) followLease(ctx context.Context) error {
 // fence stops the app with no drain: its locks are about to go to others.
 func (n *node) fence() {
 	// The app's streams get a head start, so that it hears lock_lost first.
-	time.Sleep(min(n.Settings.Cluster.Lease/100, 50*time.Millisecond))
+	time.Sleep(min(n.final.Cluster.Lease/100, 50*time.Millisecond))
 	n.app.requestStop()
 	if tree := n.app.current(); tree != nil {
 		tree.StopAll()
 	}
 	n.Log.Error("fenced: this member cannot prove that it is still in the cluster, so its app must stop now")
 	n.notifier.Stopping()
+	n.holding.end()
 	n.life.Fence()
 }
 
@@ -146,9 +153,9 @@ func unawaited() context.Context {
 
 func (n *node) suspendForQuorum() {
 	n.Log.Warn("the cluster has no quorum: taking no work until it has one again")
-	state := n.life.State()
+	drained := n.life.Drained()
 	n.cluster.mu.Lock()
-	n.cluster.resumeOnReturn = state == drain.Running || state == drain.Starting && !n.Settings.StartSuspended
+	n.cluster.resumeOnReturn = !drained
 	n.cluster.mu.Unlock()
 	_, _ = n.life.Drain(unawaited(), nil) // its progress is in the log
 }

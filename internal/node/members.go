@@ -25,8 +25,8 @@ type Member struct {
 }
 
 func (n *node) members() []Member {
-	if n.cluster == nil {
-		alone := Member{Name: n.Settings.Name, State: roster.Alive, Status: roster.Unready, Role: "server", Voter: true, Leader: true, Critical: true}
+	if !n.clustered() {
+		alone := Member{Name: n.name(), State: roster.Alive, Status: roster.Unready, Role: "server", Voter: true, Leader: true, Critical: true}
 		if n.life.State() == drain.Running {
 			alone.Status = roster.Ready
 		}
@@ -80,7 +80,7 @@ func (n *node) logMembers(ctx context.Context) error {
 			}
 		}
 		if before == nil {
-			n.Log.Info("joined the cluster", "name", n.Settings.Name, "id", n.store.Consensus().Identity().Cluster)
+			n.Log.Info("joined the cluster", "name", n.final.Name, "id", n.store.Consensus().Identity().Cluster)
 		}
 		before = now
 		select {

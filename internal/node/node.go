@@ -16,10 +16,10 @@ import (
 	"github.com/oklog/run"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/api"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/control"
-	"github.com/fwdsupervisor/fwdsupervisor/locks"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 	"github.com/fwdsupervisor/fwdsupervisor/systemd"
 )
@@ -38,8 +38,6 @@ type node struct {
 
 	life     *drain.Lifecycle
 	reaper   *supervise.Reaper
-	store    *locks.Store
-	cluster  *cluster // nil on a single server
 	notifier *systemd.Notifier
 	events   api.Events
 	api      *api.Server
@@ -51,11 +49,19 @@ type node struct {
 	// env is the environment of the app and the hooks.
 	env []string
 
+	shared
+	waits      waits
+	holding    holding
+	restarts   restarts
 	app        app
 	appHooks   appHooks
 	doubtPolls []*doubtPoll
 
+	sticky *gate.Sticky
+
 	requests, sessions, transactions drain.Ledger
+	stickyRequests, passed           drain.Ledger
+	handedOver, handedOverSessions   drain.Ledger
 	// apiSeesWork is set once the app has reported work of its own.
 	apiSeesWork atomic.Bool
 
@@ -76,6 +82,8 @@ type node struct {
 // error means that the app was never started.
 func Run(c Config) (int, error) {
 	n := &node{Config: c, done: make(chan struct{}), started: make(chan struct{}), notifier: systemd.NewNotifier(c.Log)}
+	n.shared.init(c.Settings)
+	n.restarts.orders = make(chan *restartOrder)
 	// From here on a stop signal waits its turn, and no longer kills us.
 	signals := catchSignals()
 	defer n.close()
@@ -90,15 +98,10 @@ func Run(c Config) (int, error) {
 	n.attend(&group, func(ctx context.Context) error { n.handleSignals(ctx, signals); return nil })
 	n.attend(&group, func(context.Context) error { return n.api.Serve(n.socket) })
 	n.attend(&group, n.serveHealth)
-	if n.Settings.Locator {
-		n.attend(&group, n.runLocator)
-	} else {
-		n.attend(&group, n.runApp)
-	}
-	if n.cluster != nil {
-		n.attend(&group, n.followLease)
-		n.attend(&group, n.logMembers)
-	}
+	n.attend(&group, n.serve)
+	n.attend(&group, n.inCluster(n.followLease))
+	n.attend(&group, n.inCluster(n.logMembers))
+	n.attend(&group, n.inCluster(n.followPeers))
 	for _, g := range n.gates {
 		n.attend(&group, func(ctx context.Context) error { return n.serveGate(ctx, g) })
 	}
@@ -107,6 +110,19 @@ func Run(c Config) (int, error) {
 	}
 	err := group.Run()
 	return n.report.ExitCode, err
+}
+
+// serve takes the server from its start to the end of its last app.
+func (n *node) serve(ctx context.Context) error {
+	if err := n.finishOpening(); err != nil || n.unopened() != nil || !n.awaitJoin(ctx) {
+		return err
+	}
+	if !n.Settings.Locator {
+		return n.runApps(ctx)
+	}
+	n.life.AppReady()
+	n.notifier.Ready()
+	return nil
 }
 
 // attend runs job beside the life cycle, which alone ends the group: a job that
@@ -138,7 +154,7 @@ func (n *node) open() (err error) {
 	}
 	n.closeLater(n.socket.Close)
 	n.env = append(systemd.AppEnv(os.Environ()), control.SocketEnv+"="+n.socket.Addr().String())
-	for _, open := range []func() error{n.openPorts, n.openAppNotify, n.openStore} {
+	for _, open := range []func() error{n.openPorts, n.openAppNotify, n.openSharedAtOnce} {
 		if err := open(); err != nil {
 			return err
 		}
@@ -184,7 +200,9 @@ func (n *node) stop(why string, timeout *time.Duration) {
 		n.Log.Info("stopping", "reason", why)
 	}
 	n.notifier.Stopping()
+	n.abortOpening()
 	n.publishStatus()
+	n.holding.end()
 	n.life.Stop(timeout)
 }
 
@@ -199,12 +217,18 @@ func (n *node) fail(err error) {
 	n.stop("an error", nil)
 }
 
+func (n *node) ownFailure() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.failure
+}
+
 // finish lets go of ports, files and socket before it answers `stop`, so that
 // whoever asked can start another supervisor at once.
 func (n *node) finish(unwound drain.Report) {
 	n.report = n.finalReport(unwound)
 	n.close()
-	n.logReport(n.report)
+	n.logReport(n.report, "stopped")
 	if err := n.report.write(n.Settings.Report); err != nil {
 		n.Log.Error(fmt.Sprintf("cannot write the report: %v", err))
 	}

@@ -2,10 +2,8 @@ package node
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"os"
-	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/api"
@@ -18,7 +16,8 @@ func (n *node) newAPI() *api.Server {
 		Ops:      n.ops(),
 		Reads:    n.reads(),
 		Greeting: func() any { return drain.Status{State: n.life.State()} },
-		Store:    n.store,
+		Store:    n,
+		Unopened: n.unopened,
 		Linger:   os.Getpid() == 1 || os.Getppid() == 1,
 		Events:   &n.events,
 		Log:      n.Log,
@@ -30,6 +29,7 @@ func (n *node) ops() map[string]api.Handler {
 		"status":        api.Blocking(n.statusOp),
 		"drain":         lifeOp(n.drain),
 		"resume":        lifeOp(n.resume),
+		"restart":       lifeOp(n.restart),
 		"stop":          lifeOp(n.stopAndWait),
 		"hook/register": inPlace(n.registerHook),
 		"hook/done":     n.appHooks.finish,
@@ -53,6 +53,9 @@ func (n *node) readMeta(r *http.Request) (any, error) {
 	if scope != "" && scope != "member" && scope != "cluster" {
 		return nil, wire.Errorf(wire.Invalid, "scope %.40q is neither member nor cluster", scope)
 	}
+	if err := n.unopened(); err != nil {
+		return nil, err
+	}
 	return n.store.Meta(r.PathValue("table"), scope == "cluster")
 }
 
@@ -69,68 +72,13 @@ func (n *node) statusOp(_ context.Context, call api.Call) (any, error) {
 }
 
 func (n *node) storeOp(call api.Call) (cancel func()) {
+	if err := n.unopened(); err != nil {
+		call.Reply(nil, err)
+		return nil
+	}
 	var from *locks.Stream
 	if call.Stream != nil {
 		from = call.Stream.Sessions
 	}
 	return n.store.Do(from, call.Op, call.Params, call.Reply)
-}
-
-// lifeOp makes an operation of a request to the life cycle.
-func lifeOp(do func(ctx context.Context, timeout *time.Duration) (Report, error)) api.Handler {
-	return api.Blocking(func(ctx context.Context, call api.Call) (any, error) {
-		var request struct {
-			Timeout *wire.Duration `json:"timeout"`
-		}
-		if err := wire.Decode(call.Params, &request); err != nil {
-			return nil, err
-		}
-		report, err := do(ctx, (*time.Duration)(request.Timeout))
-		if errors.Is(err, drain.ErrResumed) || errors.Is(err, drain.ErrDraining) || errors.Is(err, drain.ErrStopping) {
-			return nil, wire.Errorf(wire.Conflict, "the %s was not completed: %v", call.Op, err)
-		}
-		return report, err
-	})
-}
-
-func (n *node) drain(ctx context.Context, timeout *time.Duration) (Report, error) {
-	if n.cluster != nil {
-		n.cluster.takeOver(false)
-	}
-	unwound, err := n.life.Drain(ctx, timeout)
-	if errors.Is(err, drain.ErrStopping) {
-		// A stop does all that a drain does, as when a preStop hook overruns.
-		return n.awaitEnd(ctx, timeout)
-	}
-	report := n.reportOf(unwound)
-	report.WaitingFor = n.life.Status().WaitingFor
-	return report, err
-}
-
-func (n *node) resume(ctx context.Context, timeout *time.Duration) (Report, error) {
-	if n.cluster != nil && n.cluster.takeOver(true) {
-		return Report{}, wire.Errorf(wire.Unavailable, "the cluster has no quorum; the server will resume once it has")
-	}
-	resumed, err := n.life.Resume(ctx, timeout)
-	return n.reportOf(resumed), err
-}
-
-func (n *node) stopAndWait(ctx context.Context, timeout *time.Duration) (Report, error) {
-	n.stop("asked through the API", timeout)
-	return n.awaitEnd(ctx, nil)
-}
-
-// awaitEnd returns the final report, unless the caller's own timeout is shorter.
-func (n *node) awaitEnd(ctx context.Context, timeout *time.Duration) (Report, error) {
-	if timeout != nil && *timeout >= 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, *timeout, drain.ErrStopping)
-		defer cancel()
-	}
-	select {
-	case <-n.done:
-		return n.report, nil
-	case <-ctx.Done():
-		return Report{}, context.Cause(ctx)
-	}
 }

@@ -18,6 +18,7 @@ const healthTimeout = 10 * time.Second
 
 type openGate struct {
 	*gate.Gate
+	spec      gate.Spec
 	activated bool // its socket is systemd's
 }
 
@@ -44,6 +45,9 @@ func (n *node) openPorts() (err error) {
 		}
 		n.closeLater(n.health.Close)
 	}
+	if s.StickyCookie != "" {
+		n.sticky = gate.NewSticky(s.StickyCookie, s.StickyIdle, &n.sessions, &n.stickyRequests)
+	}
 	for _, spec := range s.Gates {
 		unclaimed := len(n.app.sockets)
 		listener, err := n.listen("--gate", spec.Listen)
@@ -51,16 +55,22 @@ func (n *node) openPorts() (err error) {
 			return err
 		}
 		g := gate.New(gate.Config{
-			Spec:      spec,
-			Listener:  listener,
-			TLS:       s.GateTLS,
-			Requests:  &n.requests,
-			Sessions:  &n.sessions,
-			PassAll:   s.PassesGate(spec),
-			PassPaths: s.PassPaths(),
-			Log:       n.Log,
+			Spec:               spec,
+			Listener:           listener,
+			TLS:                s.GateTLS,
+			Requests:           &n.requests,
+			Sessions:           &n.sessions,
+			HandedOver:         &n.handedOver,
+			HandedOverSessions: &n.handedOverSessions,
+			Passed:             &n.passed,
+			Sticky:             n.sticky,
+			HoldLimit:          s.HoldLimit,
+			HoldTimeout:        s.HoldTimeout,
+			PassAll:            s.PassesGate(spec),
+			PassPaths:          s.PassPaths(),
+			Log:                n.Log,
 		})
-		n.gates = append(n.gates, openGate{Gate: g, activated: len(n.app.sockets) < unclaimed})
+		n.gates = append(n.gates, openGate{Gate: g, spec: spec, activated: len(n.app.sockets) < unclaimed})
 		n.undo = append(n.undo, func() {
 			// The app is gone by now: only the tails of replies are left.
 			ctx, cancel := context.WithTimeout(context.Background(), s.CleanupTimeout/4)
@@ -68,6 +78,7 @@ func (n *node) openPorts() (err error) {
 			g.Close(ctx)
 		})
 	}
+	n.holding.gates = n.gates
 	return nil
 }
 

@@ -28,8 +28,9 @@ func (n *node) openAppNotify() (err error) {
 
 // awaitReady returns once the app can take work. Nothing polls after that.
 func (n *node) awaitReady(ctx context.Context) error {
+	defer n.waits.clear(readyWait)
 	if n.appNotify != nil {
-		n.Log.Info("waiting for the app to send READY=1")
+		n.waitFor(readyWait, "the app to send READY=1")
 		return n.appNotify.WaitReady(ctx)
 	}
 	logged := time.Now()
@@ -38,6 +39,7 @@ func (n *node) awaitReady(ctx context.Context) error {
 		if err == nil {
 			return context.Cause(ctx)
 		}
+		n.waits.set(readyWait, 1, fmt.Sprintf("waiting for the app to be ready: %v", err))
 		if time.Since(logged) >= readyLogInterval {
 			logged = time.Now()
 			n.Log.Info("waiting for the app to be ready", "error", err)

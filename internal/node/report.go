@@ -40,6 +40,10 @@ type Report struct {
 	ExitCode int `json:"exit_code"`
 	drain.Report
 	Unsettled
+	// Error says why a drain or restart was not carried out to its end.
+	Error string `json:"error,omitempty"`
+	// Members are the servers of a cluster's restart, in order.
+	Members []MemberReport `json:"members,omitempty"`
 	// WaitingFor is what still holds up a drain that outlasted its timeout.
 	WaitingFor *drain.Waiting `json:"waiting_for,omitempty"`
 }
@@ -53,17 +57,19 @@ func (n *node) reportOf(unwound drain.Report) Report {
 	return r
 }
 
+func (n *node) emptyReport() Report {
+	return n.reportOf(drain.Report{Hooks: []drain.HookReport{}, Abandoned: []drain.Work{}, Notes: []string{}})
+}
+
 func (n *node) finalReport(unwound drain.Report) Report {
 	r := n.reportOf(unwound)
 	if !n.Settings.Locator && !n.Settings.SeesWork() && !n.apiSeesWork.Load() {
 		r.Notes = append(r.Notes, "nothing saw the app's work, so it is unknown whether any was lost; "+gateAdvice)
 	}
-	n.mu.Lock()
-	failure := n.failure
-	n.mu.Unlock()
+	failure := n.ownFailure()
 	tree, requested := n.app.current(), n.app.stopWasRequested()
 	switch {
-	case n.cluster != nil && n.cluster.isFenced() || tree != nil && tree.Overdue():
+	case n.clustered() && n.cluster.isFenced() || tree != nil && tree.Overdue():
 		r.ExitCode = ExitFenced
 		r.Notes = append(r.Notes, "fenced: the member's lease was not renewed in time")
 	case failure != nil:
@@ -89,7 +95,7 @@ func (r *Report) Summary() string {
 	return fmt.Sprintf("finished %d, abandoned %s", r.Finished, abandoned)
 }
 
-func (n *node) logReport(r Report) {
+func (n *node) logReport(r Report, what string) {
 	for _, hook := range r.Hooks {
 		n.Log.Info("hook", "name", hook.Name, "result", hook.Result, "seconds", hook.Seconds)
 	}
@@ -101,7 +107,7 @@ func (n *node) logReport(r Report) {
 	for _, note := range r.Notes {
 		n.Log.Warn(note)
 	}
-	n.Log.Info("stopped: "+r.Summary(), "seconds", r.Seconds, "exit_code", r.ExitCode)
+	n.Log.Info(what+": "+r.Summary(), "seconds", r.Seconds, "exit_code", r.ExitCode)
 }
 
 func (n *node) logDoubts(message string, doubts []Doubt) {

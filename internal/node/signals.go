@@ -18,9 +18,9 @@ func catchSignals() caught {
 	c := caught{stop: make(chan os.Signal, 8), forward: make(chan os.Signal, 64)}
 	signal.Notify(c.stop, syscall.SIGTERM, syscall.SIGINT)
 	signal.Notify(c.forward, supervise.ForwardedSignals()...)
-	// A log reader that has gone must not kill us. Ignoring the signal would
-	// be inherited by the app.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	// A log reader that has gone must not kill us, nor Ctrl-Z freeze the gates
+	// of an app that runs on. Ignoring them would be inherited by the app.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGTSTP)
 	return c
 }
 

@@ -3,26 +3,39 @@ package node
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
 )
 
-// stack returns the hooks that exist from the start, in the order of pushing.
-func (n *node) stack() []drain.Hook {
-	var hooks []drain.Hook
-	if n.Settings.Cluster.Locking != "local" {
+// sharedHooks returns the hooks below the app, which are pushed once the shared
+// state is open, in the order of pushing.
+func (n *node) sharedHooks(s *config.Settings) (hooks []drain.Hook) {
+	if s.Clustered() && slices.ContainsFunc(s.Gates, isHTTP) {
+		hooks = append(hooks, n.longLivedHook("handed-over sessions", drain.Last, &n.handedOverSessions), n.handedOverHook())
+	}
+	if s.Clustered() {
 		hooks = append(hooks, drain.Hook{Name: "cluster", Layer: drain.Cleanup, Essential: true, Suspend: n.leaveCluster})
 	}
-	if n.Settings.Locator {
-		return append(hooks, drain.Hook{Name: "servers", Layer: drain.App, Essential: true, Suspend: n.awaitStoppingServers})
+	if !s.Locator {
+		hooks = append(hooks, drain.Hook{Name: "locks", Layer: drain.Cleanup, Essential: true, Suspend: n.releaseLocks})
 	}
-	hooks = append(hooks,
-		drain.Hook{Name: "locks", Layer: drain.Cleanup, Essential: true, Suspend: n.releaseLocks},
-		drain.Hook{Name: "app", Layer: drain.App, Essential: true, Suspend: n.stopApp},
-		n.transactionsHook(),
-		n.sessionsHook(),
-	)
+	return hooks
+}
+
+// stack returns the hooks from the app up, in the order of pushing.
+func (n *node) stack() []drain.Hook {
+	if n.Settings.Locator {
+		return []drain.Hook{{Name: "servers", Layer: drain.App, Essential: true, Suspend: n.awaitStoppingServers}}
+	}
+	hooks := []drain.Hook{{Name: "app", Layer: drain.App, Essential: true, Suspend: n.stopApp}, n.transactionsHook()}
+	if n.Settings.StickyCookie != "" {
+		// Closing a sticky session must not cut the request that it is making.
+		hooks = append(hooks, n.stickyRequests.Hook("sticky requests", drain.InFlight))
+	}
+	hooks = append(hooks, n.longLivedHook("sessions", drain.InFlight, &n.sessions))
 	for _, hook := range n.Settings.Hooks {
 		if built, ok := n.userHook(hook); ok {
 			hooks = append(hooks, built)
@@ -70,37 +83,47 @@ func (n *node) gatesHook() drain.Hook {
 	return hook
 }
 
-// sessionsHook has a limit of its own, so that an idle WebSocket cannot use up
+// longLivedHook has a limit of its own, so that an idle WebSocket cannot use up
 // the time that transactions and the app need.
-func (n *node) sessionsHook() drain.Hook {
-	hook := n.sessions.Hook("sessions", drain.InFlight)
+func (n *node) longLivedHook(name string, layer drain.Layer, sessions *drain.Ledger) drain.Hook {
+	hook := sessions.Hook(name, layer)
 	chosen := n.Settings.Given("session-timeout")
 	if !chosen {
 		hook.Share = 0.5
 	} else if limit := n.Settings.SessionTimeout; limit >= 0 {
 		hook.Timeout = max(limit, time.Nanosecond)
 	}
+	wait := sessions.Wait
+	if layer > drain.App {
+		wait = n.whileAppLives(wait)
+	}
 	hook.Suspend = func(ctx context.Context, step *drain.Step) error {
-		err := n.sessions.Wait(ctx, step)
+		sessions.Record()
+		sessions.Refuse()
+		err := wait(ctx, step)
 		if err == nil || errors.Is(err, drain.ErrResumed) {
-			n.sessions.Settle(step)
+			sessions.Settle(step)
 			return err
 		}
-		n.Log.Info("closing long-lived sessions", "count", n.sessions.Len(), "reason", err)
+		n.Log.Info("closing long-lived sessions", "count", sessions.Len(), "reason", err)
 		if chosen && errors.Is(err, drain.ErrHookTimeout) {
-			n.sessions.Waive()
+			sessions.Waive()
 			err = nil
 		}
-		n.sessions.Settle(step)
-		return errors.Join(err, n.closeSessions())
+		sessions.Settle(step)
+		return errors.Join(err, n.closeSessions(sessions))
 	}
 	return hook
 }
 
-func (n *node) closeSessions() error {
+func (n *node) closeSessions(sessions *drain.Ledger) error {
 	for _, g := range n.gates {
-		g.CloseSessions(&n.sessions)
+		g.CloseSessions(sessions)
 	}
+	if sessions != &n.sessions {
+		return nil
+	}
+	n.sticky.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), n.Settings.CleanupTimeout)
 	defer cancel()
 	return n.store.EndInteractiveSessions(ctx)

@@ -28,6 +28,9 @@ type Active struct {
 	Requests     int `json:"requests"`
 	Sessions     int `json:"sessions"`
 	Transactions int `json:"transactions"`
+	// Held waits at a gate for the app to restart; HandedOver is served by a peer.
+	Held       int `json:"held"`
+	HandedOver int `json:"handed_over"`
 }
 
 // Unsettled lists the transactions that need somebody's attention.
@@ -50,19 +53,30 @@ type Doubt struct {
 
 func (n *node) status() Status {
 	s := Status{
-		Status:    n.life.Status(),
-		Name:      n.Settings.Name,
-		Version:   n.Version,
-		PID:       os.Getpid(),
-		Active:    Active{Requests: n.requests.Len(), Sessions: n.sessions.Len(), Transactions: n.transactions.Len()},
+		Status:  n.life.Status(),
+		Name:    n.name(),
+		Version: n.Version,
+		PID:     os.Getpid(),
+		Active: Active{
+			Requests:     n.requests.Len() + n.stickyRequests.Len(),
+			Sessions:     n.sessions.Len(),
+			Transactions: n.transactions.Len(),
+			HandedOver:   n.handedOver.Len() + n.handedOverSessions.Len(),
+		},
 		Unsettled: n.unsettled(),
 	}
 	s.Ready = s.State == drain.Running
-	if n.cluster != nil {
+	for _, g := range n.gates {
+		s.Active.Held += g.Held()
+	}
+	if n.clustered() {
 		s.LeaseLeft = new(wire.Duration(n.cluster.left()))
 	}
 	if text := n.joinObstacle(); text != "" && s.WaitingFor == nil {
 		s.WaitingFor = &drain.Waiting{Hook: "cluster", Count: 1, Text: text}
+	}
+	if s.WaitingFor == nil {
+		s.WaitingFor = n.waits.current()
 	}
 	if tree := n.app.current(); tree != nil && !isClosed(tree.Empty()) {
 		s.AppPID = tree.PID()
@@ -73,6 +87,9 @@ func (n *node) status() Status {
 func (n *node) unsettled() Unsettled {
 	u := Unsettled{InDoubt: []Doubt{}, Heuristic: []Doubt{}, Expired: []Doubt{}}
 	lists := map[string]*[]Doubt{"in-doubt": &u.InDoubt, "heuristic": &u.Heuristic, "expired": &u.Expired}
+	if n.unopened() != nil {
+		return u
+	}
 	txs, _ := n.store.Unsettled()
 	for _, tx := range txs {
 		list := lists[tx.State]
@@ -95,6 +112,9 @@ func (n *node) observe(status drain.Status) {
 	}
 	if !isClosed(n.started) {
 		close(n.started)
+	}
+	if status.State == drain.Running || status.State == drain.Suspended {
+		n.holding.end()
 	}
 	n.publishStatus()
 	n.events.Publish("state", status)

@@ -9,9 +9,9 @@ import (
 )
 
 func (n *node) openStore() (err error) {
-	s := n.Settings
+	s := n.final
 	var terms *locks.Cluster
-	if s.Cluster.Locking != "local" {
+	if s.Clustered() {
 		if terms, err = n.clusterTerms(); err != nil {
 			return err
 		}
@@ -34,7 +34,12 @@ func (n *node) openStore() (err error) {
 	if terms == nil {
 		return nil
 	}
-	return n.startGossip(terms.Net)
+	return n.startGossip()
+}
+
+// NewStream is for the API, which asks only once the store is open.
+func (n *node) NewStream(push func(event string, data any)) *locks.Stream {
+	return n.store.NewStream(push)
 }
 
 // admit enters the app's transactions and interactive sessions in the ledgers

@@ -53,7 +53,7 @@ func within(timeout time.Duration, action drain.Action) drain.Action {
 func (n *node) ownInDoubt() ([]locks.Transaction, <-chan struct{}) {
 	txs, changed := n.store.Unsettled()
 	return slices.DeleteFunc(slices.Clone(txs), func(tx locks.Transaction) bool {
-		return tx.State != "in-doubt" || tx.Member != n.Settings.Name
+		return tx.State != "in-doubt" || tx.Member != n.final.Name
 	}), changed
 }
 
@@ -147,7 +147,7 @@ func (p *doubtPoll) record(count int, err error) {
 
 func (p *doubtPoll) watch(ctx context.Context) error {
 	for {
-		if state := p.node.life.State(); state != drain.Starting && state != drain.Stopping {
+		if state := p.node.life.State(); state != drain.Starting && state != drain.Standby && state != drain.Stopping {
 			_, _ = p.recording().Once(ctx) // the result is recorded
 		}
 		select {

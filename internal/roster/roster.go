@@ -12,6 +12,10 @@ type Profile struct {
 	ID      string `json:"id,omitempty"`
 	Weight  int    `json:"weight"`
 	Locator bool   `json:"locator,omitempty"`
+	// Gates are the ports of its HTTP gates, in order.
+	Gates []string `json:"gates,omitempty"`
+	// Group is its standby group, of which one member is live.
+	Group string `json:"group,omitempty"`
 	// AppVersion must equal that of every other server, unless one of the two
 	// has the other's in Accepts.
 	AppVersion string   `json:"app_version,omitempty"`
@@ -35,6 +39,7 @@ type Status string
 const (
 	Unready  Status = "unready"
 	Ready    Status = "ready"
+	Standby  Status = "standby"
 	Stopping Status = "stopping"
 )
 

@@ -36,6 +36,7 @@ const (
 	OpLeave                  // ends the run, cleanly
 	OpRenew                  // no Number; Ref: the renewal, counted from 1
 	OpExpireLease            // no Number; Target; Ref: the renewal that must still be its last
+	OpYield                  // Ref: how many other servers must be ready for this one to become unready
 	opCount
 )
 

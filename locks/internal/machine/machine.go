@@ -98,6 +98,8 @@ func (m *Machine) dispatch(r *run, c *Command) Result {
 		return m.join(r, c)
 	case OpSetStatus:
 		m.setStatus(r, roster.Status(c.Name))
+	case OpYield:
+		return m.yield(r, c.Ref)
 	case OpLeave:
 		m.endRun(r, roster.Left, "its member left the cluster")
 	case OpOpenSession:

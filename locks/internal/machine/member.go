@@ -57,6 +57,25 @@ func (m *Machine) setStatus(r *run, status roster.Status) {
 	m.memberChanged(r)
 }
 
+// yield counts and steps back in one command, so of two that ask at once the
+// second finds the first gone.
+func (m *Machine) yield(r *run, minReady uint64) Result {
+	var ready uint64
+	for _, other := range m.members {
+		if other != r && other.status == roster.Ready && !other.profile.Locator {
+			ready++
+		}
+	}
+	if r.status != roster.Ready {
+		return Result{}
+	}
+	if ready < minReady {
+		return failure(wire.Conflict, "--min-ready is %d, and the other servers that are ready number %d", minReady, ready)
+	}
+	m.setStatus(r, roster.Unready)
+	return Result{}
+}
+
 func (m *Machine) memberChanged(r *run) {
 	if m.members[r.member] == r {
 		m.tellAll(Event{Kind: MembersChanged, Name: r.member})

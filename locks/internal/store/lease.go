@@ -22,8 +22,9 @@ type lease struct {
 	roster.Terms
 	tenure
 
-	previous machine.RunID // the run that this one replaces
+	previous machine.RunID // the run that this one replaces, if it may be ended at once
 	status   roster.Status
+	yielded  bool // the log may have another status
 	leaving  bool
 	over     bool // no further run will start
 	wake     chan struct{}
@@ -190,6 +191,10 @@ func (s *Store) lapse(ended bool) {
 		l.end()
 		return
 	}
-	l.previous, s.run, s.number, s.told = s.run, newRunID(), 0, 0
+	// Holders that have only just been told get the rest of the lease to stop in.
+	if l.previous = 0; idle {
+		l.previous = s.run
+	}
+	s.run, s.number, s.told = newRunID(), 0, 0
 	l.nudge()
 }

@@ -92,11 +92,18 @@ func (s *Store) JoinObstacle() string {
 // SetStatus tells the other members what this one is doing.
 func (s *Store) SetStatus(status roster.Status) {
 	s.update(func() {
-		if s.lease.status != status {
-			s.lease.status = status
+		if s.lease.status != status || s.lease.yielded {
+			s.lease.status, s.lease.yielded = status, false
 			s.later(s.sendStatus)
 		}
 	})
+}
+
+// Yield makes this member unready if minReady other servers are ready, and
+// else gives `conflict`. The next SetStatus counts either way.
+func (s *Store) Yield(ctx context.Context, minReady int) error {
+	s.update(func() { s.lease.yielded = true })
+	return s.await(ctx, &call{Command: machine.Command{Op: machine.OpYield, Ref: uint64(minReady)}})
 }
 
 // sendStatus runs from the outbox, so the latest status is sent last.

@@ -1,0 +1,99 @@
+package node
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strconv"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+)
+
+func isHTTP(spec gate.Spec) bool { return spec.Scheme != "tcp" }
+
+func gateChannel(position int) string { return "gate " + strconv.Itoa(position) }
+
+func (n *node) httpGates() (gates []openGate, ports []string) {
+	for _, g := range n.gates {
+		if isHTTP(g.spec) {
+			_, port, _ := net.SplitHostPort(g.spec.Listen)
+			gates, ports = append(gates, g), append(ports, port)
+		}
+	}
+	return gates, ports
+}
+
+// offerGates lets peers hand requests to the HTTP gates, and returns their ports.
+func (n *node) offerGates(peers *peer.Net) []string {
+	gates, ports := n.httpGates()
+	for i, g := range gates {
+		peers.Handle(gateChannel(i), g.ServePeer)
+	}
+	return ports
+}
+
+// counterpart finds a peer's gate for our own at position: the one on the same
+// port, or else, if it has as many gates, the one in the same place.
+func counterpart(own, theirs []string, position int) (int, bool) {
+	if slices.Equal(own, theirs) {
+		return position, true
+	}
+	if i := slices.Index(theirs, own[position]); i >= 0 {
+		return i, true
+	}
+	return position, len(own) == len(theirs)
+}
+
+// followPeers keeps the gates told which members are ready.
+func (n *node) followPeers(ctx context.Context) error {
+	gates, ports := n.httpGates()
+	joined := n.cluster.joined
+	for len(gates) > 0 {
+		members, changed := n.store.Members()
+		for position, g := range gates {
+			g.SetPeers(n.readyPeers(members, ports, position))
+		}
+		if isClosed(joined) {
+			joined = nil
+			n.holding.endJoin()
+		}
+		select {
+		case <-changed:
+		case <-joined:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	return nil
+}
+
+func (n *node) readyPeers(members []roster.Member, ports []string, position int) (peers []gate.Peer) {
+	for _, m := range members {
+		theirs, ok := counterpart(ports, m.Gates, position)
+		if !ok || m.Status != roster.Ready || m.Name == n.final.Name || m.Group != n.final.Cluster.Group {
+			continue
+		}
+		channel := gateChannel(theirs)
+		peers = append(peers, gate.Peer{Key: m.ID + " " + channel, Dial: func(ctx context.Context) (net.Conn, error) {
+			return n.cluster.peers.Dial(ctx, m.ID, channel)
+		}})
+	}
+	return peers
+}
+
+// handedOverHook comes last, since these requests need nothing of this server
+// but its sockets.
+func (n *node) handedOverHook() drain.Hook {
+	hook := n.handedOver.Hook("handed-over requests", drain.Last)
+	hook.Suspend = inTurn(func(context.Context, *drain.Step) error {
+		n.handedOver.Record()
+		for _, g := range n.gates {
+			g.StopListening()
+		}
+		return nil
+	}, hook.Suspend)
+	return hook
+}

@@ -1,0 +1,227 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/supervise"
+)
+
+const (
+	firstBackoff   = 250 * time.Millisecond
+	longestBackoff = 30 * time.Second
+	// steadyAfter is how long an app must have been ready for its crash to be
+	// the first in a row.
+	steadyAfter = time.Minute
+	// orderPatience covers the moment between an app's start and its first
+	// readiness for an order.
+	orderPatience = 250 * time.Millisecond
+)
+
+type restarts struct {
+	orders   chan *restartOrder
+	failures int // in a row; only the app's watcher touches it
+	lastExit atomic.Int64
+	rolling  atomic.Bool
+}
+
+// A restartOrder asks for the app to be stopped and started again.
+type restartOrder struct {
+	timeout     *time.Duration
+	keepDrained bool
+	backoff     time.Duration
+	// unwound gets the outcome of the first half, if anyone wants it.
+	unwound chan<- unwinding
+}
+
+type unwinding struct {
+	report drain.Report
+	err    error
+}
+
+// runApps starts the app, and again after each restart, until a stop.
+func (n *node) runApps(ctx context.Context) error {
+	for {
+		tree, err := n.startApp()
+		if err != nil {
+			return err
+		}
+		var order *restartOrder
+		if tree != nil {
+			order = n.runApp(ctx, tree)
+		}
+		if order == nil {
+			n.stop("", nil) // whoever decided on it has said why
+			return nil
+		}
+		select {
+		case <-time.After(order.backoff):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// runApp returns once the tree is empty, with the restart that it made way for.
+func (n *node) runApp(ctx context.Context, tree *supervise.Tree) *restartOrder {
+	exited, watched := make(chan *restartOrder, 1), make(chan struct{})
+	go func() {
+		defer close(watched)
+		n.watchApp(ctx, tree, exited)
+	}()
+	var order *restartOrder
+	select {
+	case order = <-n.restarts.orders:
+		n.Log.Info("restarting", "reason", "asked through the API")
+	case order = <-exited:
+	}
+	if order == nil {
+		n.stop("", nil) // now, and not once the tree is empty
+		<-watched
+		return nil
+	}
+	unwound, err := n.recycle(order)
+	if order.unwound != nil {
+		order.unwound <- unwinding{unwound, err}
+	}
+	<-watched
+	if err != nil {
+		return nil // a stop has taken over
+	}
+	n.app.forget()
+	n.logReport(n.reportOf(unwound), "the old app has gone")
+	return order
+}
+
+func (n *node) recycle(order *restartOrder) (drain.Report, error) {
+	n.app.replace()
+	drained := n.life.Drained()
+	staySuspended := drained && order.keepDrained || !n.mayServe()
+	if !staySuspended {
+		n.holding.begin(-1)
+	}
+	unwound, err := n.life.Recycle(order.timeout, staySuspended)
+	if err != nil {
+		n.holding.end()
+	} else if !staySuspended {
+		n.holding.begin(n.Settings.StartTimeout)
+	}
+	return unwound, err
+}
+
+// mayServe is false while something other than a drain keeps the server suspended.
+func (n *node) mayServe() bool { return n.cluster == nil || !n.cluster.isOutside() }
+
+// afterExit decides what follows an app's exit: a restart, or else a stop.
+func (n *node) afterExit(tree *supervise.Tree, readyAt time.Time) *restartOrder {
+	r, code := &n.restarts, tree.ExitCode()
+	if n.app.exitIsExpected() {
+		return nil
+	}
+	r.lastExit.Store(int64(code))
+	if !readyAt.IsZero() && time.Since(readyAt) >= steadyAfter {
+		r.failures = 0
+	}
+	r.failures++
+	why := "the app exited"
+	switch {
+	case !n.Settings.RestartOnFailure || code == 0:
+	case r.failures > n.Settings.RestartLimit:
+		why = fmt.Sprintf("the app has failed %d times in a row", r.failures)
+	default:
+		backoff := min(firstBackoff<<min(r.failures-1, 10), longestBackoff)
+		n.Log.Warn("restarting", "reason", why, "code", code, "after", backoff)
+		if !n.life.Drained() {
+			n.holding.begin(-1)
+		}
+		return &restartOrder{keepDrained: true, backoff: backoff}
+	}
+	if n.app.requestStop() {
+		n.Log.Info("stopping", "reason", why, "code", code)
+	}
+	return nil
+}
+
+type restartRequest struct {
+	drainRequest
+	Cluster bool `json:"cluster,omitempty"`
+}
+
+func (n *node) restart(ctx context.Context, r restartRequest) (Report, error) {
+	if r.Cluster && n.clustered() {
+		return n.restartCluster(ctx, r.drainRequest)
+	}
+	return n.restartHere(ctx, r.drainRequest, false)
+}
+
+// restartHere goes on to its end even if ctx does not.
+func (n *node) restartHere(ctx context.Context, r drainRequest, keepDrained bool) (Report, error) {
+	s, began := n.Settings, time.Now()
+	if s.Locator {
+		return Report{}, wire.Errorf(wire.Conflict, "a locator has no app to restart; --cluster restarts the servers")
+	}
+	defer n.notifier.Reloading()()
+	anothersRestart := s.Timeout + s.StartTimeout
+	if s.Timeout < 0 || s.StartTimeout < 0 {
+		anothersRestart = -1
+	}
+	if err := n.awaitTurn(ctx, r, r.timeoutOr(anothersRestart)); err != nil {
+		return n.unfinished(err)
+	}
+	unwound := make(chan unwinding, 1)
+	select {
+	case n.restarts.orders <- &restartOrder{timeout: r.timeout(), keepDrained: keepDrained, unwound: unwound}:
+	case <-time.After(orderPatience):
+		n.publishStatus()
+		return Report{}, wire.Errorf(wire.Conflict, "there is no app to restart now: it has not been started, or is already stopping or restarting")
+	}
+	first := <-unwound
+	if first.err != nil {
+		return Report{}, first.err
+	}
+	startTimeout := s.StartTimeout
+	if asked := r.timeoutOr(0); asked != 0 {
+		startTimeout = asked
+	}
+	report, err := n.awaitReturn(ctx, first.report, startTimeout)
+	report.Seconds = time.Since(began).Round(time.Millisecond).Seconds()
+	return report, err
+}
+
+// awaitReturn completes a restart's report with what becomes of the new app.
+func (n *node) awaitReturn(ctx context.Context, unwound drain.Report, limit time.Duration) (Report, error) {
+	late := fmt.Errorf("the app is not ready %s after its start", limit)
+	ctx, cancel := withLimit(ctx, limit, late)
+	defer cancel()
+	resumed, err := n.life.AwaitRest(ctx)
+	for _, hook := range resumed.Hooks {
+		if hook.Result != drain.OK {
+			hook.Name += " (resume)"
+			unwound.Hooks = append(unwound.Hooks, hook)
+		}
+	}
+	report := n.reportOf(unwound)
+	switch {
+	case err == nil:
+		n.awaitKnownReady(ctx)
+		return report, nil
+	case errors.Is(err, late):
+		report.Error = late.Error()
+		if w := n.status().WaitingFor; w != nil {
+			report.Error += "; still " + w.Text
+		}
+	case n.ownFailure() != nil:
+		report.Error = n.ownFailure().Error()
+	case errors.Is(err, drain.ErrRestarting), errors.Is(err, drain.ErrStopping) && !n.app.stopWasRequested():
+		report.Error = fmt.Sprintf("the app exited with code %d before it was ready", n.restarts.lastExit.Load())
+	default:
+		return Report{}, err
+	}
+	report.ExitCode = ExitAbandoned
+	return report, nil
+}
