@@ -1,0 +1,133 @@
+package redisstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+const callTimeout = 2 * time.Second
+
+// An Address is a parsed URL. It prints without its secrets.
+type Address struct {
+	host    string
+	connect func() redis.UniversalClient
+}
+
+func (a Address) String() string { return a.host }
+
+// ParseURL reads go-redis's URLs: for Sentinel if there is a master_name, and
+// for Cluster if there is an addr or cluster=true. Errors never quote the URL.
+func ParseURL(text string) (Address, error) {
+	u, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || u.Opaque != "" || u.Fragment != "" || strings.Contains(u.Path, "@") || u.User == nil && strings.Contains(u.RawQuery, "@") && !u.Query().Has("master_name") {
+		return Address{}, errors.New("cannot read the Redis URL: write redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], with the password percent-encoded")
+	} else if u.Scheme != "redis" && u.Scheme != "rediss" && u.Scheme != "unix" {
+		return Address{}, errors.New("the Redis URL must begin with redis://, rediss:// or unix://")
+	}
+	query, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return Address{}, errors.New("cannot read the options of the Redis URL: percent-encode their values")
+	}
+	parse := parseSingle
+	if query.Has("master_name") {
+		parse = parseSentinel
+	} else if query.Has("addr") || query.Get("cluster") == "true" {
+		parse = parseCluster
+		query.Del("cluster")
+	}
+	// Retries are ours, and an outage must show quickly.
+	for name, value := range map[string]string{"max_retries": "-1", "dialer_retries": "1", "dial_timeout": callTimeout.String(), "read_timeout": callTimeout.String()} {
+		query.Set(name, cmp.Or(query.Get(name), value))
+	}
+	u.RawQuery = query.Encode()
+	connect, err := parse(u.String())
+	if err != nil {
+		return Address{}, fmt.Errorf("cannot use the Redis URL: %w", err)
+	}
+	return Address{cmp.Or(u.Host, u.Path, "localhost"), connect}, nil
+}
+
+func parseSingle(url string) (func() redis.UniversalClient, error) {
+	o, err := redis.ParseURL(url)
+	return func() redis.UniversalClient {
+		o.ContextTimeoutEnabled = true
+		o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+		return redis.NewClient(o)
+	}, err
+}
+
+func parseSentinel(url string) (func() redis.UniversalClient, error) {
+	o, err := redis.ParseFailoverURL(url)
+	if err == nil && (o.ReplicaOnly || o.RouteByLatency || o.RouteRandomly) {
+		err = errReplica
+	}
+	return func() redis.UniversalClient {
+		o.ContextTimeoutEnabled = true
+		return redis.NewFailoverClient(o)
+	}, err
+}
+
+func parseCluster(url string) (func() redis.UniversalClient, error) {
+	o, err := redis.ParseClusterURL(url)
+	if err == nil && (o.ReadOnly || o.RouteByLatency || o.RouteRandomly) {
+		err = errReplica
+	}
+	return func() redis.UniversalClient {
+		o.ContextTimeoutEnabled = true
+		o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+		return redis.NewClusterClient(o)
+	}, err
+}
+
+var errReplica = errors.New("the directory cannot be read from replicas, which lag")
+
+// go-redis would print to stderr the failures that we log ourselves.
+var silence = sync.OnceFunc(logging.Disable)
+
+// The keys, in the order in which the scripts get them.
+const (
+	treeKey = iota
+	historyKey
+	changesKey
+	locksKey
+	turnKey
+)
+
+// prefix has the format's version, and the one tag that keeps all keys in a slot.
+func prefix(cluster string) string {
+	return "fwdsupervisor:1:{directory:" + url.QueryEscape(cluster) + "}:"
+}
+
+func keysOf(cluster string) (keys []string) {
+	for _, name := range []string{"tree", "history", "changes", "locks", "turn"} {
+		keys = append(keys, prefix(cluster)+name)
+	}
+	return keys
+}
+
+// refused says whether Redis answered with an error that waiting will not cure.
+func refused(err error) bool {
+	_, answered := errors.AsType[redis.Error](err)
+	passing := redis.IsLoadingError(err) || redis.IsReadOnlyError(err) || redis.IsClusterDownError(err) || redis.IsTryAgainError(err) ||
+		redis.IsMasterDownError(err) || redis.IsMaxClientsError(err) || redis.HasErrorPrefix(err, "BUSY")
+	return redis.IsAuthError(err) || answered && !passing
+}
+
+// bounded limits a wait, and names Redis as its cause.
+func (s *Store) bounded(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer from Redis at %s within %s", s.Address, limit))
+}
+
+func (s *Store) failed(err error) error {
+	return fmt.Errorf("cannot use Redis at %s: %w", s.Address, err)
+}

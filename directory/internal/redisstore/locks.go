@@ -1,0 +1,37 @@
+package redisstore
+
+import (
+	"context"
+
+	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+)
+
+// Lock implements store.Locker. If the reply is lost, the lock is left to expire.
+func (s *Store) Lock(ctx context.Context, l store.Lock) error { return s.runLock(ctx, "lock", l) }
+
+// Renew implements store.Locker.
+func (s *Store) Renew(ctx context.Context, l store.Lock) (bool, error) {
+	err := s.runLock(ctx, "renew", l)
+	if err != nil && wire.AsError(err).Code == wire.LockLost {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (s *Store) runLock(ctx context.Context, action string, l store.Lock) error {
+	reply, err := lockScript.Run(ctx, s.client, s.keys, action, encode(l), l.Lease.Milliseconds(), store.MaxLocks).StringSlice()
+	if err != nil {
+		return s.failed(err)
+	}
+	_, err = verdict(reply)
+	return err
+}
+
+// Unlock implements store.Locker.
+func (s *Store) Unlock(ctx context.Context, ids ...string) error {
+	if err := s.client.HDel(ctx, s.keys[locksKey], ids...).Err(); err != nil {
+		return s.failed(err)
+	}
+	return nil
+}

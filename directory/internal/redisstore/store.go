@@ -1,0 +1,188 @@
+// Package redisstore keeps the directory in Redis, with a copy in memory and on disk.
+//
+// Redis holds the tree's records in a hash, the id of each version's write in
+// another, and the latest writes in a stream. A node plans a write on its copy,
+// and one script makes it if Redis is still where the copy was.
+package redisstore
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/disk"
+	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
+	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/tree"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+)
+
+const (
+	retryPause = 250 * time.Millisecond
+	// A flush wakes no reader, so the follower looks up this often.
+	longestBlock = 15 * time.Second
+)
+
+// Options describe Redis and this node.
+type Options struct {
+	Address               Address
+	File, Cluster, Member string
+	ForceLoad, Mirror     bool
+	Publish               func(store.Change)
+	Waiting               func(why string)
+	Log                   *slog.Logger
+}
+
+// A Store is one node's view of the directory in Redis.
+type Store struct {
+	Options
+	client   redis.UniversalClient
+	keys     []string
+	writer   string
+	mirror   *mirror
+	stop     context.CancelFunc
+	follower sync.WaitGroup
+
+	writing store.Turn // queues this node's writers, so that readers pass them
+	syncing store.Turn // is held to move the copy
+	loading bool       // the file has yet to be offered to Redis
+	seen    string     // the stream's last id when we last looked
+
+	mu      sync.RWMutex // with syncing, to change what follows; either is enough to read tree and at
+	tree    *tree.Tree
+	at      position // without a write if the tree came from a file that is no exact copy
+	problem error
+}
+
+// LoadCopy reads a node's file. It gives a nil tree if that is missing or empty.
+func LoadCopy(file *disk.File) (*tree.Tree, string, error) {
+	if info, err := os.Stat(file.Path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 && info.Mode().IsRegular() {
+		_, _ = file.Read() // to note its state
+		return nil, "", nil
+	}
+	return file.Load()
+}
+
+// Open returns once there is a directory to serve, from Redis or from the copy.
+func Open(ctx context.Context, o Options) (_ *Store, err error) {
+	s := &Store{Options: o, keys: keysOf(o.Cluster), writer: rand.Text(), writing: make(store.Turn, 1), syncing: make(store.Turn, 1)}
+	s.mirror = newMirror(s)
+	if s.tree, s.at.write, err = LoadCopy(&s.mirror.file); err != nil {
+		return nil, err
+	} else if s.tree != nil {
+		s.at.version, s.loading = s.tree.Version, o.ForceLoad
+	}
+	silence()
+	s.client = o.Address.connect()
+	if err := s.await(ctx); err != nil {
+		_ = s.client.Close()
+		return nil, err
+	}
+	s.mirror.start()
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.follower.Go(func() { s.follow(ctx) })
+	return s, nil
+}
+
+func (s *Store) await(ctx context.Context) error {
+	for said := ""; ; {
+		err := s.sync(ctx)
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+		why := fmt.Sprintf("Redis at %s to answer", s.Address)
+		switch {
+		case err == nil, errors.Is(err, errBehind):
+			return nil
+		case refused(err), untrusted:
+			return err
+		case errors.Is(err, errEmpty):
+			why = fmt.Sprintf("a node with --force-load to seed the directory in Redis at %s", s.Address)
+		case wire.AsError(err).Code == wire.Locked:
+			why = "the directory's locks to be freed, to load " + s.File
+		case ctx.Err() == nil && (s.at.version > 0 || s.loading): // a file without a version never was a copy
+			return nil
+		}
+		if why != said && ctx.Err() == nil {
+			said = why
+			s.Waiting(why)
+		}
+		if err := store.Sleep(ctx, retryPause); err != nil {
+			return fmt.Errorf("gave up waiting for %s: %w", why, err)
+		}
+	}
+}
+
+// follow keeps the copy up to date until ctx ends.
+func (s *Store) follow(ctx context.Context) {
+	for ctx.Err() == nil {
+		cursor, err := s.cursor(ctx)
+		if err == nil {
+			err = s.client.XRead(ctx, &redis.XReadArgs{Streams: []string{s.keys[changesKey], cursor}, Count: 1, Block: longestBlock}).Err()
+		}
+		if err != nil && !errors.Is(err, redis.Nil) {
+			_ = store.Sleep(ctx, retryPause)
+		}
+	}
+}
+
+// cursor synchronises, and returns the place in the stream from which to wait.
+func (s *Store) cursor(ctx context.Context) (string, error) {
+	if err := s.syncing.Take(ctx); err != nil {
+		return "", err
+	}
+	defer s.syncing.Give()
+	err := s.sync(ctx)
+	if lostChanges(err) {
+		err = nil // the repair will come through the stream
+	}
+	return s.seen, err
+}
+
+// Refresh implements store.Store. During an outage it leaves the trying to the follower.
+func (s *Store) Refresh(ctx context.Context) error {
+	s.mu.RLock()
+	problem := s.problem
+	s.mu.RUnlock()
+	if problem != nil {
+		return problem
+	}
+	if err := s.take(ctx, s.syncing); err != nil {
+		return err
+	}
+	defer s.syncing.Give()
+	return s.sync(ctx)
+}
+
+func (s *Store) take(ctx context.Context, turn store.Turn) error {
+	ctx, cancel := s.bounded(ctx, patience)
+	defer cancel()
+	return turn.Take(ctx)
+}
+
+// View implements store.Store.
+func (s *Store) View(read func(*tree.Tree)) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	read(s.tree)
+}
+
+// Close catches up a last time if Redis answers, and flushes the mirror.
+func (s *Store) Close(ctx context.Context) error {
+	last, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	if err := s.Refresh(last); err != nil {
+		s.Log.Warn("the directory's copy may be stale", "error", err)
+	}
+	cancel()
+	s.stop()
+	_ = s.client.Close() // the only thing that interrupts a blocked read
+	err := s.mirror.close(ctx)
+	s.follower.Wait()
+	return err
+}
