@@ -63,6 +63,10 @@ func (l *Log) route(leader string) error {
 
 	var send func(data []byte) error
 	if leader == l.Identity().ID {
+		// Raft sends ten heartbeats in each timeout, and they are most of what an
+		// idle leader costs. Five do, and the followers keep their own timeout.
+		l.setTimeout(min(max(l.config.Lease/10, l.timeout), 2*l.timeout))
+		defer l.setTimeout(l.timeout)
 		send = l.proposer(ctx, fail)
 	} else {
 		conn, err := l.config.Net.Dial(ctx, leader, forwardChannel)
@@ -81,6 +85,14 @@ func (l *Log) route(leader string) error {
 		}
 	}
 	return context.Cause(ctx)
+}
+
+func (l *Log) setTimeout(timeout time.Duration) {
+	config := l.raft.ReloadableConfig()
+	if config.HeartbeatTimeout != timeout {
+		config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout
+		_ = l.raft.ReloadConfig(config) // it refuses only what is below l.timeout
+	}
 }
 
 func (l *Log) watchRoute(ctx context.Context, leader string) error {
