@@ -5,6 +5,7 @@ package membership
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -54,7 +55,7 @@ type Cluster struct {
 	led      bool                // a leader has been seen
 }
 
-// Start begins to gossip.
+// Start begins to gossip. The member must not act before it has returned.
 func Start(config Config) (*Cluster, error) {
 	identity := config.Consensus.Identity()
 	c := &Cluster{config: config, id: identity.ID, started: time.Now(), contacts: map[string]*contact{}}
@@ -73,6 +74,9 @@ func Start(config Config) (*Cluster, error) {
 		return nil, fmt.Errorf("cannot gossip on --bind %s: %w", config.Bind, err)
 	}
 	c.address = c.list.LocalNode().Address()
+	if err := c.askBeforeLeadingAlone(); err != nil {
+		return nil, errors.Join(fmt.Errorf("refused by the cluster: %w", err), c.Close())
+	}
 	return c, nil
 }
 

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 )
 
 const (
@@ -52,6 +54,28 @@ func (c *Cluster) refusal(own card, others map[string]card) error {
 	if own.Cluster != "" && time.Since(c.started) < listenTime {
 		return nil
 	}
+	return c.locatorsRefusal(others)
+}
+
+// askBeforeLeadingAlone has a sole voter try its locators once. It would elect
+// itself before any refusal came, and then grant the same locks as the cluster
+// that has taken its place.
+func (c *Cluster) askBeforeLeadingAlone() error {
+	voters := slices.DeleteFunc(c.config.Consensus.Servers(), func(s roster.Server) bool { return !s.Voter })
+	if len(voters) != 1 || voters[0].ID != c.id {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), listenTime)
+	defer cancel()
+	c.contact(ctx, c.config.Locators)
+	for ctx.Err() == nil && slices.ContainsFunc(c.config.Locators, func(address string) bool { return c.lastContact(address).busy }) {
+		time.Sleep(settleInterval)
+	}
+	_, others := c.view.snapshot()
+	return c.locatorsRefusal(others)
+}
+
+func (c *Cluster) locatorsRefusal(others map[string]card) error {
 	for _, other := range others {
 		if other.Cluster != "" {
 			return nil
