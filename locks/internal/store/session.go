@@ -11,12 +11,16 @@ import (
 
 // A session is what only its own member knows of one: what ends it, and who hears of it.
 type session struct {
-	id      string
-	opening *machine.Command // to open it again in a new run
-	stream  *Stream
-	process *processWatch
-	end     func(machine.Outcome) // from Admit, if interactive
-	ended   chan struct{}         // made when first asked for
+	id       string
+	opening  *machine.Command // to open it again in a new run
+	stream   *Stream
+	process  *processWatch
+	end      func(machine.Outcome) // from Admit, if interactive
+	ended    chan struct{}         // made when first asked for
+	notified []uint64              // the tokens of losses that it was told of in advance
+
+	vacant bool   // adopted by this member, and attached to no stream
+	name   string // if it was adopted
 
 	ttl      time.Duration
 	deadline time.Time
@@ -63,8 +67,8 @@ func (s *Store) openSession(from caller, r *openRequest) error {
 	}
 	flags := flagIf(r.Interactive, machine.Interactive) | flagIf(r.Durable, machine.Durable) |
 		flagIf(s.tableOn(tableStats), machine.Counted)
-	opening := machine.Command{Op: machine.OpOpenSession, Session: own.id, Name: r.Name, Tenant: r.Tenant, PID: uint64(r.PID), Flags: flags}
-	if s.config.Terms != nil && s.config.Terms.Rejoin {
+	opening := machine.Command{Op: machine.OpOpenSession, Session: own.id, Name: r.Name, Tenant: r.Tenant, PID: uint64(r.PID), Flags: flags, Ref: uint64(max(own.ttl, 0))}
+	if s.lease != nil && s.lease.Rejoin {
 		own.opening = new(opening)
 	}
 	s.propose(&call{
@@ -95,11 +99,11 @@ func (s *Store) track(own *session) {
 func (s *Store) endIfOrphaned(own *session) {
 	switch {
 	case own.stream.closed:
-		s.sendLater(endSessions(streamEnded, own.id))
+		s.sendLater(s.ending(streamEnded, own.id))
 	case own.process != nil && own.process.exited:
-		s.sendLater(endSessions(processEnded, own.id))
+		s.sendLater(s.ending(processEnded, own.id))
 	case s.timedOut.has(own.id):
-		s.sendLater(endSessions(ttlPassed, own.id))
+		s.sendLater(s.ending(ttlPassed, own.id))
 	}
 }
 
@@ -138,8 +142,10 @@ const (
 	ttlPassed    = "the session's ttl passed without a keepalive"
 )
 
-func endSessions(reason string, ids ...string) machine.Command {
-	return machine.Command{Op: machine.OpEndSessions, Keys: ids, Reason: reason, Flags: flagIf(reason == streamEnded, machine.Silent)}
+// ending makes the command that ends sessions. The caller holds mu.
+func (s *Store) ending(reason string, ids ...string) machine.Command {
+	flags := flagIf(reason == streamEnded, machine.Silent) | flagIf(reason == ttlPassed, machine.Final)
+	return machine.Command{Op: machine.OpEndSessions, Keys: ids, Reason: reason, Flags: flags, Token: s.machine.LastToken()}
 }
 
 func (s *Store) checkTTL(own *session) {
@@ -151,7 +157,7 @@ func (s *Store) checkTTL(own *session) {
 		return
 	}
 	s.timedOut.add(own.id)
-	s.sendLater(endSessions(ttlPassed, own.id))
+	s.sendLater(s.ending(ttlPassed, own.id))
 }
 
 // keepAlive needs no command, since the timer runs on this member alone.
@@ -187,15 +193,23 @@ func (s *Store) SessionEnded(id string) (<-chan struct{}, error) {
 	if own == nil {
 		return nil, machine.NoSession(id)
 	}
+	return own.endedSignal(), nil
+}
+
+func (own *session) endedSignal() <-chan struct{} {
 	if own.ended == nil {
 		own.ended = make(chan struct{})
 	}
-	return own.ended, nil
+	return own.ended
 }
 
 // EndSessions ends all sessions of this member.
 func (s *Store) EndSessions(ctx context.Context) error {
-	return s.endAll(ctx, 0, "the app has exited")
+	const reason = "the app has exited"
+	if s.lease != nil {
+		s.giveNotice(ctx, reason)
+	}
+	return s.endAll(ctx, 0, reason)
 }
 
 // EndInteractiveSessions ends the interactive sessions of this member.
@@ -231,6 +245,11 @@ func (r *recentIDs) add(id string) {
 		r.older, r.newer = r.newer, map[string]bool{}
 	}
 	r.newer[id] = true
+}
+
+func (r *recentIDs) remove(id string) {
+	delete(r.newer, id)
+	delete(r.older, id)
 }
 
 func (r *recentIDs) has(id string) bool { return r.newer[id] || r.older[id] }

@@ -29,10 +29,10 @@ func (s *Store) NewStream(push func(event string, data any)) *Stream {
 // Close ends the stream's sessions and subscriptions.
 func (st *Stream) Close() {
 	s := st.store
-	var sessions []string
+	var end machine.Command
 	s.update(func() {
 		st.closed = true
-		sessions = slices.Sorted(maps.Keys(st.sessions))
+		end = s.ending(streamEnded, slices.Sorted(maps.Keys(st.sessions))...)
 		for cache := range st.caches {
 			if delete(s.caches[cache], st); len(s.caches[cache]) == 0 {
 				delete(s.caches, cache)
@@ -40,8 +40,8 @@ func (st *Stream) Close() {
 		}
 		clear(st.caches)
 	})
-	if len(sessions) > 0 {
-		s.send(endSessions(streamEnded, sessions...))
+	if len(end.Keys) > 0 {
+		s.send(end)
 	}
 }
 
@@ -61,7 +61,7 @@ type lockLostEvent struct {
 
 func (s *Store) tellLockLost(e *machine.Event) {
 	own := s.sessions[e.Session]
-	if own == nil {
+	if own == nil || slices.Contains(own.notified, e.Token) {
 		return
 	}
 	event := lockLostEvent{Session: e.Session, Keys: e.Keys, Token: e.Token, Reason: e.Reason}

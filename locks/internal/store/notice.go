@@ -1,0 +1,37 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// noticeTime is how long a holder that has outlived the app gets to stop.
+const noticeTime = time.Second
+
+// giveNotice tells holders that are still connected, such as a lock command,
+// that their locks are lost, and waits for them to hang up. Otherwise a waiter
+// on another member would hear of the grant as soon as they of the loss.
+func (s *Store) giveNotice(ctx context.Context, reason string) {
+	var ends []<-chan struct{}
+	s.update(func() {
+		for _, e := range s.machine.Losses(s.run, reason) {
+			if own := s.sessions[e.Session]; own != nil && own.stream != s.plain && !own.stream.closed {
+				s.tellLockLost(&e)
+				own.notified = append(own.notified, e.Token)
+				ends = append(ends, own.endedSignal())
+			}
+		}
+	})
+	limit := noticeTime
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)/2) // the rest is for leaving
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for _, ended := range ends {
+		select {
+		case <-ended:
+		case <-ctx.Done():
+		}
+	}
+}
