@@ -314,3 +314,11 @@ func (m *member) wantUndisturbed() {
 		}
 	}
 }
+
+// lockJob prepares a `lock` command on m, whose job and its worker ignore signals.
+func (m *member) lockJob(name, key string) *process {
+	m.t.Helper()
+	job := m.command(append([]string{"lock", key, "--"}, serve("-name", name, "-use", key, "-stubborn", "-worker")...)...)
+	job.cmd.Env = append(job.cmd.Env, m.env())
+	return job
+}
