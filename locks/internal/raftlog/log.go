@@ -87,7 +87,7 @@ func raftConfig(id string, log *slog.Logger) *raft.Config {
 	config.BatchApplyCh = true
 	config.ShutdownOnRemove = false
 	// Followers hear of commits from the feed, so this can be lazy.
-	config.CommitTimeout = 200 * time.Millisecond
+	config.CommitTimeout = 500 * time.Millisecond
 	return config
 }
 
