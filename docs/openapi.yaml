@@ -189,6 +189,47 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Empty"}
         default: {$ref: "#/components/responses/Error"}
+  /session/adopt:
+    post:
+      operationId: sessionAdopt
+      summary: List the durable sessions that this member has adopted and no stream has. A stream that asks gets them.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                name: {type: string, description: Only the sessions of this name.}
+      responses:
+        "200":
+          description: The sessions, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sessions]
+                properties:
+                  sessions:
+                    type: array
+                    items:
+                      type: object
+                      required: [session, name, tenant, ttl, interactive, locks]
+                      properties:
+                        session: {type: string}
+                        name: {type: string}
+                        tenant: {type: string}
+                        ttl: {type: number, description: In seconds; 0 for none.}
+                        interactive: {type: boolean}
+                        locks:
+                          type: array
+                          items:
+                            type: object
+                            required: [key, mode, token]
+                            properties:
+                              key: {type: string}
+                              mode: {type: string, enum: [share, exclusive]}
+                              token: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
 
   /tx/begin:
     post:

@@ -67,6 +67,7 @@ func tourLocks(c *contract) {
 	c.call("lock/release", object{"session": b, "key": "x", "keep": "share"})
 	c.call("lock/release", object{"session": b, "keys": []any{"x"}})
 	c.call("lock/force-release", object{"key": "y"})
+	c.call("session/adopt", object{"name": "nobody"})
 	c.call("session/close", object{"session": a})
 	c.refused("session/keepalive", object{"session": a}, "not_found")
 }

@@ -8,10 +8,12 @@ import "time"
 // log as JSON, so fields may be added but never changed.
 type Profile struct {
 	Name string `json:"name"`
-	// ID is its raft id, if the log is raft.
+	// ID is what the peer network knows it by: its raft id, or else random.
 	ID      string `json:"id,omitempty"`
 	Weight  int    `json:"weight"`
 	Locator bool   `json:"locator,omitempty"`
+	// Peer is the address of its peer port, where no gossip spreads that.
+	Peer string `json:"peer,omitempty"`
 	// Gates are the ports of its HTTP gates, in order.
 	Gates []string `json:"gates,omitempty"`
 	// Group is its standby group, of which one member is live.
@@ -48,6 +50,8 @@ type Member struct {
 	Profile
 	State  State
 	Status Status
+	// Live says that it is the one of its Group that may run the app.
+	Live bool
 }
 
 // Terms are how a member takes part. The functions are called one at a time,

@@ -54,6 +54,15 @@ func number[T ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~int64 | ~int](x *codec, fi
 	}
 }
 
+func (x *codec) flag(field *bool) {
+	var bit uint8
+	if *field {
+		bit = 1
+	}
+	number(x, &bit)
+	*field = bit != 0
+}
+
 // length codes a count of things that take at least a byte each.
 func (x *codec) length(n int) int {
 	number(x, &n)

@@ -9,9 +9,9 @@ const (
 	OpVoid         Op = iota // Reason: uses up the number of a command that the log refused
 	OpStartRun               // Name: the member; Ref: its lease in milliseconds, if any; Token: a floor for tokens
 	OpEndRun                 // Target, Reason
-	OpOpenSession            // Session, Name, Tenant, PID, Flags
+	OpOpenSession            // Session, Name, Tenant, PID, Flags; Ref: its ttl in nanoseconds
 	OpCloseSession           // Session
-	OpEndSessions            // Keys (sessions) or the flag All; Reason; the flags Interactive and Silent
+	OpEndSessions            // Keys (sessions) and Token (the last one that the proposer knew), or the flag All; Reason; the flags Interactive, Silent and Final
 	OpBegin                  // Session, Tx
 	OpPrepare                // Tx
 	OpCommit                 // Tx; the flag Resolve
@@ -37,6 +37,8 @@ const (
 	OpRenew                  // no Number; Ref: the renewal, counted from 1
 	OpExpireLease            // no Number; Target; Ref: the renewal that must still be its last
 	OpYield                  // Ref: how many other servers must be ready for this one to become unready
+	OpGoLive                 // makes the run the live one of its group, if none is
+	OpStepDown               // makes it a backup again
 	opCount
 )
 
@@ -53,6 +55,7 @@ const (
 	Resolve                       // an administrator settles the transaction
 	Wait                          // queue if the keys are taken
 	Versioned                     // Version guards the write
+	Final                         // durable sessions end too
 )
 
 // Has reports whether flag is set.

@@ -36,6 +36,7 @@ const (
 	TxSettled                           // for all: Name, the transaction, no longer is
 	Invalidated                         // for all: Name: the cache; Keys; Member: the origin
 	MembersChanged                      // for all: Name, a member that joined, left, failed or changed its status
+	SessionAdopted                      // Session, Name, Ref: its ttl in nanoseconds
 )
 
 // Event is a consequence of a command. Every replica computes it, and the one
@@ -53,6 +54,9 @@ type Event struct {
 }
 
 func (m *Machine) tell(r *run, e Event) {
+	if r.id == 0 {
+		return // a keeper is nobody
+	}
 	e.Run = r.id
 	r.told++
 	m.events = append(m.events, e)

@@ -26,6 +26,7 @@ type Machine struct {
 	runs     map[RunID]*run
 	gone     []RunID         // the ended ones among runs, oldest first
 	members  map[string]*run // the latest to have joined under each name
+	keepers  map[string]*run // by group, while it has orphans
 	sessions map[string]*session
 	opened   uint64 // sessions ever opened, which orders them
 
@@ -58,6 +59,7 @@ func New() *Machine {
 	return &Machine{
 		runs:      map[RunID]*run{},
 		members:   map[string]*run{},
+		keepers:   map[string]*run{},
 		sessions:  map[string]*session{},
 		txs:       map[string]*tx{},
 		unsettled: map[string]*tx{},
@@ -100,6 +102,10 @@ func (m *Machine) dispatch(r *run, c *Command) Result {
 		m.setStatus(r, roster.Status(c.Name))
 	case OpYield:
 		return m.yield(r, c.Ref)
+	case OpGoLive:
+		return m.goLive(r)
+	case OpStepDown:
+		m.stepDown(r)
 	case OpLeave:
 		m.endRun(r, roster.Left, "its member left the cluster")
 	case OpOpenSession:

@@ -38,6 +38,7 @@ func (m *Machine) join(r *run, c *Command) Result {
 	}
 	r.joined, r.profile, r.status = c.Value, profile, roster.Unready
 	m.members[r.member] = r
+	m.endUnwanted()
 	m.memberChanged(r)
 	return Result{}
 }
@@ -112,7 +113,7 @@ func (m *Machine) Member(name string) (roster.Member, bool) {
 	if r == nil {
 		return roster.Member{}, false
 	}
-	return roster.Member{Profile: r.profile, State: r.state, Status: r.status}, true
+	return roster.Member{Profile: r.profile, State: r.state, Status: r.status, Live: r.live}, true
 }
 
 // Lease returns the length and last renewal of a run's lease. The length is 0

@@ -62,11 +62,14 @@ func (m *Machine) restoreRuns(im *image) error {
 
 func (m *Machine) restoreSession(im sessionImage) error {
 	r := m.runs[im.run]
+	if im.run == 0 && im.group != "" {
+		r = m.keeper(im.group)
+	}
 	if r == nil {
 		return fmt.Errorf("session %q has no run", im.id)
 	}
 	s := &session{
-		id: im.id, name: im.name, tenant: im.tenant, member: r.member,
+		id: im.id, name: im.name, tenant: im.tenant, member: r.member, durability: im.durability,
 		pid: im.pid, ordinal: im.ordinal, since: im.since, flags: im.flags, run: r, expiredTx: im.expiredTx,
 	}
 	m.sessions[s.id], r.sessions[s.id] = s, s

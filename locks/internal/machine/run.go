@@ -30,6 +30,7 @@ type runImage struct {
 	lease   uint64 // in milliseconds; 0 on a single server
 	renewal uint64 // its last
 	joined  string // its profile as it was sent, while it is the latest of its name
+	live    bool   // in its group
 	// An ended run is remembered, so that a resent OpStartRun cannot revive it.
 	state  roster.State
 	status roster.Status
@@ -56,6 +57,7 @@ func (m *Machine) endRun(r *run, how roster.State, reason string) {
 	if r == nil || r.ended() {
 		return
 	}
+	r.live = false
 	m.endSessions(r, &Command{Flags: All, Reason: reason})
 	r.state, r.status = how, ""
 	m.memberChanged(r)
@@ -67,6 +69,7 @@ func (m *Machine) endRun(r *run, how roster.State, reason string) {
 		delete(m.runs, oldest.id)
 		m.gone = slices.Delete(m.gone, 0, 1)
 	}
+	m.endUnwanted()
 }
 
 // Progress is how far the machine has come with one run.
@@ -85,7 +88,7 @@ func (m *Machine) Progress(id RunID) Progress {
 	return Progress{Applied: r.last, Told: r.told, Ended: r.ended()}
 }
 
-// Idle reports whether the run's sessions hold no lock and have no transaction.
+// Idle reports whether the run is not live, and its sessions hold no lock and have no transaction.
 func (m *Machine) Idle(id RunID) bool {
 	if r := m.runs[id]; r != nil {
 		for _, s := range r.sessions {
@@ -93,6 +96,7 @@ func (m *Machine) Idle(id RunID) bool {
 				return false
 			}
 		}
+		return !r.live
 	}
 	return true
 }

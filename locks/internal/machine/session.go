@@ -17,6 +17,7 @@ type session struct {
 	since                    int64
 	flags                    Flags
 	run                      *run
+	durability
 
 	tx     *tx // the active one; for a stand-in, the one that it stands for
 	parked int // its transactions that are in-doubt or heuristic
@@ -29,6 +30,13 @@ type session struct {
 	// expiredTx is the transaction that its owner may still take for active. A lock
 	// granted meanwhile would outlast the rollback that is meant to free it.
 	expiredTx string
+}
+
+// durability is zero but for a durable session that was opened on a live run.
+type durability struct {
+	group   string
+	ttl     uint64 // in nanoseconds
+	adopted uint64 // the token that it was last adopted under
 }
 
 type tableUse struct{ locks, waits uint64 }
@@ -62,6 +70,9 @@ func (m *Machine) openSession(r *run, c *Command) Result {
 		id: c.Session, name: c.Name, tenant: c.Tenant, member: r.member,
 		pid: c.PID, ordinal: m.opened, since: c.Time, flags: c.Flags, run: r,
 	}
+	if r.live && c.Flags.Has(Durable) {
+		s.durability = durability{group: r.profile.Group, ttl: c.Ref}
+	}
 	m.sessions[s.id], r.sessions[s.id] = s, s
 	return Result{}
 }
@@ -75,6 +86,7 @@ func (m *Machine) closeSession(s *session) {
 }
 
 // endSessions ends several at once, so that none is granted what another frees.
+// A durable one is orphaned instead, and a live run adopts it again at once.
 func (m *Machine) endSessions(r *run, c *Command) {
 	ids := c.Keys
 	if c.Flags.Has(All) {
@@ -86,26 +98,40 @@ func (m *Machine) endSessions(r *run, c *Command) {
 		}
 	}
 	for _, id := range ids {
-		if s := r.sessions[id]; s != nil {
-			if !c.Flags.Has(Silent) {
-				m.tellLost(s, slices.Collect(s.holds), c.Reason)
-			}
+		s := r.sessions[id]
+		if s == nil || !c.Flags.Has(All) && s.adopted > c.Token {
+			continue // the command is about an owner that it no longer has
+		}
+		if !c.Flags.Has(Silent) {
+			m.tellLost(s, slices.Collect(s.holds), c.Reason)
+		}
+		if s.group != "" && !c.Flags.Has(Final) {
+			m.orphan(s, c.Reason)
+		} else {
 			m.endSession(s, Lost, c.Reason)
 		}
 	}
+	if r.live {
+		m.adoptOrphans(r)
+	}
 }
 
-func (m *Machine) endSession(s *session, outcome Outcome, reason string) {
+// interrupt ends what s is doing.
+func (m *Machine) interrupt(s *session, reason string) {
 	if s.wait != nil {
 		m.failWait(s, wire.Errorf(wire.NotFound, "%s ended while it waited: %s", s, reason))
 	}
 	if s.tx != nil {
 		m.endTx(s.tx, Lost)
 	}
+	m.acknowledgeExpiry(s.expiredTx)
+}
+
+func (m *Machine) endSession(s *session, outcome Outcome, reason string) {
+	m.interrupt(s, reason)
 	for h := range s.holds {
 		m.lower(h, None)
 	}
-	m.acknowledgeExpiry(s.expiredTx)
 	m.lost -= len(s.lost)
 	delete(m.sessions, s.id)
 	delete(s.run.sessions, s.id)

@@ -24,13 +24,14 @@ type image struct {
 type sessionImage struct {
 	id, name, tenant string
 	expiredTx        string
-	run              RunID
+	run              RunID // zero for an orphan
 	pid, ordinal     uint64
 	since            int64
 	flags            Flags
 	locks            []Prior // the scoped ones are with their transaction
 	lost             []string
 	tables           []tableImage
+	durability
 }
 
 type tableImage struct {
@@ -89,7 +90,7 @@ func (m *Machine) Snapshot() []byte {
 
 func (s *session) image() sessionImage {
 	im := sessionImage{
-		id: s.id, name: s.name, tenant: s.tenant, run: s.run.id, pid: s.pid, ordinal: s.ordinal,
+		id: s.id, name: s.name, tenant: s.tenant, run: s.run.id, pid: s.pid, ordinal: s.ordinal, durability: s.durability,
 		expiredTx: s.expiredTx, since: s.since, flags: s.flags, locks: s.plain.priors(), lost: slices.Sorted(maps.Keys(s.lost)),
 	}
 	for _, table := range slices.Sorted(maps.Keys(s.tables)) {
@@ -127,12 +128,13 @@ func (r *runImage) code(x *codec) {
 	number(x, &r.id)
 	x.text(&r.member, &r.joined, (*string)(&r.state), (*string)(&r.status))
 	number(x, &r.last, &r.told, &r.lease, &r.renewal)
+	x.flag(&r.live)
 }
 
 func (s *sessionImage) code(x *codec) {
-	x.text(&s.id, &s.name, &s.tenant, &s.expiredTx)
+	x.text(&s.id, &s.name, &s.tenant, &s.expiredTx, &s.group)
 	number(x, &s.run)
-	number(x, &s.pid, &s.ordinal)
+	number(x, &s.pid, &s.ordinal, &s.ttl, &s.adopted)
 	number(x, &s.since)
 	number(x, &s.flags)
 	sequence(x, &s.locks, (*Prior).code)

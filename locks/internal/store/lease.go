@@ -26,6 +26,7 @@ type lease struct {
 	status   roster.Status
 	yielded  bool // the log may have another status
 	leaving  bool
+	wasLive  bool // in its group
 	over     bool // no further run will start
 	wake     chan struct{}
 	changed  chan struct{} // closed when the members change
@@ -46,6 +47,8 @@ type tenure struct {
 }
 
 func newLease(terms roster.Terms) *lease {
+	// A backup has no work to fence, and a live member is never idle.
+	terms.Rejoin = terms.Rejoin || terms.Profile.Group != ""
 	return &lease{
 		Terms:   terms,
 		status:  roster.Unready,
@@ -174,7 +177,7 @@ func (s *Store) lapse(ended bool) {
 	s.refusal = errNoQuorum
 	acted := l.timer != nil
 	idle := !ended && s.machine.Idle(s.run)
-	rejoin := !l.leaving && (!acted || l.Profile.Locator || l.Rejoin && idle)
+	rejoin := !l.leaving && (!acted || l.Profile.Locator || s.unusedBackup() || l.Rejoin && idle)
 	for _, e := range s.machine.Losses(s.run, "its member lost the cluster's quorum") {
 		s.tellLockLost(&e)
 	}

@@ -27,6 +27,7 @@ var operations = map[string]operation{
 	"session/open":       handler((*Store).openSession),
 	"session/keepalive":  handler((*Store).keepAlive),
 	"session/close":      handler((*Store).closeSession),
+	"session/adopt":      handler((*Store).adopt),
 	"tx/begin":           handler((*Store).begin),
 	"tx/prepare":         moveTx(machine.OpPrepare),
 	"tx/commit":          moveTx(machine.OpCommit),

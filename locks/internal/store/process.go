@@ -60,7 +60,7 @@ func (s *Store) watch(w *processWatch) {
 	s.update(func() {
 		w.exited = true
 		s.retire(w) // the number may now be given to another process
-		s.sendLater(endSessions(processEnded, slices.Sorted(maps.Keys(w.sessions))...))
+		s.sendLater(s.ending(processEnded, slices.Sorted(maps.Keys(w.sessions))...))
 	})
 }
 

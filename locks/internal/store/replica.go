@@ -65,6 +65,8 @@ func (s *Store) handle(e *machine.Event) {
 		s.startPoolTime(e)
 	case machine.SessionEnded:
 		s.dropSession(e.Session, e.Outcome)
+	case machine.SessionAdopted:
+		s.adopted(e)
 	case machine.TxLeft:
 		s.dropTx(e.Name, e.Outcome)
 	case machine.TxUnsettled:

@@ -191,7 +191,7 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	m.Send("lock/steal", "").Fails(wire.NotFound, "lock/steal")
 	for _, op := range store.Operations() {
 		m.Send(op, `"cut`).Fails(wire.Invalid)
-		if op != "session/open" && !strings.HasSuffix(op, "/list") {
+		if op != "session/open" && op != "session/adopt" && !strings.HasSuffix(op, "/list") {
 			m.Send(op, "").Fails(wire.Invalid, "missing")
 		}
 	}

@@ -1,0 +1,109 @@
+package machine
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// adoptOrphans gives the live run r the durable sessions of its group. Their
+// locks get new tokens, so that whoever had them before is refused.
+func (m *Machine) adoptOrphans(r *run) {
+	keeper := m.keepers[r.profile.Group]
+	if keeper == nil {
+		return
+	}
+	delete(m.keepers, r.profile.Group)
+	orphans := inOrder(keeper.sessions)
+	standIns := m.standInsOf(orphans)
+	for _, s := range orphans {
+		s.moveTo(r)
+		m.lost -= len(s.lost)
+		s.lost = nil
+		m.tell(r, Event{Kind: SessionAdopted, Session: s.id, Name: s.name, Ref: s.ttl})
+		for _, holder := range append(standIns[s.id], s) {
+			m.renumber(holder, r)
+		}
+		s.adopted = m.token
+	}
+}
+
+// standInsOf finds, by session, the holders of its in-doubt and heuristic transactions.
+func (m *Machine) standInsOf(sessions []*session) map[string][]*session {
+	if !slices.ContainsFunc(sessions, func(s *session) bool { return s.parked > 0 }) {
+		return nil
+	}
+	standIns := map[string][]*session{}
+	for _, id := range slices.Sorted(maps.Keys(m.unsettled)) {
+		if t := m.unsettled[id]; t.State.parked() {
+			standIns[t.Session] = append(standIns[t.Session], t.holder)
+		}
+	}
+	return standIns
+}
+
+func (m *Machine) renumber(holder *session, owner *run) {
+	m.token++
+	for h := range holder.holds {
+		h.token, h.span = m.token, 0
+		if h.flags &^= fresh; h.is(scoped) {
+			h.flags |= released // the new owner has no acquire of the transaction's to answer
+		}
+		if pool := h.labelled().pool; pool != "" {
+			m.tell(owner, Event{Kind: PoolLocked, Session: holder.id, Keys: []string{h.key}, Token: h.token, Name: pool})
+		}
+	}
+}
+
+// Legacy is a durable session, as the app that takes it over needs to know it.
+type Legacy struct {
+	Session     string     `json:"session"`
+	Name        string     `json:"name"`
+	Tenant      string     `json:"tenant"`
+	TTL         float64    `json:"ttl"` // in seconds; 0 for none
+	Interactive bool       `json:"interactive"`
+	Locks       []HeldLock `json:"locks"`
+}
+
+// HeldLock is one lock of a Legacy.
+type HeldLock struct {
+	Key   string `json:"key"`
+	Mode  string `json:"mode"`
+	Token uint64 `json:"token"`
+}
+
+// Legacies describes those of the sessions that are open, oldest first. Their
+// locks include those that an in-doubt transaction will hand back.
+func (m *Machine) Legacies(ids []string) []Legacy {
+	var sessions []*session
+	for _, id := range ids {
+		if s := m.sessions[id]; s != nil {
+			sessions = append(sessions, s)
+		}
+	}
+	slices.SortFunc(sessions, byOrdinal)
+	standIns := m.standInsOf(sessions)
+	legacies := make([]Legacy, len(sessions))
+	for i, s := range sessions {
+		legacies[i] = Legacy{s.id, s.name, s.tenant, float64(s.ttl) / 1e9, s.flags.Has(Interactive), keptLocks(s, standIns[s.id])}
+	}
+	return legacies
+}
+
+// keptLocks lists by key what s holds apart from its transactions.
+func keptLocks(s *session, standIns []*session) []HeldLock {
+	locks := []HeldLock{}
+	for _, holder := range append([]*session{s}, standIns...) {
+		for h := range holder.holds {
+			mode := h.mode
+			if h.is(scoped) {
+				mode = h.after
+			}
+			if mode != None {
+				locks = append(locks, HeldLock{h.key, mode.String(), h.token})
+			}
+		}
+	}
+	slices.SortStableFunc(locks, func(a, b HeldLock) int { return cmp.Compare(a.Key, b.Key) })
+	return slices.CompactFunc(locks, func(a, b HeldLock) bool { return a.Key == b.Key })
+}
