@@ -104,6 +104,11 @@ func (l *Log) Start(replica store.Replica) error {
 	if err == nil {
 		l.raft, err = raft.NewRaft(config, l.fsm, logs, l.disk, l.disk.snapshots, newTransport(l, config.Logger))
 	}
+	if err == nil && identity.Cluster == "" && len(l.Servers()) > 0 {
+		// A founding was cut short, and nobody could join a cluster with no id.
+		identity.Cluster = randomID()
+		err = l.Adopt(identity.Cluster)
+	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("cannot start from --data-dir %s: %w", l.config.DataDir, err), l.Close())
 	}
