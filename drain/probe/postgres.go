@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/pgurl"
 )
 
 // maxApplicationName is the length to which PostgreSQL cuts a name.
@@ -49,7 +50,7 @@ func PostgresOpen(url, applicationName string) (Counter, error) {
 }
 
 func postgres(url, kind, query, argument string) (Counter, error) {
-	config, err := parsePostgresURL(url)
+	config, err := pgurl.Parse(url)
 	if err != nil {
 		return nil, err
 	}
@@ -58,30 +59,10 @@ func postgres(url, kind, query, argument string) (Counter, error) {
 	return func(ctx context.Context) (int, error) {
 		count, err := queryCount(ctx, config, query, argument)
 		if err != nil {
-			// pgx gives each address that it tried a line of its own.
-			return 0, fmt.Errorf("cannot count %s transactions: %s", kind, strings.Join(strings.Fields(err.Error()), " "))
+			return 0, fmt.Errorf("cannot count %s transactions: %s", kind, pgurl.OneLine(err))
 		}
 		return count, nil
 	}, nil
-}
-
-// parsePostgresURL never passes on pgx's errors, which quote the url.
-func parsePostgresURL(url string) (*pgconn.Config, error) {
-	scheme, rest, _ := strings.Cut(url, "://")
-	if scheme != "postgres" && scheme != "postgresql" {
-		return nil, errors.New("the url must have the form postgres://USER:PASSWORD@HOST:PORT/DATABASE")
-	}
-	// Part of such a password would be taken for a host or a database, and logged.
-	if at := strings.LastIndex(rest, "@"); at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
-		return nil, errors.New("the url is ambiguous: in a password or parameter write @ as %40, / as %2F, ? as %3F and # as %23")
-	}
-	config, err := pgconn.ParseConfig(url)
-	if unread, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("cannot use the url: %w", unread)
-	} else if err != nil {
-		return nil, errors.New("cannot read the url: check its port, parameters and %-escapes, and the PG variables in the environment")
-	}
-	return config, nil
 }
 
 // queryCount connects afresh, so a restart or failover leaves nothing stale.
