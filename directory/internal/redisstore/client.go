@@ -29,7 +29,8 @@ func (a Address) String() string { return a.host }
 // for Cluster if there is an addr or cluster=true. Errors never quote the URL.
 func ParseURL(text string) (Address, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
-	if err != nil || u.Opaque != "" || u.Fragment != "" || strings.Contains(u.Path, "@") || u.User == nil && strings.Contains(u.RawQuery, "@") && !u.Query().Has("master_name") {
+	// An @ beyond the host is the end of a password that was cut short.
+	if err != nil || u.Opaque != "" || u.Fragment != "" || strings.Contains(u.Path, "@") || strings.Contains(u.RawQuery, "@") && !u.Query().Has("master_name") {
 		return Address{}, errors.New("cannot read the Redis URL: write redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], with the password percent-encoded")
 	} else if u.Scheme != "redis" && u.Scheme != "rediss" && u.Scheme != "unix" {
 		return Address{}, errors.New("the Redis URL must begin with redis://, rediss:// or unix://")

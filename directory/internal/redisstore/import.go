@@ -119,7 +119,8 @@ func (s *Store) Import(ctx context.Context, t *tree.Tree, force bool) (result st
 	if err := u.stage(ctx); err != nil {
 		return result, err
 	}
-	err = contend(ctx, func() (err error) {
+	defer s.yield(ctx)
+	err = s.contend(ctx, func() (err error) {
 		if err := s.take(ctx, s.syncing); err != nil {
 			return unchanged(err)
 		}
@@ -131,6 +132,10 @@ func (s *Store) Import(ctx context.Context, t *tree.Tree, force bool) (result st
 }
 
 func (u *upload) attempt(ctx context.Context, force bool) (result store.Imported, err error) {
+	// Writers wait while the version to be replaced is saved.
+	if err := u.client.Set(ctx, u.keys[turnKey], u.writer, importTurn).Err(); err != nil {
+		return result, unchanged(u.failed(err))
+	}
 	err = u.sync(ctx)
 	old, from := u.tree, u.at
 	if lostChanges(err) {
@@ -160,7 +165,7 @@ func (u *upload) attempt(ctx context.Context, force bool) (result store.Imported
 func (s *Store) forceLoad(ctx context.Context) error {
 	u := s.newUpload(s.tree)
 	defer u.discard(ctx)
-	err := contend(ctx, func() error { return u.offer(ctx) })
+	err := s.contend(ctx, func() error { return u.offer(ctx) })
 	s.loading = s.loading && err != nil
 	return err
 }

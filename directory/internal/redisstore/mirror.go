@@ -30,13 +30,6 @@ func newMirror(s *Store) *mirror {
 	return &mirror{store: s, file: disk.File{Path: s.File}, dirty: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{})}
 }
 
-func (m *mirror) poke() {
-	select {
-	case m.dirty <- struct{}{}:
-	default:
-	}
-}
-
 // start writes the file before it returns, since the app reads it as it starts.
 func (m *mirror) start() {
 	if !m.store.Mirror || m.file.Path == "" {

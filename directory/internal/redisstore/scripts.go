@@ -27,6 +27,7 @@ var (
 	readScript   = redis.NewScript(commonLua + readLua)
 	commitScript = redis.NewScript(commonLua + commitLua)
 	lockScript   = redis.NewScript(commonLua + lockLua)
+	yieldScript  = redis.NewScript(`return redis.call('GET', KEYS[1]) == ARGV[1] and redis.call('UNLINK', KEYS[1]) or 0`)
 )
 
 const entriesPerRead = 200

@@ -25,11 +25,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 )
 
-const (
-	retryPause = 250 * time.Millisecond
-	// A flush wakes no reader, so the follower looks up this often.
-	longestBlock = 15 * time.Second
-)
+const retryPause = 250 * time.Millisecond
 
 // Options describe Redis and this node.
 type Options struct {
@@ -50,6 +46,7 @@ type Store struct {
 	mirror   *mirror
 	stop     context.CancelFunc
 	follower sync.WaitGroup
+	hurt     chan struct{} // wakes heal
 
 	writing store.Turn // queues this node's writers, so that readers pass them
 	syncing store.Turn // is held to move the copy
@@ -73,7 +70,8 @@ func LoadCopy(file *disk.File) (*tree.Tree, string, error) {
 
 // Open returns once there is a directory to serve, from Redis or from the copy.
 func Open(ctx context.Context, o Options) (_ *Store, err error) {
-	s := &Store{Options: o, keys: keysOf(o.Cluster), writer: rand.Text(), writing: make(store.Turn, 1), syncing: make(store.Turn, 1)}
+	s := &Store{Options: o, keys: keysOf(o.Cluster), writer: rand.Text()}
+	s.writing, s.syncing, s.hurt = make(store.Turn, 1), make(store.Turn, 1), make(chan struct{}, 1)
 	s.mirror = newMirror(s)
 	if s.tree, s.at.write, err = LoadCopy(&s.mirror.file); err != nil {
 		return nil, err
@@ -89,12 +87,19 @@ func Open(ctx context.Context, o Options) (_ *Store, err error) {
 	s.mirror.start()
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.follower.Go(func() { s.follow(ctx) })
+	s.follower.Go(func() { s.heal(ctx) })
 	return s, nil
 }
 
 func (s *Store) await(ctx context.Context) error {
 	for said := ""; ; {
 		err := s.sync(ctx)
+		if refused(err) {
+			// Without a password, Redis calls a long command a protocol error.
+			if short := s.client.Ping(ctx).Err(); redis.IsAuthError(short) {
+				err = s.failed(short)
+			}
+		}
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 		why := fmt.Sprintf("Redis at %s to answer", s.Address)
 		switch {
@@ -119,33 +124,7 @@ func (s *Store) await(ctx context.Context) error {
 	}
 }
 
-// follow keeps the copy up to date until ctx ends.
-func (s *Store) follow(ctx context.Context) {
-	for ctx.Err() == nil {
-		cursor, err := s.cursor(ctx)
-		if err == nil {
-			err = s.client.XRead(ctx, &redis.XReadArgs{Streams: []string{s.keys[changesKey], cursor}, Count: 1, Block: longestBlock}).Err()
-		}
-		if err != nil && !errors.Is(err, redis.Nil) {
-			_ = store.Sleep(ctx, retryPause)
-		}
-	}
-}
-
-// cursor synchronises, and returns the place in the stream from which to wait.
-func (s *Store) cursor(ctx context.Context) (string, error) {
-	if err := s.syncing.Take(ctx); err != nil {
-		return "", err
-	}
-	defer s.syncing.Give()
-	err := s.sync(ctx)
-	if lostChanges(err) {
-		err = nil // the repair will come through the stream
-	}
-	return s.seen, err
-}
-
-// Refresh implements store.Store. During an outage it leaves the trying to the follower.
+// Refresh implements store.Store. During an outage it leaves the trying to heal.
 func (s *Store) Refresh(ctx context.Context) error {
 	s.mu.RLock()
 	problem := s.problem

@@ -51,6 +51,9 @@ func (s *Store) report(err error) {
 	was := s.problem
 	s.problem = err
 	s.mu.Unlock()
+	if err != nil && !lostChanges(err) {
+		nudge(s.hurt)
+	}
 	switch {
 	case err == nil && was != nil:
 		s.Log.Info("the directory follows Redis", "version", s.at.version)
@@ -121,7 +124,7 @@ func (s *Store) advance(e entry) error {
 }
 
 func (s *Store) announce(change store.Change) {
-	s.mirror.poke()
+	nudge(s.mirror.dirty)
 	s.Publish(change)
 }
 

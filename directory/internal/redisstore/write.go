@@ -47,7 +47,7 @@ func (s *Store) Write(ctx context.Context, b store.Batch) (version uint64, err e
 		return 0, unchanged(err)
 	}
 	defer s.writing.Give()
-	err = contend(ctx, func() (err error) {
+	err = s.contend(ctx, func() (err error) {
 		if err := s.take(ctx, s.syncing); err != nil {
 			return unchanged(err)
 		}
@@ -59,9 +59,13 @@ func (s *Store) Write(ctx context.Context, b store.Batch) (version uint64, err e
 }
 
 // contend repeats attempt for as long as other writers come first.
-func contend(ctx context.Context, attempt func() error) error {
+func (s *Store) contend(ctx context.Context, attempt func() error) error {
 	for tries, began := 0, time.Now(); ; tries++ {
-		if err := attempt(); !errors.Is(err, errOvertaken) {
+		err := attempt()
+		if !errors.Is(err, errOvertaken) {
+			if err != nil && tries > 0 {
+				s.yield(ctx)
+			}
 			return err
 		} else if tries > 2 && time.Since(began) > patience {
 			return unchanged(err)
@@ -69,6 +73,11 @@ func contend(ctx context.Context, attempt func() error) error {
 			return unchanged(err)
 		}
 	}
+}
+
+// yield gives up a turn that this node will not use. Failing that, it expires.
+func (s *Store) yield(ctx context.Context) {
+	yieldScript.Run(ctx, s.client, []string{s.keys[turnKey]}, s.writer)
 }
 
 func unchanged(err error) error { return fmt.Errorf("the directory was not changed: %w", err) }
