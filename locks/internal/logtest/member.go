@@ -174,6 +174,7 @@ type Reply struct {
 	Token, Version   uint64
 	Value            json.RawMessage
 	Holders, Waiters []machine.Party
+	Sessions         []machine.Legacy
 	JSON             string `json:"-"`
 }
 

@@ -71,6 +71,9 @@ var stories = map[string]func(scene){
 
 // Run runs the conformance suite.
 func Run(t *testing.T, target Target) {
+	if target.Shared && target.Leased {
+		runGroupStories(t, target)
+	}
 	for name, story := range stories {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

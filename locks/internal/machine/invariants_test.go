@@ -112,8 +112,42 @@ func checkIndex(m *Machine) error {
 	return nil
 }
 
+func checkGroups(m *Machine) error {
+	for id, r := range m.runs {
+		if r.live && (r.ended() || m.liveRun(r.profile.Group) != r || m.keepers[r.profile.Group] != nil || m.Idle(id)) {
+			return fmt.Errorf("run %d is wrongly live", id)
+		}
+	}
+	for _, s := range m.sessions {
+		switch orphan := s.run.id == 0; {
+		case s.run.sessions[s.id] != s, orphan && m.keepers[s.group] != s.run, !orphan && s.group != "" && !s.run.live:
+			return fmt.Errorf("%s has the wrong owner", s)
+		case orphan && (s.tx != nil || s.wait != nil || !m.hasHeir(s.group)):
+			return fmt.Errorf("the orphan %s is busy, or waits for nobody", s)
+		}
+	}
+	return nil
+}
+
+// checkAdoptions wants no token from before an adoption to be good after it.
+func checkAdoptions(m *Machine, events []Event, before uint64) error {
+	for _, e := range events {
+		for key := range m.keysInUse {
+			for h := range m.holds.of(key) {
+				if e.Kind == SessionAdopted && h.session.id == e.Session && h.token-uint64(h.span) <= before {
+					return fmt.Errorf("%s kept its token for %q", h.session, key)
+				}
+			}
+		}
+	}
+	return nil
+}
+
 func checkRuns(m *Machine) error {
 	sessions, ended := 0, 0
+	for _, keeper := range m.keepers {
+		sessions += len(keeper.sessions)
+	}
 	for id, r := range m.runs {
 		if sessions += len(r.sessions); r.ended() {
 			ended++

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -38,6 +39,7 @@ type world struct {
 	txs      map[string]TxRecord // what a log that follows Plan has stored
 	entries  map[string]Entry
 	floor    uint64
+	group    string // of both members, if any
 }
 
 var (
@@ -59,9 +61,10 @@ func (w *world) draw(t *rapid.T) *Command {
 	s := w.m.sessions[c.Session]
 	if s == nil {
 		w.sessions[slot] = fmt.Sprint("s", len(w.history))
-		c.Op, c.Session, c.Flags = OpOpenSession, w.sessions[slot], Counted
+		c.Op, c.Session, c.Flags = OpOpenSession, w.sessions[slot], Counted|Durable
 		return c
 	}
+	c.Run = cmp.Or(s.run.id, c.Run) // it may have been adopted
 	c.Op, c.Key, c.Keys = anyOp.Draw(t, "op"), anyKey.Draw(t, "key"), anyKeys.Draw(t, "keys")
 	c.Tx = rapid.SampledFrom(append(slices.Sorted(maps.Keys(w.m.txs)), "none")).Draw(t, "tx")
 	switch c.Op {
@@ -86,7 +89,8 @@ func (w *world) draw(t *rapid.T) *Command {
 			c = new(*w.takeBack[n-rapid.IntRange(1, n).Draw(t, "grant")])
 		}
 	case OpEndSessions:
-		c.Keys = []string{c.Session}
+		c.Keys, c.Token = []string{c.Session}, w.m.token
+		c.Flags = rapid.SampledFrom([]Flags{0, Final, All}).Draw(t, "ending")
 	case OpClaim, OpUnclaim:
 		c.Record = c.Keys[0]
 	case OpPut, OpPatch:
@@ -103,9 +107,17 @@ func (w *world) drawMembership(t *rapid.T, member int) *Command {
 		w.runs[member] = RunID(1 + len(w.history))
 		return &Command{Run: w.runs[member], Op: OpStartRun, Name: name, Ref: 1000}
 	}
+	join := &Command{Run: r.id, Op: OpJoin, Value: fmt.Sprintf(`{"name":%q,"group":%q}`, name, w.group)}
+	if w.group != "" && r.joined == "" {
+		return join
+	}
 	switch rapid.IntRange(0, 63).Draw(t, "membership") {
+	case 0, 38, 39:
+		return &Command{Run: r.id, Op: OpGoLive}
+	case 36, 37:
+		return &Command{Run: r.id, Op: OpStepDown}
 	case 40, 41, 42:
-		return &Command{Run: r.id, Op: OpJoin, Value: fmt.Sprintf(`{"name":%q}`, name)}
+		return join
 	case 43, 44, 45:
 		return &Command{Run: r.id, Op: OpRenew, Ref: r.renewal + 1}
 	case 46:
@@ -122,8 +134,9 @@ func (w *world) apply(t *rapid.T, c *Command) {
 	}
 	w.history = append(w.history, c)
 	w.store(w.m.Plan(c))
+	before := w.m.token
 	result, events := w.m.Apply(c)
-	if err := errors.Join(checkHolds(w.m), checkWaits(w.m), checkIndex(w.m), checkRuns(w.m)); err != nil {
+	if err := errors.Join(checkHolds(w.m), checkWaits(w.m), checkIndex(w.m), checkRuns(w.m), checkGroups(w.m), checkAdoptions(w.m, events, before)); err != nil {
 		t.Fatalf("after %+v: %v", *c, err)
 	}
 	decoded, err := DecodeCommand(c.Encode())
@@ -228,6 +241,7 @@ func TestProperties(t *testing.T) {
 		w := &world{
 			m: New(), twin: New(), sessions: make([]string, 6), waits: map[[2]uint64]*Command{},
 			versions: map[string]uint64{}, txs: map[string]TxRecord{}, entries: map[string]Entry{},
+			group: rapid.SampledFrom([]string{"", "g"}).Draw(t, "group"),
 		}
 		for range 150 {
 			w.apply(t, w.draw(t))
@@ -244,6 +258,9 @@ func TestProperties(t *testing.T) {
 		w.disturb(t)
 		if len(w.waits) > 0 || len(w.m.sessions) > 0 {
 			t.Fatalf("%d waits and %d sessions outlived their runs", len(w.waits), len(w.m.sessions))
+		}
+		if w.group != "" {
+			return // a log that follows Plan has no groups
 		}
 		recovered, err := Recover(Stored{slices.Collect(maps.Values(w.txs)), slices.Collect(maps.Values(w.entries)), w.floor, 0})
 		if err != nil {
