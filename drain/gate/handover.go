@@ -154,7 +154,8 @@ func (p *peers) take(pool *peerPool) (conn *http.ClientConn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if last := len(pool.idle) - 1; last >= 0 {
-		conn, pool.idle = pool.idle[last], slices.Delete(pool.idle, last, last+1)
+		conn = pool.idle[last]
+		pool.idle = slices.Delete(pool.idle, last, last+1)
 	}
 	return conn
 }
