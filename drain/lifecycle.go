@@ -95,7 +95,7 @@ func New(config Config, hooks ...Hook) *Lifecycle {
 		deadline: stoppedTimer(),
 	}
 	if config.StartSuspended {
-		l.goal = hold
+		l.goal, l.relaunching = hold, true
 	}
 	for _, hook := range hooks {
 		l.push(hook)

@@ -16,14 +16,20 @@ type Cluster struct {
 	Terms roster.Terms
 	// Net carries raft. The Store owns it once Open has succeeded.
 	Net *peer.Net
+	// Database, if set, is the log in place of raft. It must have been prepared.
+	Database *Database
 }
 
 func (c *Cluster) open(config store.Config, dataDir string) (*Store, error) {
+	config.Terms = new(c.Terms)
+	if c.Database != nil {
+		inner, err := store.Open(config, c.Database.open(c.Terms.Lease, config.Log))
+		return &Store{inner: inner}, err
+	}
 	log, err := raftlog.Open(raftlog.Config{DataDir: dataDir, Net: c.Net, Lease: c.Terms.Lease, Log: config.Log})
 	if err != nil {
 		return nil, err
 	}
-	config.Terms = new(c.Terms)
 	config.Terms.Profile.ID = log.Identity().ID
 	inner, err := store.Open(config, log)
 	if err != nil {
@@ -34,7 +40,8 @@ func (c *Cluster) open(config store.Config, dataDir string) (*Store, error) {
 
 // The methods below are only for a Store that has a Cluster.
 
-// Consensus is the raft beneath the store, for the membership to steer.
+// Consensus is the raft beneath the store, for the membership to steer. It is
+// nil if the log is a database.
 func (s *Store) Consensus() roster.Consensus { return s.consensus }
 
 // Members lists the members by name. changed is closed at the next change.
@@ -52,6 +59,9 @@ func (s *Store) SetStatus(status roster.Status) { s.inner.SetStatus(status) }
 // Yield makes this member unready if at least minReady other servers are ready,
 // and else gives `conflict`.
 func (s *Store) Yield(ctx context.Context, minReady int) error { return s.inner.Yield(ctx, minReady) }
+
+// Resign has this member lapse now and for good, telling its sessions.
+func (s *Store) Resign() { s.inner.Resign() }
 
 // Leave has this member recorded as left, which frees all that it holds. The
 // store keeps following the log, and takes no more requests.

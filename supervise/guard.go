@@ -39,6 +39,9 @@ func runGuard(supervisor *link, l launch) error {
 	if g.alarm, err = newAlarm(); err != nil {
 		return fmt.Errorf("cannot create a timer: %w", err)
 	}
+	for _, fd := range l.Held {
+		syscall.CloseOnExec(fd)
+	}
 	if g.child, err = startApp(l); err != nil {
 		return supervisor.Encode(launched{Errno: errnoOf(err)})
 	}

@@ -20,7 +20,8 @@ const (
 // launch is the first message to a guard or shim.
 type launch struct {
 	Program                       program
-	Sockets                       int // how many, from fd 3
+	Sockets                       int   // how many, from fd 3
+	Held                          []int // descriptors that are the guard's alone
 	StopSignal                    syscall.Signal
 	StopTree, Forking, Foreground bool
 	Deadline                      bootTime
@@ -71,10 +72,7 @@ func reexec(name string, files []uintptr, sys *syscall.SysProcAttr, start func(s
 		return nil, err
 	}
 	defer func() { _ = syscall.Close(pair[1]) }()
-	// Descriptors that the user left open for the app keep their numbers.
-	for inheritable(len(files)) {
-		files = append(files, uintptr(len(files)))
-	}
+	files = skipInherited(files)
 	args := []string{name, strconv.Itoa(len(files))}
 	attr := &syscall.ProcAttr{Env: setEnv(os.Environ(), "GOMAXPROCS=1"), Files: append(files, uintptr(pair[1])), Sys: sys}
 	if err := start(selfPath, args, attr); err != nil {
@@ -82,6 +80,14 @@ func reexec(name string, files []uintptr, sys *syscall.SysProcAttr, start func(s
 		return nil, err
 	}
 	return newLink(pair[0]), nil
+}
+
+// skipInherited lets descriptors that the user left open for the app keep their numbers.
+func skipInherited(files []uintptr) []uintptr {
+	for inheritable(len(files)) {
+		files = append(files, uintptr(len(files)))
+	}
+	return files
 }
 
 func inheritable(fd int) bool {

@@ -28,6 +28,9 @@ type Options struct {
 	// Sockets are passed from fd 3 as by systemd's socket activation, named by
 	// File.Name. The caller keeps its copies.
 	Sockets []*os.File
+	// Held are kept open by the guard, out of the app's sight, until the tree is
+	// empty. So a lock on one outlasts the app even if this process is killed.
+	Held []*os.File
 	// KillAt is a deadline as for Tree.KillAt that holds from the first instant.
 	KillAt time.Time
 }
@@ -40,7 +43,7 @@ func (r *Reaper) Start(c Command, o Options) (*Tree, error) {
 		return nil, err
 	}
 	l := o.launch(p)
-	t, err := r.startGuard(l, o.Sockets)
+	t, err := r.startGuard(&l, o)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the app's guard: %w", err)
 	}
@@ -82,15 +85,19 @@ func (o Options) launch(p program) launch {
 	}
 }
 
-func (r *Reaper) startGuard(l launch, sockets []*os.File) (*Tree, error) {
+func (r *Reaper) startGuard(l *launch, o Options) (*Tree, error) {
 	if err := checkProc(); err != nil {
 		return nil, err
 	}
 	files := []uintptr{0, 1, 2}
-	for _, socket := range sockets {
+	for _, socket := range o.Sockets {
 		files = append(files, descriptor(socket))
 	}
-	defer runtime.KeepAlive(sockets)
+	for _, held := range o.Held {
+		files = skipInherited(files)
+		l.Held, files = append(l.Held, len(files)), append(files, descriptor(held))
+	}
+	defer runtime.KeepAlive(o)
 	t := &Tree{
 		reaper:     r,
 		foreground: l.Foreground,

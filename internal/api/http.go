@@ -21,6 +21,8 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("POST /v1/{op...}", s.serveOp)
 	mux.HandleFunc("GET /v1/events", s.serveEvents)
 	mux.HandleFunc("GET /v1/stream", s.serveStreamOnceOpen)
+	mux.HandleFunc("PUT /v1/"+documentRoute, s.serveImport)
+	mux.HandleFunc("GET /v1/"+documentRoute, s.serveExport)
 	for pattern, read := range s.config.Reads {
 		mux.HandleFunc("GET /v1/"+pattern, func(w http.ResponseWriter, r *http.Request) {
 			result, err := read(r)
@@ -41,9 +43,9 @@ func (s *Server) routes() http.Handler {
 }
 
 func (s *Server) unknownRoute(r *http.Request) error {
-	reads := append(slices.Sorted(maps.Keys(s.config.Reads)), "events", "stream")
-	return wire.Errorf(wire.NotFound, "there is no route %s %.100q; under /v1/ there are GET %s; POST %s",
-		r.Method, r.URL.Path, strings.Join(reads, ", "), strings.Join(slices.Sorted(maps.Keys(s.config.Ops)), ", "))
+	reads := append(slices.Sorted(maps.Keys(s.config.Reads)), "events", "stream", documentRoute)
+	return wire.Errorf(wire.NotFound, "there is no route %s %.100q; under /v1/ there are GET %s; PUT %s; POST %s",
+		r.Method, r.URL.Path, strings.Join(reads, ", "), documentRoute, strings.Join(slices.Sorted(maps.Keys(s.config.Ops)), ", "))
 }
 
 func (s *Server) serveStreamOnceOpen(w http.ResponseWriter, r *http.Request) {

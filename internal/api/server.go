@@ -5,6 +5,7 @@ package api
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -55,6 +56,9 @@ type Config struct {
 	Ops map[string]Handler
 	// Reads are the GET routes, by their pattern under /v1/.
 	Reads map[string]func(r *http.Request) (any, error)
+	// Import and Export move the whole directory.
+	Import func(ctx context.Context, xml io.Reader, force bool) (any, error)
+	Export func(ctx context.Context, w io.Writer) error
 	// Greeting is the data of the state event that each listener gets first.
 	Greeting func() any
 	// Store owns the sessions that a stream opens.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/locks"
 )
 
 const (
@@ -27,8 +28,10 @@ const (
 // Cluster is how a server takes part in a cluster.
 type Cluster struct {
 	// Locking is "local" on a single server, where nothing else here applies.
-	Locking  string
-	Name     string
+	Locking string
+	Name    string
+	// Database is a URL, which may hold a password.
+	Database string
 	Locators []string // host:port
 	// Advertise is nil unless it was given.
 	Bind, PeerBind, Advertise *net.TCPAddr
@@ -54,8 +57,8 @@ func clusterOptions() []Option {
 	return []Option{
 		{Name: "locators", Shape: List, Usage: "join the cluster that `HOST[PORT],…` found (or HOST:PORT)",
 			set: func(s *Settings, v string) error { return s.Cluster.addLocator(v) }},
-		{Name: "locking", Usage: "`LOG` of the shared state: local or raft (default: raft with --locators)",
-			set: func(s *Settings, v string) error { return parseChoice(&s.Cluster.Locking, v, "local", "raft") }},
+		{Name: "locking", Usage: "`LOG` of the shared state: local, raft or db (default: raft with --locators, db with --database)",
+			set: func(s *Settings, v string) error { return parseChoice(&s.Cluster.Locking, v, "local", "raft", "db") }},
 		{Name: "cluster-name", Default: "default", Usage: "the `NAME` that all members must share",
 			set: func(s *Settings, v string) error { return parseName(&s.Cluster.Name, v, maxClusterName) }},
 		{Name: "bind", Usage: "gossip on `HOST:PORT` (default: 127.0.0.1:10334 for a locator)",
@@ -80,6 +83,11 @@ func clusterOptions() []Option {
 
 func admissionOptions() []Option {
 	return []Option{
+		{Name: "database", Usage: "share the state through the PostgreSQL database at `URL`, with no locators",
+			set: func(s *Settings, v string) error {
+				s.Cluster.Database = v
+				return (&locks.Database{URL: v}).Validate()
+			}},
 		{Name: "on-quorum-loss", Default: "stop", Usage: "`ACTION` without a quorum: stop, or suspend an app that holds nothing",
 			set: func(s *Settings, v string) error {
 				var action string
@@ -147,19 +155,37 @@ func parseEndpoint(into **net.TCPAddr, text string) error {
 	return nil
 }
 
+func (s *Settings) chooseLog() error {
+	c := &s.Cluster
+	asked, raft := c.Locking, s.Locator || len(c.Locators) > 0
+	switch {
+	case asked == "db" && c.Database != "":
+		c.Locators = nil
+	case asked == "raft" && raft:
+		c.Database = ""
+	case raft && c.Database != "":
+		return errors.New("--locators and --database are two ways to form a cluster: give one, or choose with --locking")
+	case asked == "db":
+		return errors.New("--locking db needs --database")
+	case asked == "raft" && !s.awaitsDirectory:
+		return errors.New("--locking raft needs --locators")
+	case asked == "local" && (raft || c.Database != ""):
+		return errors.New("--locking local is for a single server: it excludes --locators, --database and the locator command")
+	case raft:
+		c.Locking = "raft"
+	case c.Database != "":
+		c.Locking = "db"
+	default:
+		c.Locking = "local"
+	}
+	return nil
+}
+
 func (s *Settings) completeCluster() error {
 	c := &s.Cluster
-	wanted := s.Locator || len(c.Locators) > 0
-	switch {
-	case c.Locking == "raft" && !wanted:
-		return errors.New("--locking raft needs --locators")
-	case c.Locking == "local" && wanted:
-		return errors.New("--locking local is for a single server: it excludes --locators and the locator command")
-	case !wanted:
-		c.Locking = "local"
-		return nil
+	if err := s.chooseLog(); err != nil || !s.Clustered() {
+		return err
 	}
-	c.Locking = "raft"
 	if !s.Given("weight") {
 		if c.Weight = serverWeight; s.Locator {
 			c.Weight = locatorWeight
@@ -177,7 +203,7 @@ func (c *Cluster) completeAddresses(locator bool) error {
 	case c.Bind != nil:
 	case locator:
 		c.Bind = &net.TCPAddr{IP: loopback, Port: defaultGossipPort}
-	case !slices.ContainsFunc(c.Locators, isRemote):
+	case !slices.ContainsFunc(c.Locators, isRemote) && (c.Database == "" || c.Secret == nil):
 		c.Bind = &net.TCPAddr{IP: loopback} // any port, so that servers can share a host
 	default:
 		c.Bind = &net.TCPAddr{IP: net.IPv4zero, Port: defaultGossipPort}
@@ -199,7 +225,7 @@ func (c *Cluster) completeAddresses(locator bool) error {
 	switch {
 	case c.PeerBind.Port > 65535:
 		return fmt.Errorf("--bind %s leaves no room for the peer port, %d higher: give --peer-bind", c.Bind, peerPortOffset)
-	case c.Advertise != nil && (c.Advertise.IP.IsUnspecified() || c.Advertise.Port == 0):
+	case c.Advertise != nil && (c.Advertise.IP.IsUnspecified() || c.Advertise.Port == 0 && c.Database == ""):
 		return fmt.Errorf("--advertise %s is no address that others can reach", c.Advertise)
 	case c.Secret == nil && (!c.Bind.IP.IsLoopback() || !c.PeerBind.IP.IsLoopback()):
 		return fmt.Errorf("without --secret-file only loopback may be bound, and this member needs %s and %s: `fwdsupervisor keygen` makes a secret", c.Bind, c.PeerBind)

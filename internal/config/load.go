@@ -17,6 +17,8 @@ type Sources struct {
 	File string
 	// Locator leaves out all that concerns an app, so that one file can serve both.
 	Locator bool
+
+	directory func(path string) (value, where string, ok bool)
 }
 
 // A value is what one source says about one option.
@@ -48,15 +50,24 @@ func Load(sources Sources) (*Settings, error) {
 		// An empty value asks for the default, as an unset variable in a
 		// script or a compose file gives.
 		if given = given && strings.Join(v.texts, "") != ""; !given {
-			if option.Default == "" {
+			var found bool
+			if v, found = sources.inDirectory(option); !found {
+				v = value{texts: []string{option.Default}, where: "the default of --" + option.Name}
+			}
+			if !found && option.Default == "" {
 				continue
 			}
-			v = value{texts: []string{option.Default}, where: "the default of --" + option.Name}
 		}
 		s.given[option.Name] = given
 		if err := option.apply(s, v); err != nil {
 			return nil, fmt.Errorf("%s: %w", v.where, err)
 		}
+	}
+	if err := s.completeDirectory(sources); err != nil {
+		return nil, err
+	}
+	if s.awaitsDirectory {
+		s.sources = sources
 	}
 	if err := s.complete(sources.Getenv); err != nil {
 		return nil, err

@@ -34,6 +34,8 @@ type Option struct {
 	Group   string
 	// ForLocator says that it also applies where there is no app.
 	ForLocator bool
+	// InDirectory says that the directory can have it, under its name.
+	InDirectory bool
 
 	// set takes the value, or each value of a List, or each word of a Command.
 	set func(s *Settings, value string) error
@@ -51,6 +53,8 @@ func Options() []Option {
 		grouped("Transactions and locks", stateOptions()),
 		grouped("Cluster", forLocators(clusterOptions())),
 		grouped("Cluster", admissionOptions()),
+		grouped("Failover", failoverOptions()),
+		grouped("Directory", directoryOptions()),
 	)
 }
 
@@ -205,7 +209,7 @@ func stateOptions() []Option {
 			}},
 	}
 	for _, meta := range MetaTables {
-		options = append(options, Option{Name: meta.Switch, Shape: Switch, Default: "true", Usage: "keep the " + meta.Table + " meta table",
+		options = append(options, Option{Name: meta.Switch, Shape: Switch, InDirectory: true, Default: "true", Usage: "keep the " + meta.Table + " meta table",
 			set: func(s *Settings, v string) error {
 				var on bool
 				err := parseSwitch(&on, v)

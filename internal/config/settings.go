@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/directory"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/probe"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
@@ -68,11 +69,19 @@ type Settings struct {
 	TablesOff      []string
 
 	Cluster Cluster
+	// Directory has only what the user says of it.
+	Directory   directory.Config
+	StandbyFile string
+	StandbyWarm bool
 
 	// Warnings are about settings that work but may not do what was meant.
 	Warnings []string
 
-	given map[string]bool
+	given       map[string]bool
+	sources     Sources
+	clusterMode bool
+	// awaitsDirectory says that the directory may yet make this server a member.
+	awaitsDirectory bool
 }
 
 // Given tells whether the user set the named option, by any means.
@@ -151,4 +160,6 @@ func (s *Settings) Commands() [][]string {
 
 // WaitsToOpen tells whether the shared state depends on something that may not
 // be there yet.
-func (s *Settings) WaitsToOpen() bool { return false }
+func (s *Settings) WaitsToOpen() bool {
+	return s.StandbyFile != "" || s.Cluster.Database != "" || s.Directory.Redis != ""
+}

@@ -18,7 +18,7 @@ func PrintMembers(out io.Writer, members []node.Member) {
 	t := newTable(out)
 	t.row("NAME", "STATE", "STATUS", "ROLE", "VOTE", "WEIGHT", "ADDRESS", "APP VERSION")
 	var critical []string
-	led := false
+	led, votes := false, false
 	for _, m := range members {
 		vote := "-"
 		if m.Leader {
@@ -26,13 +26,22 @@ func PrintMembers(out io.Writer, members []node.Member) {
 		} else if m.Voter {
 			vote = "voter"
 		}
-		t.row(m.Name, m.State, cmp.Or(m.Status, "-"), m.Role, vote, m.Weight, cmp.Or(m.Address, "-"), m.AppVersion)
+		role := m.Role
+		if m.Live {
+			role = "live in " + m.Group
+		} else if m.Group != "" {
+			role = "backup in " + m.Group
+		}
+		votes = votes || m.Voter
+		t.row(m.Name, m.State, cmp.Or(m.Status, "-"), role, vote, m.Weight, cmp.Or(m.Address, "-"), cmp.Or(m.AppVersion, "-"))
 		if m.Critical {
 			critical = append(critical, printable(m.Name))
 		}
 	}
 	t.print()
 	switch {
+	case !votes:
+		fmt.Fprintln(out, "no member votes: the cluster goes on for as long as its database does")
 	case !led:
 		fmt.Fprintln(out, "no leader is known, so this list may be out of date")
 	case len(critical) > 0:

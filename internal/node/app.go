@@ -15,6 +15,8 @@ import (
 type app struct {
 	// sockets are those from systemd that no gate took.
 	sockets []*os.File
+	// held is the standby lock, which the guard keeps until the tree is dead.
+	held []*os.File
 
 	mu        sync.Mutex
 	tree      *supervise.Tree
@@ -108,7 +110,7 @@ func (n *node) startApp() (tree *supervise.Tree, err error) {
 	}
 	a.tree, err = n.reaper.Start(
 		supervise.Command{Args: n.Command, Env: env, User: s.User},
-		supervise.Options{StopSignal: s.StopSignal, StopTree: s.StopTree, Forking: s.Forking, Foreground: s.Foreground, Sockets: a.sockets, KillAt: a.killAt},
+		supervise.Options{StopSignal: s.StopSignal, StopTree: s.StopTree, Forking: s.Forking, Foreground: s.Foreground, Sockets: a.sockets, Held: a.held, KillAt: a.killAt},
 	)
 	return a.tree, err
 }
@@ -129,7 +131,7 @@ func (n *node) watchApp(ctx context.Context, tree *supervise.Tree, next chan<- *
 	}
 	<-tree.Exited()
 	if tree.Overdue() {
-		n.markFenced()
+		n.markFenced(errNotRenewed)
 		n.app.requestStop()
 		n.life.Fence()
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fwdsupervisor/fwdsupervisor/directory"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
@@ -28,6 +29,14 @@ func Check(s *config.Settings, command []string) (Plan, error) {
 	if len(command) > 0 {
 		if _, err := supervise.LookPath(command[0]); err != nil {
 			return Plan{}, err
+		}
+	}
+	if file := s.Directory.File; file != "" {
+		// With Redis this is only the copy, and there may be none yet.
+		if lookup, err := directory.ReadSettings(file); err == nil {
+			if s, err = s.WithDirectory(lookup); err != nil {
+				return Plan{}, err
+			}
 		}
 	}
 	plan := Plan{

@@ -1,9 +1,12 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 	"time"
 
@@ -24,40 +27,72 @@ const (
 
 // cluster is a node's membership. A single server has none.
 type cluster struct {
-	gossip *membership.Cluster
-	peers  *peer.Net
-	joined chan struct{} // closed at the first join
-	lease
+	peers      *peer.Net
+	gossip     *membership.Cluster // nil if the log is a database
+	publishing sync.Mutex
 }
 
 // clusterTerms binds the peer port, and says how the store is to take part.
 func (n *node) clusterTerms() (*locks.Cluster, error) {
-	s := n.final
-	peers, err := peer.Listen(s.Cluster.PeerBind.String(), s.Cluster.Secret)
+	s, c := n.final, n.final.Cluster
+	peers, err := peer.Listen(c.PeerBind.String(), c.Secret)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the peer port, which --peer-bind moves: %w", err)
 	}
 	n.closeLater(peers.Close)
-	n.cluster = &cluster{peers: peers, joined: make(chan struct{}), lease: lease{changed: make(chan struct{}, 1)}}
+	n.cluster = &cluster{peers: peers}
 	peers.Handle(restartChannel, n.serveRestart)
 	n.holding.beginJoin()
-	return &locks.Cluster{Net: peers, Terms: roster.Terms{
-		Profile: roster.Profile{Name: s.Name, Weight: s.Cluster.Weight, Locator: s.Locator, AppVersion: s.Cluster.AppVersion, Accepts: s.Cluster.Accepts, Gates: n.offerGates(peers)},
-		Lease:   s.Cluster.Lease,
-		Rejoin:  s.Cluster.SuspendOnQuorumLoss,
+	terms := &locks.Cluster{Net: peers, Terms: roster.Terms{
+		Profile: roster.Profile{
+			Name: s.Name, Weight: c.Weight, Locator: s.Locator, Group: c.Group,
+			AppVersion: c.AppVersion, Accepts: c.Accepts, Gates: n.offerGates(peers),
+		},
+		Lease: c.Lease,
+		// A cold backup has no app to fence.
+		Rejoin:  c.SuspendOnQuorumLoss || c.Group != "" && !s.StandbyWarm,
 		Renewed: n.leaseRenewed,
 		Lapsed:  n.leaseLapsed,
 		Refused: n.refused,
-	}}, nil
+	}}
+	if c.Database != "" {
+		err = n.useDatabase(terms)
+	}
+	return terms, err
+}
+
+// useDatabase does in the log what gossip does for raft: it says where this
+// member's peer port is.
+func (n *node) useDatabase(terms *locks.Cluster) error {
+	c, listening := n.final.Cluster, terms.Net.Addr()
+	ip, err := reachableIP(n.opening, c, listening.IP)
+	if err != nil {
+		return err
+	}
+	profile := &terms.Terms.Profile
+	profile.ID, profile.Peer = rand.Text(), (&net.TCPAddr{IP: ip, Port: listening.Port}).String()
+	terms.Net.Identify(c.Name, profile.ID)
+	terms.Database = &locks.Database{URL: c.Database, Cluster: c.Name, Broken: n.markFenced}
+	n.waits.set(databaseWait, 1, "waiting for the database to answer")
+	defer n.waits.clear(databaseWait)
+	return terms.Database.Prepare(n.opening)
 }
 
 func (n *node) startGossip() error {
 	s := n.final
+	advertise := s.Cluster.Advertise
+	if bind := s.Cluster.Bind; advertise == nil && bind.IP.IsUnspecified() && bind.Port != 0 {
+		ip, err := reachableIP(n.opening, s.Cluster, bind.IP)
+		if err != nil {
+			return err
+		}
+		advertise = &net.TCPAddr{IP: ip, Port: bind.Port}
+	}
 	gossip, err := membership.Start(membership.Config{
 		Name:        s.Name,
 		ClusterName: s.Cluster.Name,
 		Bind:        s.Cluster.Bind,
-		Advertise:   s.Cluster.Advertise,
+		Advertise:   advertise,
 		Locators:    s.Cluster.Locators,
 		FoundAlone:  len(s.Cluster.Locators) == 0,
 		Secret:      s.Cluster.Secret,
@@ -95,10 +130,15 @@ func (n *node) joinObstacle() string {
 	if obstacle == "" {
 		return ""
 	}
-	if deeper := n.cluster.gossip.Obstacle(); deeper != "" {
-		obstacle = deeper
+	return "waiting for " + cmp.Or(n.cluster.obstacle(), obstacle)
+}
+
+// obstacle says why raft has no leader, if there is raft.
+func (c *cluster) obstacle() string {
+	if c.gossip == nil {
+		return ""
 	}
-	return "waiting for " + obstacle
+	return c.gossip.Obstacle()
 }
 
 // explainObstacles logs what the member waits for, until done is closed.
@@ -124,7 +164,7 @@ func (n *node) awaitJoin(ctx context.Context) bool {
 	if n.cluster == nil {
 		return true
 	}
-	joining, cancel := untilClosed(ctx, n.cluster.joined, nil)
+	joining, cancel := untilClosed(ctx, n.lease.taken, nil)
 	defer cancel()
 	n.explainObstacles(joining.Done())
 	return ctx.Err() == nil
@@ -185,8 +225,8 @@ func (n *node) awaitStoppingServers(ctx context.Context, step *drain.Step) error
 
 // leaveCluster has this member recorded as left, and gives up its vote.
 func (n *node) leaveCluster(ctx context.Context, step *drain.Step) error {
-	joined := isClosed(n.cluster.joined)
-	if n.cluster.isFenced() || !joined && n.cluster.gossip.Obstacle() != "" {
+	joined := isClosed(n.lease.taken)
+	if n.lease.fencedBy() != nil || !joined && n.cluster.obstacle() != "" {
 		return nil
 	}
 	step.WaitForOne("the cluster to record this member as left")
@@ -194,7 +234,7 @@ func (n *node) leaveCluster(ctx context.Context, step *drain.Step) error {
 	if err != nil && joined {
 		return errors.Join(errors.New("could not leave, so the others will record a failure"), err)
 	}
-	if err != nil || !n.recordedAsLeft() {
+	if err != nil || n.cluster.gossip == nil || !n.recordedAsLeft() {
 		return nil
 	}
 	step.WaitForOne("another member to take over the vote")

@@ -1,24 +1,29 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 )
 
-// lease is what the store has last said of this member's place in the cluster.
-// The store's callbacks only record it, since they may run on any goroutine,
+var errNotRenewed = errors.New("the lease was not renewed in time, so this server cannot prove that it may act")
+
+// lease is what is known of this server's right to act: its place in a cluster,
+// or its standby lock. The callbacks only record it, since they may run on any goroutine,
 // the life cycle's included; followLease acts on it.
 type lease struct {
-	changed    chan struct{}
-	publishing sync.Mutex
+	changed chan struct{}
+	taken   chan struct{} // closed when it is first held
 
 	mu      sync.Mutex
 	killAt  time.Time // zero while the member is outside the cluster
 	outside bool      // it has lapsed, and is joining again
-	fenced  bool
+	fenced  error     // why
 	refusal error
 	// resumeOnReturn says that only the loss of quorum keeps the server drained.
 	resumeOnReturn bool
@@ -34,7 +39,7 @@ func (l *lease) change(edit func()) {
 	}
 }
 
-func (l *lease) isFenced() bool {
+func (l *lease) fencedBy() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.fenced
@@ -63,41 +68,57 @@ func (l *lease) takeOver(resume bool) (outside bool) {
 }
 
 func (n *node) leaseRenewed(since time.Time) {
-	c := n.cluster
+	c := &n.lease
 	deadline := since.Add(roster.KillAfter(n.final.Cluster.Lease))
-	n.app.setKillAt(deadline)
-	c.change(func() { c.killAt, c.outside = deadline, false })
-	if !isClosed(c.joined) {
-		close(c.joined)
+	c.change(func() {
+		if c.fenced == nil {
+			c.killAt, c.outside = deadline, false
+			n.app.setKillAt(deadline)
+		}
+	})
+	if !isClosed(c.taken) {
+		close(c.taken)
 	}
 }
 
 func (n *node) leaseLapsed(rejoining bool) {
-	c := n.cluster
+	c := &n.lease
 	if !rejoining {
-		n.markFenced()
+		n.markFenced(errNotRenewed)
 		return
 	}
-	n.app.setKillAt(time.Time{})
-	c.change(func() { c.killAt, c.outside = time.Time{}, true })
+	c.change(func() {
+		if c.fenced == nil {
+			c.killAt, c.outside = time.Time{}, true
+			n.app.setKillAt(c.killAt)
+		}
+	})
 }
 
-// markFenced turns work away at once. The guard already has the deadline by
-// which the app is dead, whatever becomes of this process.
-func (n *node) markFenced() {
+// markFenced turns work away at once, and leaves the app as long as a lapse
+// would. The guard sees to that, whatever becomes of this process.
+func (n *node) markFenced(why error) {
 	n.transactions.Record()
 	n.setAppReady(false)
 	n.requests.Refuse()
-	n.cluster.change(func() { n.cluster.fenced = true })
+	c, length := &n.lease, n.final.Cluster.Lease
+	c.change(func() {
+		c.fenced = cmp.Or(c.fenced, why)
+		if soon := time.Now().Add(roster.KillAfter(length) - roster.LapseAfter(length)); c.killAt.IsZero() || soon.Before(c.killAt) {
+			c.killAt = soon
+			n.app.setKillAt(soon)
+		}
+	})
 }
 
 func (n *node) refused(why error) {
-	n.cluster.change(func() { n.cluster.refusal = why })
+	n.lease.change(func() { n.lease.refusal = why })
 }
 
 // followLease acts on what becomes of the lease.
 func (n *node) followLease(ctx context.Context) error {
-	c := n.cluster
+	c := &n.lease
+	<-n.openingOver
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	returned := func() {}
@@ -112,8 +133,8 @@ func (n *node) followLease(ctx context.Context) error {
 		fenced, refusal, outside := c.fenced, c.refusal, c.outside
 		c.mu.Unlock()
 		switch {
-		case fenced:
-			n.fence()
+		case fenced != nil:
+			n.fence(fenced)
 			return nil
 		case refusal != nil:
 			return refusal
@@ -131,14 +152,18 @@ func (n *node) followLease(ctx context.Context) error {
 }
 
 // fence stops the app with no drain: its locks are about to go to others.
-func (n *node) fence() {
+func (n *node) fence(why error) {
+	if n.clustered() {
+		n.store.Resign()
+	}
 	// The app's streams get a head start, so that it hears lock_lost first.
 	time.Sleep(min(n.final.Cluster.Lease/100, 50*time.Millisecond))
 	n.app.requestStop()
+	n.abortOpening()
 	if tree := n.app.current(); tree != nil {
 		tree.StopAll()
 	}
-	n.Log.Error("fenced: this member cannot prove that it is still in the cluster, so its app must stop now")
+	n.Log.Error("fenced: " + why.Error())
 	n.notifier.Stopping()
 	n.holding.end()
 	n.life.Fence()
@@ -153,18 +178,22 @@ func unawaited() context.Context {
 
 func (n *node) suspendForQuorum() {
 	n.Log.Warn("the cluster has no quorum: taking no work until it has one again")
+	if n.life.State() == drain.Standby {
+		return
+	}
 	drained := n.life.Drained()
-	n.cluster.mu.Lock()
-	n.cluster.resumeOnReturn = !drained
-	n.cluster.mu.Unlock()
+	n.lease.mu.Lock()
+	n.lease.resumeOnReturn = !drained
+	n.lease.mu.Unlock()
 	_, _ = n.life.Drain(unawaited(), nil) // its progress is in the log
 }
 
 func (n *node) resumeWithQuorum() {
 	n.Log.Info("the cluster has a quorum again")
-	n.cluster.mu.Lock()
-	resume := n.cluster.resumeOnReturn
-	n.cluster.mu.Unlock()
+	n.lease.mu.Lock()
+	resume := n.lease.resumeOnReturn
+	n.lease.resumeOnReturn = false
+	n.lease.mu.Unlock()
 	if resume {
 		_, _ = n.life.Resume(unawaited(), nil) // so is this one's
 	}

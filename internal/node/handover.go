@@ -47,15 +47,21 @@ func counterpart(own, theirs []string, position int) (int, bool) {
 	return position, len(own) == len(theirs)
 }
 
-// followPeers keeps the gates told which members are ready.
+// followPeers keeps the peer network and the gates told of the other members.
 func (n *node) followPeers(ctx context.Context) error {
 	gates, ports := n.httpGates()
-	joined := n.cluster.joined
-	for len(gates) > 0 {
+	joined := n.lease.taken
+	var before []roster.Member
+	for {
 		members, changed := n.store.Members()
+		n.learnAddresses(before, members)
+		if n.anotherIsLive(before) && !n.anotherIsLive(members) && n.life.State() != drain.Running && !n.app.isStopping() {
+			n.holding.begin(n.Settings.StartTimeout) // for as long as a take-over lasts
+		}
 		for position, g := range gates {
 			g.SetPeers(n.readyPeers(members, ports, position))
 		}
+		before = members
 		if isClosed(joined) {
 			joined = nil
 			n.holding.endJoin()
@@ -67,7 +73,27 @@ func (n *node) followPeers(ctx context.Context) error {
 			return nil
 		}
 	}
-	return nil
+}
+
+// learnAddresses is for members that have no gossip.
+func (n *node) learnAddresses(before, now []roster.Member) {
+	for _, m := range before {
+		if m.Peer != "" && !slices.ContainsFunc(now, func(still roster.Member) bool { return still.ID == m.ID }) {
+			n.cluster.peers.Learn(m.ID, "")
+		}
+	}
+	for _, m := range now {
+		if m.Peer != "" {
+			n.cluster.peers.Learn(m.ID, m.Peer)
+		}
+	}
+}
+
+// anotherIsLive tells whether another member of this one's group takes work.
+func (n *node) anotherIsLive(members []roster.Member) bool {
+	return slices.ContainsFunc(members, func(m roster.Member) bool {
+		return m.Live && m.Status == roster.Ready && m.Group == n.final.Cluster.Group && m.Name != n.final.Name
+	})
 }
 
 func (n *node) readyPeers(members []roster.Member, ports []string, position int) (peers []gate.Peer) {

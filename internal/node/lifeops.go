@@ -57,9 +57,7 @@ func (n *node) drain(ctx context.Context, r drainRequest) (Report, error) {
 	if err := n.awaitTurn(ctx, r, r.timeoutOr(n.Settings.Timeout)); err != nil {
 		return n.unfinished(err)
 	}
-	if n.clustered() {
-		n.cluster.takeOver(false)
-	}
+	n.lease.takeOver(false)
 	unwound, err := n.life.Drain(ctx, r.timeout())
 	if errors.Is(err, drain.ErrStopping) {
 		// A stop does all that a drain does, as when a preStop hook overruns.
@@ -81,7 +79,10 @@ func (n *node) unfinished(err error) (Report, error) {
 }
 
 func (n *node) resume(ctx context.Context, r timeoutRequest) (Report, error) {
-	if n.clustered() && n.cluster.takeOver(true) {
+	if n.Settings.StandbyWarm && n.isBackup() {
+		return Report{}, wire.Errorf(wire.Conflict, "this server is a backup, and is resumed when it becomes the live one")
+	}
+	if n.lease.takeOver(true) {
 		return Report{}, wire.Errorf(wire.Unavailable, "the cluster has no quorum; the server will resume once it has")
 	}
 	resumed, err := n.life.Resume(ctx, r.timeout())

@@ -20,6 +20,9 @@ type Member struct {
 	Weight     int           `json:"weight"`
 	Address    string        `json:"address,omitempty"`
 	AppVersion string        `json:"app_version,omitempty"`
+	Group      string        `json:"group,omitempty"`
+	// Live says that it is the one of its group whose app is active.
+	Live bool `json:"live,omitempty"`
 	// Critical says that the loss of this member alone would stop the cluster.
 	Critical bool `json:"critical"`
 }
@@ -32,20 +35,31 @@ func (n *node) members() []Member {
 		}
 		return []Member{alone}
 	}
-	consensus := n.store.Consensus()
-	voters := slices.DeleteFunc(consensus.Servers(), func(s roster.Server) bool { return !s.Voter })
 	known, _ := n.store.Members()
-	members, aliveVoters := make([]Member, len(known)), 0
+	members := make([]Member, len(known))
 	for i, m := range known {
 		members[i] = Member{
-			Name: m.Name, State: m.State, Status: m.Status, Role: "server", Weight: m.Weight, AppVersion: m.AppVersion,
-			Voter:   slices.Contains(voters, roster.Server{ID: m.ID, Voter: true}),
-			Leader:  m.ID == consensus.Leader(),
-			Address: n.cluster.gossip.Address(m.ID),
+			Name: m.Name, State: m.State, Status: m.Status, Role: "server", Weight: m.Weight,
+			Address: m.Peer, AppVersion: m.AppVersion, Group: m.Group, Live: m.Live,
 		}
 		if m.Locator {
 			members[i].Role = "locator"
 		}
+	}
+	if n.cluster.gossip != nil {
+		n.addVotes(members, known)
+	}
+	return members
+}
+
+func (n *node) addVotes(members []Member, known []roster.Member) {
+	consensus := n.store.Consensus()
+	voters := slices.DeleteFunc(consensus.Servers(), func(s roster.Server) bool { return !s.Voter })
+	aliveVoters := 0
+	for i, m := range known {
+		members[i].Voter = slices.Contains(voters, roster.Server{ID: m.ID, Voter: true})
+		members[i].Leader = m.ID == consensus.Leader()
+		members[i].Address = n.cluster.gossip.Address(m.ID)
 		if members[i].Voter && m.State == roster.Alive {
 			aliveVoters++
 		}
@@ -53,13 +67,12 @@ func (n *node) members() []Member {
 	for i, m := range members {
 		members[i].Critical = m.Voter && m.State == roster.Alive && aliveVoters-1 <= len(voters)/2
 	}
-	return members
 }
 
 // logMembers says who comes and goes, from when this member has joined.
 func (n *node) logMembers(ctx context.Context) error {
 	select {
-	case <-n.cluster.joined:
+	case <-n.lease.taken:
 	case <-ctx.Done():
 		return nil
 	}
@@ -80,7 +93,7 @@ func (n *node) logMembers(ctx context.Context) error {
 			}
 		}
 		if before == nil {
-			n.Log.Info("joined the cluster", "name", n.final.Name, "id", n.store.Consensus().Identity().Cluster)
+			n.Log.Info("joined the cluster", "name", n.final.Name, "cluster", n.final.Cluster.Name)
 		}
 		before = now
 		select {

@@ -50,6 +50,8 @@ type node struct {
 	env []string
 
 	shared
+	lease      lease
+	live       atomic.Bool // it is the live member of a standby group
 	waits      waits
 	holding    holding
 	restarts   restarts
@@ -82,6 +84,7 @@ type node struct {
 // error means that the app was never started.
 func Run(c Config) (int, error) {
 	n := &node{Config: c, done: make(chan struct{}), started: make(chan struct{}), notifier: systemd.NewNotifier(c.Log)}
+	n.lease.changed, n.lease.taken = make(chan struct{}, 1), make(chan struct{})
 	n.shared.init(c.Settings)
 	n.restarts.orders = make(chan *restartOrder)
 	// From here on a stop signal waits its turn, and no longer kills us.
@@ -99,7 +102,8 @@ func Run(c Config) (int, error) {
 	n.attend(&group, func(context.Context) error { return n.api.Serve(n.socket) })
 	n.attend(&group, n.serveHealth)
 	n.attend(&group, n.serve)
-	n.attend(&group, n.inCluster(n.followLease))
+	n.attend(&group, n.followLease)
+	n.attend(&group, n.inCluster(n.resumeWhenLive))
 	n.attend(&group, n.inCluster(n.logMembers))
 	n.attend(&group, n.inCluster(n.followPeers))
 	for _, g := range n.gates {
@@ -117,12 +121,16 @@ func (n *node) serve(ctx context.Context) error {
 	if err := n.finishOpening(); err != nil || n.unopened() != nil || !n.awaitJoin(ctx) {
 		return err
 	}
-	if !n.Settings.Locator {
-		return n.runApps(ctx)
+	if n.Settings.Locator {
+		n.life.AppReady()
+		n.notifier.Ready()
+		return nil
 	}
-	n.life.AppReady()
-	n.notifier.Ready()
-	return nil
+	if !n.awaitColdTurn() {
+		return nil
+	}
+	defer n.stepDown(ctx)
+	return n.runApps(ctx)
 }
 
 // attend runs job beside the life cycle, which alone ends the group: a job that
@@ -163,7 +171,7 @@ func (n *node) open() (err error) {
 		Timeout:        n.Settings.Timeout,
 		CleanupTimeout: n.Settings.CleanupTimeout,
 		AnnounceDelay:  n.Settings.AnnounceDelay,
-		StartSuspended: n.Settings.StartSuspended,
+		StartSuspended: n.Settings.StartsSuspended(),
 		Observe:        n.observe,
 		Log:            n.Log,
 	}, n.stack()...)

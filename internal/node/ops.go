@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 
+	"github.com/fwdsupervisor/fwdsupervisor/directory"
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/api"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
@@ -15,6 +16,8 @@ func (n *node) newAPI() *api.Server {
 	return api.NewServer(api.Config{
 		Ops:      n.ops(),
 		Reads:    n.reads(),
+		Import:   n.importDirectory,
+		Export:   n.exportDirectory,
 		Greeting: func() any { return drain.Status{State: n.life.State()} },
 		Store:    n,
 		Unopened: n.unopened,
@@ -36,6 +39,9 @@ func (n *node) ops() map[string]api.Handler {
 	}
 	for _, op := range locks.Operations() {
 		ops[op] = n.storeOp
+	}
+	for _, op := range directory.Operations() {
+		ops[op] = api.Blocking(n.directoryOp)
 	}
 	return ops
 }

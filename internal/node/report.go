@@ -69,9 +69,9 @@ func (n *node) finalReport(unwound drain.Report) Report {
 	failure := n.ownFailure()
 	tree, requested := n.app.current(), n.app.stopWasRequested()
 	switch {
-	case n.clustered() && n.cluster.isFenced() || tree != nil && tree.Overdue():
+	case n.lease.fencedBy() != nil:
 		r.ExitCode = ExitFenced
-		r.Notes = append(r.Notes, "fenced: the member's lease was not renewed in time")
+		r.Notes = append(r.Notes, "fenced: "+n.lease.fencedBy().Error())
 	case failure != nil:
 		r.ExitCode = ExitCodeOf(failure)
 		r.Notes = append(r.Notes, failure.Error())

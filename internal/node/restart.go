@@ -115,7 +115,7 @@ func (n *node) recycle(order *restartOrder) (drain.Report, error) {
 }
 
 // mayServe is false while something other than a drain keeps the server suspended.
-func (n *node) mayServe() bool { return n.cluster == nil || !n.cluster.isOutside() }
+func (n *node) mayServe() bool { return !n.lease.isOutside() && !n.isBackup() }
 
 // afterExit decides what follows an app's exit: a restart, or else a stop.
 func (n *node) afterExit(tree *supervise.Tree, readyAt time.Time) *restartOrder {

@@ -13,9 +13,10 @@ import (
 // the first fields only once opened is closed, which it is before an app starts.
 type shared struct {
 	// final are the settings, with what the directory adds to them.
-	final   *config.Settings
-	store   *locks.Store
-	cluster *cluster // nil on a single server
+	final     *config.Settings
+	store     *locks.Store
+	directory *openDirectory // nil if there is none
+	cluster   *cluster       // nil on a single server
 
 	opened       chan struct{}
 	openingOver  chan struct{} // closed once it has succeeded, failed or been aborted
@@ -38,8 +39,10 @@ func (n *node) openSharedAtOnce() error {
 }
 
 func (n *node) openShared() error {
-	if err := n.openStore(); err != nil {
-		return err
+	for _, open := range []func() error{n.openDirectory, n.takeStandbyFile, n.openStore} {
+		if err := open(); err != nil {
+			return err
+		}
 	}
 	close(n.opened)
 	return nil

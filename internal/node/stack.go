@@ -19,6 +19,9 @@ func (n *node) sharedHooks(s *config.Settings) (hooks []drain.Hook) {
 	if s.Clustered() {
 		hooks = append(hooks, drain.Hook{Name: "cluster", Layer: drain.Cleanup, Essential: true, Suspend: n.leaveCluster})
 	}
+	if s.HasDirectory() {
+		hooks = append(hooks, drain.Hook{Name: "directory", Layer: drain.Cleanup, Essential: true, Suspend: n.closeDirectory})
+	}
 	if !s.Locator {
 		hooks = append(hooks, drain.Hook{Name: "locks", Layer: drain.Cleanup, Essential: true, Suspend: n.releaseLocks})
 	}
@@ -41,7 +44,7 @@ func (n *node) stack() []drain.Hook {
 			hooks = append(hooks, built)
 		}
 	}
-	if n.Settings.StartSuspended {
+	if n.Settings.StartsSuspended() {
 		n.requests.Refuse()
 		n.sessions.Refuse()
 		n.transactions.Refuse()

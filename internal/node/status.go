@@ -18,7 +18,7 @@ type Status struct {
 	AppPID int    `json:"app_pid"`
 	Active Active `json:"active"`
 	// LeaseLeft is how long the app may live if no renewal comes. A single
-	// server has none.
+	// server has none, unless it has a standby file.
 	LeaseLeft *wire.Duration `json:"lease_left,omitempty"`
 	Unsettled
 }
@@ -69,8 +69,8 @@ func (n *node) status() Status {
 	for _, g := range n.gates {
 		s.Active.Held += g.Held()
 	}
-	if n.clustered() {
-		s.LeaseLeft = new(wire.Duration(n.cluster.left()))
+	if n.clustered() || n.Settings.StandbyFile != "" {
+		s.LeaseLeft = new(wire.Duration(n.lease.left()))
 	}
 	if text := n.joinObstacle(); text != "" && s.WaitingFor == nil {
 		s.WaitingFor = &drain.Waiting{Hook: "cluster", Count: 1, Text: text}

@@ -31,7 +31,7 @@ func (n *node) openStore() (err error) {
 		return err
 	}
 	n.closeLater(n.store.Close)
-	if terms == nil {
+	if terms == nil || terms.Database != nil {
 		return nil
 	}
 	return n.startGossip()

@@ -49,11 +49,11 @@ func within(timeout time.Duration, action drain.Action) drain.Action {
 }
 
 // ownInDoubt returns this member's in-doubt transactions, those of its earlier
-// runs included.
+// runs included. A single server owns all, whatever it was called then.
 func (n *node) ownInDoubt() ([]locks.Transaction, <-chan struct{}) {
 	txs, changed := n.store.Unsettled()
 	return slices.DeleteFunc(slices.Clone(txs), func(tx locks.Transaction) bool {
-		return tx.State != "in-doubt" || tx.Member != n.final.Name
+		return tx.State != "in-doubt" || n.cluster != nil && tx.Member != n.final.Name
 	}), changed
 }
 

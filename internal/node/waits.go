@@ -9,9 +9,12 @@ import (
 
 // What a status names in place of a hook, for waits outside the stack.
 const (
-	readyWait   = "ready"
-	turnWait    = "min-ready"
-	restartWait = "restart"
+	readyWait     = "ready"
+	turnWait      = "min-ready"
+	standbyWait   = "standby"
+	databaseWait  = "database"
+	directoryWait = "directory"
+	restartWait   = "restart"
 )
 
 // waits are what the node waits for outside of any hook.

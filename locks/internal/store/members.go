@@ -134,6 +134,14 @@ func (s *Store) membersChanged(name string) {
 	}
 }
 
+// Resign has this member lapse now and for good, telling its sessions.
+func (s *Store) Resign() {
+	s.update(func() {
+		s.lease.leaving = true
+		s.lapse(false)
+	})
+}
+
 // Leave ends this member's run cleanly, and waits until that is in the log.
 func (s *Store) Leave(ctx context.Context) error {
 	s.mu.Lock()
