@@ -88,7 +88,14 @@ paths:
     post:
       operationId: drain
       summary: Turn new work away and wait for the rest.
-      requestBody: {$ref: "#/components/requestBodies/Budget"}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                timeout: {$ref: "#/components/schemas/Duration"}
+                min_ready: {$ref: "#/components/schemas/MinReady"}
       responses:
         "200": {$ref: "#/components/responses/Report"}
         default: {$ref: "#/components/responses/Error"}
@@ -105,6 +112,22 @@ paths:
       operationId: stop
       summary: Drain, stop the app and exit.
       requestBody: {$ref: "#/components/requestBodies/Budget"}
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        default: {$ref: "#/components/responses/Error"}
+  /restart:
+    post:
+      operationId: restart
+      summary: Drain, stop the app, start it again and wait until it is ready.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                timeout: {$ref: "#/components/schemas/Duration"}
+                min_ready: {$ref: "#/components/schemas/MinReady"}
+                cluster: {type: boolean, description: "Restart every server, one at a time."}
       responses:
         "200": {$ref: "#/components/responses/Report"}
         default: {$ref: "#/components/responses/Error"}
@@ -656,6 +679,7 @@ components:
     Duration:
       description: A text such as "30s" or "2m", or a number of seconds.
       oneOf: [{type: string}, {type: number}]
+    MinReady: {type: integer, minimum: 0, maximum: 65535, description: First wait until this many other servers are ready.}
     Error:
       type: object
       required: [code, message]
@@ -696,11 +720,13 @@ components:
         critical: {type: boolean, description: "Its loss alone would stop the cluster."}
     Active:
       type: object
-      required: [requests, sessions, transactions]
+      required: [requests, sessions, transactions, held, handed_over]
       properties:
         requests: {type: integer}
         sessions: {type: integer}
         transactions: {type: integer}
+        held: {type: integer, description: "Requests and connections that wait at a gate."}
+        handed_over: {type: integer, description: "Requests and sessions that another member serves."}
     Waiting:
       type: object
       nullable: true
@@ -736,6 +762,17 @@ components:
         timeout: {type: number, description: "The budget in seconds, or -1 for none."}
         notes: {type: array, items: {type: string}}
         waiting_for: {$ref: "#/components/schemas/Waiting"}
+        error: {type: string, description: "Why the operation was not carried out to its end."}
+        members: {type: array, items: {$ref: "#/components/schemas/MemberReport"}}
+    MemberReport:
+      type: object
+      description: One server's part in a cluster's restart.
+      required: [name, result, seconds]
+      properties:
+        name: {type: string}
+        result: {type: string, enum: [ok, failed, timeout, skipped], description: "With `timeout` it is back, but its stop was not clean."}
+        seconds: {type: number}
+        error: {type: string}
     HookReport:
       type: object
       required: [name, result, seconds]

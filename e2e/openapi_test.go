@@ -40,6 +40,10 @@ func TestOpenAPIDescribesAMember(t *testing.T) {
 	if left, _ := c.read("status", "status").(object)["lease_left"].(float64); left <= 0 {
 		t.Errorf("lease_left is %v", left)
 	}
+	rolled := c.call("restart", object{"cluster": true, "min_ready": 1, "timeout": 0.05})
+	if rolled["error"] == nil || rolled["members"] == nil {
+		t.Errorf("a restart with no other server ready gave %v", rolled)
+	}
 }
 
 func tourLocks(c *contract) {
@@ -111,6 +115,7 @@ func tourMembers(c *contract) {
 
 // tourLifeCycle ends the supervisor, so it is the last.
 func tourLifeCycle(c *contract) {
+	c.call("restart", object{"timeout": "1m", "min_ready": 0, "cluster": false})
 	events, session := c.s.listenToEvents(), c.s.openSession()
 	c.used["GET events"] = true
 	c.s.upgrade()
@@ -128,7 +133,7 @@ func tourLifeCycle(c *contract) {
 	c.call("resume", object{"timeout": "1m"})
 
 	c.s.begin()
-	c.call("drain", object{"timeout": 0.05})
+	c.call("drain", object{"timeout": 0.05, "min_ready": 0})
 	c.call("stop", object{"timeout": 0})
 }
 
