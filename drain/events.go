@@ -108,12 +108,12 @@ func (l *Lifecycle) AppExited() {
 
 // Recycle unwinds the stack down to the app, within a budget as strict as a
 // stop's, and waits for that. The state is then Starting until a new app is
-// ready, when the hooks are resumed, unless it is to stay suspended.
-func (l *Lifecycle) Recycle(timeout *time.Duration, staySuspended bool) (Report, error) {
+// ready, when the hooks are resumed, unless it is to stay suspended. Until the
+// app has gone Drain and Resume are refused, so staySuspended is asked only
+// then. It must not block.
+func (l *Lifecycle) Recycle(timeout *time.Duration, staySuspended func() bool) (Report, error) {
 	return l.request(context.Background(), func() {
-		if l.afterwards = serve; staySuspended {
-			l.afterwards = hold
-		}
+		l.staySuspended = staySuspended
 		l.head(recycle, l.timeout(timeout), ErrRestarting)
 	})
 }

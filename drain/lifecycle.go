@@ -24,7 +24,10 @@ type Config struct {
 	// Observe hears each change of state and each line of progress, on the
 	// goroutine that owns the state. It must not block.
 	Observe func(Status)
-	Log     *slog.Logger
+	// Tally, unless nil, hears of each action that has ended or was skipped, on
+	// the same terms.
+	Tally func(Turn)
+	Log   *slog.Logger
 }
 
 // goal is where the life cycle is heading.
@@ -73,15 +76,15 @@ type Lifecycle struct {
 	appDead  bool
 	standby  bool
 	// relaunching says that resume actions wait for a new app to be ready.
-	relaunching bool
-	afterwards  goal   // of a recycle
-	granted     budget // as it was asked for, for the report
-	budget      budget // in force, but for the Cleanup layer
-	cleanup     budget
-	began       time.Time
-	waiters     []chan answer
-	progress    *time.Timer
-	deadline    *time.Timer
+	relaunching   bool
+	staySuspended func() bool // after a recycle
+	granted       budget      // as it was asked for, for the report
+	budget        budget      // in force, but for the Cleanup layer
+	cleanup       budget
+	began         time.Time
+	waiters       []chan answer
+	progress      *time.Timer
+	deadline      *time.Timer
 }
 
 // New returns a Lifecycle in state Starting, with hooks pushed in order.
@@ -194,7 +197,10 @@ func (l *Lifecycle) settleUp() {
 func (l *Lifecycle) relaunch() {
 	unwound := l.report(l.unwinding(App), suspended)
 	l.forgetDrain()
-	l.goal, l.relaunching, l.appReady, l.appDead = l.afterwards, true, false, true
+	l.goal, l.relaunching, l.appReady, l.appDead = serve, true, false, true
+	if l.staySuspended() {
+		l.goal = hold
+	}
 	l.budget = budget{}
 	l.setState(Starting)
 	l.answer(answer{report: unwound})

@@ -182,7 +182,7 @@ func TestRecycle(t *testing.T) {
 		builtin := r.hook("transactions", 0)
 		builtin.Essential = true
 		r.start(Config{Timeout: 10 * time.Second}, builtin, r.hook("A", time.Hour))
-		report, err := r.Recycle(nil, false)
+		report, err := r.Recycle(nil, never)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -203,7 +203,7 @@ func TestRecycle(t *testing.T) {
 	story(t, "gives way to a stop, which repeats nothing", func(t *testing.T, r *rig) {
 		r.start(Config{Timeout: time.Minute}, r.hook("A", 5*time.Second), r.hook("B", 0))
 		time.AfterFunc(time.Second, func() { r.Stop(nil) })
-		if _, err := r.Recycle(nil, false); !errors.Is(err, ErrStopping) {
+		if _, err := r.Recycle(nil, never); !errors.Is(err, ErrStopping) {
 			t.Errorf("got %v", err)
 		}
 		r.wantResults(<-r.report, "B ok 0s, A ok 5s, app ok 0s")

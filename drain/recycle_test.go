@@ -17,7 +17,9 @@ func startToRecycle(t *testing.T, suspendTakes time.Duration) *rig {
 	return r
 }
 
-func (r *rig) recycle(staySuspended bool) Report {
+func never() bool { return false }
+
+func (r *rig) recycle(staySuspended func() bool) Report {
 	r.t.Helper()
 	report, err := r.Recycle(nil, staySuspended)
 	if err != nil {
@@ -30,7 +32,7 @@ func TestRecycleStopsAtTheAppAndResumesOnceTheNextIsReady(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := startToRecycle(t, 0)
 		for range 2 {
-			r.recycle(false)
+			r.recycle(never)
 			r.wantJournal("pre user, pre own, user, own, app, resume own")
 			r.AppReady() // late news of the old app
 			r.wantState(Starting)
@@ -50,7 +52,9 @@ func TestRecycleStopsAtTheAppAndResumesOnceTheNextIsReady(t *testing.T) {
 func TestRecycleKeepsToItsBudgetAndMayStaySuspended(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := startToRecycle(t, time.Hour)
-		if report := r.recycle(true); report.Clean() || report.Seconds != 60 {
+		began := time.Now()
+		decidedLate := func() bool { return time.Since(began) > 0 }
+		if report := r.recycle(decidedLate); report.Clean() || report.Seconds != 60 {
 			t.Errorf("the report is %+v", report)
 		}
 		r.AppStarted()
@@ -72,7 +76,7 @@ func TestOnlyAStopOvertakesARecycle(t *testing.T) {
 			}
 			r.Stop(nil)
 		})
-		if _, err := r.Recycle(nil, false); !errors.Is(err, ErrStopping) {
+		if _, err := r.Recycle(nil, never); !errors.Is(err, ErrStopping) {
 			t.Errorf("the recycle gave %v", err)
 		}
 		<-r.report

@@ -5,12 +5,32 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 )
+
+// stallTimeout is how long the receiver of a handed-over body may leave it unread.
+const stallTimeout = time.Minute
+
+// allowStalls lengthens a link's limit on silence, which the kernel applies to
+// a full window too.
+func allowStalls(link net.Conn) net.Conn {
+	if socket, ok := link.(syscall.Conn); ok {
+		if raw, err := socket.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) {
+				_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(stallTimeout.Milliseconds()))
+			})
+		}
+	}
+	return link
+}
 
 func isHTTP(spec gate.Spec) bool { return spec.Scheme != "tcp" }
 
@@ -30,7 +50,7 @@ func (n *node) httpGates() (gates []openGate, ports []string) {
 func (n *node) offerGates(peers *peer.Net) []string {
 	gates, ports := n.httpGates()
 	for i, g := range gates {
-		peers.Handle(gateChannel(i), g.ServePeer)
+		peers.Handle(gateChannel(i), func(conn net.Conn) { g.ServePeer(allowStalls(conn)) })
 	}
 	return ports
 }
@@ -104,7 +124,8 @@ func (n *node) readyPeers(members []roster.Member, ports []string, position int)
 		}
 		channel := gateChannel(theirs)
 		peers = append(peers, gate.Peer{Key: m.ID + " " + channel, Dial: func(ctx context.Context) (net.Conn, error) {
-			return n.cluster.peers.Dial(ctx, m.ID, channel)
+			conn, err := n.cluster.peers.Dial(ctx, m.ID, channel)
+			return allowStalls(conn), err
 		}})
 	}
 	return peers

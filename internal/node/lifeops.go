@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -85,8 +86,18 @@ func (n *node) resume(ctx context.Context, r timeoutRequest) (Report, error) {
 	if n.lease.takeOver(true) {
 		return Report{}, wire.Errorf(wire.Unavailable, "the cluster has no quorum; the server will resume once it has")
 	}
+	if n.life.State() == drain.Starting {
+		// The actions have a budget, but they may first wait for the app.
+		limit := cmp.Or(r.timeoutOr(0), n.Settings.StartTimeout)
+		var cancel context.CancelFunc
+		ctx, cancel = withLimit(ctx, limit, wire.Errorf(wire.Timeout, "the app is not ready after %s; the server will resume once it is", limit))
+		defer cancel()
+	}
 	resumed, err := n.life.Resume(ctx, r.timeout())
-	return n.reportOf(resumed), err
+	if err != nil {
+		return n.unfinished(err)
+	}
+	return n.reportOf(resumed), nil
 }
 
 func (n *node) stopAndWait(ctx context.Context, r timeoutRequest) (Report, error) {

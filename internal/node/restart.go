@@ -25,8 +25,8 @@ const (
 
 type restarts struct {
 	orders   chan *restartOrder
-	failures int // in a row; only the app's watcher touches it
-	lastExit atomic.Int64
+	failures int          // in a row; only the app's watcher touches it
+	lastExit atomic.Int64 // -1 if no app has exited by itself since the last order
 	rolling  atomic.Bool
 }
 
@@ -77,6 +77,7 @@ func (n *node) runApp(ctx context.Context, tree *supervise.Tree) *restartOrder {
 	var order *restartOrder
 	select {
 	case order = <-n.restarts.orders:
+		n.restarts.lastExit.Store(-1)
 		n.Log.Info("restarting", "reason", "asked through the API")
 	case order = <-exited:
 	}
@@ -100,18 +101,25 @@ func (n *node) runApp(ctx context.Context, tree *supervise.Tree) *restartOrder {
 
 func (n *node) recycle(order *restartOrder) (drain.Report, error) {
 	n.app.replace()
-	drained := n.life.Drained()
-	staySuspended := drained && order.keepDrained || !n.mayServe()
-	if !staySuspended {
+	keepDrained := order.keepDrained && n.life.Drained() && !n.drainedForQuorum()
+	// The quorum may go or return while the old app stops.
+	staySuspended := func() bool { return keepDrained || !n.mayServe() }
+	if !staySuspended() {
 		n.holding.begin(-1)
 	}
 	unwound, err := n.life.Recycle(order.timeout, staySuspended)
-	if err != nil {
+	if err != nil || staySuspended() {
 		n.holding.end()
-	} else if !staySuspended {
+	} else {
 		n.holding.begin(n.Settings.StartTimeout)
 	}
 	return unwound, err
+}
+
+func (n *node) drainedForQuorum() bool {
+	n.lease.mu.Lock()
+	defer n.lease.mu.Unlock()
+	return n.lease.resumeOnReturn
 }
 
 // mayServe is false while something other than a drain keeps the server suspended.
@@ -217,7 +225,8 @@ func (n *node) awaitReturn(ctx context.Context, unwound drain.Report, limit time
 		}
 	case n.ownFailure() != nil:
 		report.Error = n.ownFailure().Error()
-	case errors.Is(err, drain.ErrRestarting), errors.Is(err, drain.ErrStopping) && !n.app.stopWasRequested():
+	case errors.Is(err, drain.ErrRestarting) && n.restarts.lastExit.Load() >= 0,
+		errors.Is(err, drain.ErrStopping) && !n.app.stopWasRequested():
 		report.Error = fmt.Sprintf("the app exited with code %d before it was ready", n.restarts.lastExit.Load())
 	default:
 		return Report{}, err

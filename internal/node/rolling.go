@@ -49,6 +49,8 @@ func (n *node) awaitTurn(ctx context.Context, r drainRequest, limit time.Duratio
 	if !n.clustered() {
 		return wire.Errorf(wire.Conflict, "--min-ready is %d, and this server is in no cluster", minReady)
 	}
+	// A member that the log does not have as ready would yield unchecked.
+	n.awaitKnownReady(ctx)
 	defer n.waits.clear(turnWait)
 	waiting, cancel := withLimit(ctx, limit, nil)
 	defer cancel()
