@@ -29,6 +29,7 @@ func (l *Lifecycle) startAction(e *entry, do Action, reaches phase) {
 		l.config.Log.Warn("hook skipped: no time is left", "hook", e.Name)
 		e.phase = reaches
 		e.note(Skipped, ErrOutOfTime)
+		l.tally(e, Skipped, new(Step))
 		return
 	}
 	a := &action{entry: e, reaches: reaches, started: time.Now(), finished: make(chan error, 1)}
@@ -60,6 +61,7 @@ func (l *Lifecycle) finishAction(err error) {
 	e.finished += a.step.finished
 	e.abandoned = append(e.abandoned, a.step.abandoned...)
 	e.note(resultOf(err), err)
+	l.tally(e, resultOf(err), a.step)
 	if err != nil {
 		l.config.Log.Warn("hook did not finish", "hook", e.Name, "result", resultOf(err), "error", err)
 	}

@@ -114,3 +114,37 @@ func (l *Lifecycle) report(entries []*entry, done phase) Report {
 }
 
 func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
+
+// A Turn is how one action of a hook went.
+type Turn struct {
+	Hook      string
+	Layer     Layer
+	Result    Result
+	Finished  int
+	Abandoned []Work
+	// Unwound says that it was the hook's last in this drain, which Took in all.
+	Unwound bool
+	Took    time.Duration
+}
+
+func (l *Lifecycle) tally(e *entry, result Result, step *Step) {
+	if l.config.Tally != nil {
+		l.config.Tally(Turn{e.Name, e.Layer, result, step.finished, step.abandoned, e.phase == suspended, e.took})
+	}
+}
+
+// Timeline is the report that a stop would give if it ended now: a hook that is
+// not yet unwound is Pending.
+func (l *Lifecycle) Timeline() Report {
+	r := Report{Hooks: []HookReport{}, Abandoned: []Work{}}
+	l.tell(func() {
+		r = l.report(l.unwinding(Last), suspended)
+		if l.goal == serve || l.goal == hold {
+			// What the hooks have gathered is of a resume.
+			for i, hook := range r.Hooks {
+				r.Hooks[i] = HookReport{Name: hook.Name, Result: Pending}
+			}
+		}
+	})
+	return r
+}

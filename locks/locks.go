@@ -168,3 +168,16 @@ func (s *Store) Unsettled() (txs []Transaction, changed <-chan struct{}) {
 // Meta returns the rows of a meta table, as a list for encoding/json: this
 // member's, or those of the whole cluster.
 func (s *Store) Meta(table string, cluster bool) (any, error) { return s.inner.Meta(table, cluster) }
+
+// Stats are the locks of this member's sessions now, and counts since Open.
+type Stats struct {
+	Held, Waiting                    int
+	Waits, Deadlocks, ForcedReleases uint64
+}
+
+// Stats counts this member's locks.
+func (s *Store) Stats() Stats { return Stats(s.inner.Stats()) }
+
+// Contended describes up to limit locks that are waited for, anywhere in the
+// cluster, as a list for encoding/json.
+func (s *Store) Contended(limit int) any { return s.inner.Contended(limit) }

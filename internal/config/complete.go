@@ -36,7 +36,7 @@ func (s *Settings) complete(getenv func(string) string) error {
 		s.DataDir = defaultDataDir(getenv)
 	}
 	s.sizeBudget(getenv("KUBERNETES_SERVICE_HOST") != "" && !s.Locator)
-	return errors.Join(s.checkGates(), s.loadGateTLS(), s.checkReady(), s.checkReport(), s.checkFailover())
+	return errors.Join(s.checkGates(), s.loadGateTLS(), s.checkReady(), s.checkReport(), s.checkFailover(), s.completeUI())
 }
 
 func defaultDataDir(getenv func(string) string) string {
@@ -120,7 +120,7 @@ func (s *Settings) checkGates() error {
 
 func (s *Settings) listensAt(address string) bool {
 	host, port, _ := net.SplitHostPort(address)
-	own := []string{s.HTTP}
+	own := []string{s.HTTP, s.UI}
 	for _, spec := range s.Gates {
 		own = append(own, spec.Listen)
 	}
@@ -146,6 +146,19 @@ func (s *Settings) loadGateTLS() error {
 		return fmt.Errorf("cannot load --gate-cert and --gate-key: %w", err)
 	}
 	s.GateTLS = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	return nil
+}
+
+func (s *Settings) completeUI() error {
+	if s.UI == "" {
+		return nil
+	}
+	if isRemote(s.UI) && s.UIToken == "" {
+		return fmt.Errorf("--ui %s is not on loopback, so it needs --ui-token: `fwdsupervisor keygen` makes one", s.UI)
+	}
+	bound, _, _ := net.SplitHostPort(s.UI)
+	own, _ := os.Hostname() // without it, --ui-host does the same
+	s.UIHosts = slices.DeleteFunc(append(s.UIHosts, bound, own), func(host string) bool { return host == "" })
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/probe"
@@ -80,8 +81,19 @@ func serverOptions() []Option {
 			set: func(s *Settings, v string) error { return parsePath(&s.Socket, v) }},
 		{Name: "data-dir", Usage: "`FOLDER` for durable state (default: $STATE_DIRECTORY, /var/lib/fwdsupervisor or the XDG state folder)",
 			set: func(s *Settings, v string) error { return parsePath(&s.DataDir, v) }},
-		{Name: "http", Usage: "serve /livez and /readyz on `ADDRESS`",
+		{Name: "http", Usage: "serve /livez, /readyz and /metrics on `ADDRESS`",
 			set: func(s *Settings, v string) error { return parseAddress(&s.HTTP, v) }},
+		{Name: "ui", Usage: "serve the read-only status page on `ADDRESS`; a bare port is on loopback",
+			set: func(s *Settings, v string) error {
+				if !strings.Contains(v, ":") {
+					v = "127.0.0.1:" + v
+				}
+				return parseAddress(&s.UI, v)
+			}},
+		{Name: "ui-token", Usage: "the `SECRET` that the page asks for; required off loopback",
+			set: func(s *Settings, v string) error { s.UIToken = v; return nil }},
+		{Name: "ui-host", Shape: List, Usage: "another host `NAME` under which the page is reached",
+			set: func(s *Settings, v string) error { s.UIHosts = append(s.UIHosts, v); return nil }},
 		{Name: "report", Usage: "write the final report to `FILE` as JSON",
 			set: func(s *Settings, v string) error { return parsePath(&s.Report, v) }},
 		{Name: "log-format", Default: "text", Usage: "`FORMAT` of the log: text or json",

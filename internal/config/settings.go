@@ -27,6 +27,9 @@ type Settings struct {
 	HTTP    string
 	Report  string
 
+	UI, UIToken string
+	UIHosts     []string
+
 	LogFormat string
 	LogLevel  slog.Level
 

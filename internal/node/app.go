@@ -119,6 +119,7 @@ func (n *node) startApp() (tree *supervise.Tree, err error) {
 // the restart that this calls for, or nil.
 func (n *node) watchApp(ctx context.Context, tree *supervise.Tree, next chan<- *restartOrder) {
 	n.Log.Info("app started", "command", n.Command[0], "pid", tree.PID(), "socket", n.socket.Addr().String())
+	n.totals.countStart()
 	n.life.AppStarted()
 	alive, cancel := untilClosed(ctx, tree.Exited(), drain.ErrAppExited)
 	defer cancel()

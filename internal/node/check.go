@@ -66,6 +66,9 @@ func warnings(s *config.Settings) []string {
 	if s.WaitForInDoubt && !countsInDoubt {
 		found = append(found, "transactions-recovery-graceful-shutdown is wait, but no probe has \"counts: in-doubt\": only transactions that the app prepares through the API are waited for")
 	}
+	if c := s.Cluster; c.Locking == "raft" && len(c.Locators) < 2 {
+		found = append(found, "the cluster has one locator: until it has three members, the loss of one can stop it; two locators and a server survive any one loss")
+	}
 	// These may be installed later, so they are no error; but a stop is a bad
 	// time to learn of a typo.
 	for _, command := range s.Commands() {

@@ -48,9 +48,8 @@ func (n *node) clusterTerms() (*locks.Cluster, error) {
 			Name: s.Name, Weight: c.Weight, Locator: s.Locator, Group: c.Group,
 			AppVersion: c.AppVersion, Accepts: c.Accepts, Gates: n.offerGates(peers),
 		},
-		Lease: c.Lease,
-		// A cold backup has no app to fence.
-		Rejoin:  c.SuspendOnQuorumLoss || c.Group != "" && !s.StandbyWarm,
+		Lease:   c.Lease,
+		Rejoin:  c.SuspendOnQuorumLoss,
 		Renewed: n.leaseRenewed,
 		Lapsed:  n.leaseLapsed,
 		Refused: n.refused,

@@ -43,6 +43,7 @@ type node struct {
 	api      *api.Server
 
 	socket    *net.UnixListener
+	page      net.Listener
 	health    net.Listener
 	gates     []openGate
 	appNotify *systemd.AppNotify
@@ -52,6 +53,7 @@ type node struct {
 	shared
 	lease      lease
 	live       atomic.Bool // it is the live member of a standby group
+	totals     totals
 	waits      waits
 	holding    holding
 	restarts   restarts
@@ -101,6 +103,7 @@ func Run(c Config) (int, error) {
 	n.attend(&group, func(ctx context.Context) error { n.handleSignals(ctx, signals); return nil })
 	n.attend(&group, func(context.Context) error { return n.api.Serve(n.socket) })
 	n.attend(&group, n.serveHealth)
+	n.attend(&group, n.servePage)
 	n.attend(&group, n.serve)
 	n.attend(&group, n.followLease)
 	n.attend(&group, n.inCluster(n.resumeWhenLive))
@@ -167,14 +170,17 @@ func (n *node) open() (err error) {
 			return err
 		}
 	}
+	hooks := n.stack()
+	n.totals.init(hooks)
 	n.life = drain.New(drain.Config{
 		Timeout:        n.Settings.Timeout,
 		CleanupTimeout: n.Settings.CleanupTimeout,
 		AnnounceDelay:  n.Settings.AnnounceDelay,
 		StartSuspended: n.Settings.StartsSuspended(),
+		Tally:          n.totals.add,
 		Observe:        n.observe,
 		Log:            n.Log,
-	}, n.stack()...)
+	}, hooks...)
 	n.api = n.newAPI()
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/metrics"
 	"github.com/fwdsupervisor/fwdsupervisor/systemd"
 )
 
@@ -44,6 +45,12 @@ func (n *node) openPorts() (err error) {
 			return err
 		}
 		n.closeLater(n.health.Close)
+	}
+	if s.UI != "" {
+		if n.page, err = n.listen("--ui", s.UI); err != nil {
+			return err
+		}
+		n.closeLater(n.page.Close)
 	}
 	if s.StickyCookie != "" {
 		n.sticky = gate.NewSticky(s.StickyCookie, s.StickyIdle, &n.sessions, &n.stickyRequests)
@@ -93,7 +100,7 @@ func (n *node) listen(flag, address string) (listener net.Listener, err error) {
 	return listener, nil
 }
 
-// serveHealth answers probes. They pass no gate, so they are never work.
+// serveHealth answers probes and scrapes. They pass no gate, so they are never work.
 func (n *node) serveHealth(context.Context) error {
 	if n.health == nil {
 		return nil
@@ -110,16 +117,25 @@ func (n *node) serveHealth(context.Context) error {
 		}
 		fmt.Fprintln(w, state)
 	})
+	mux.Handle("GET /metrics", metrics.Handler(n.sample))
+	return n.serveHTTP("--http", n.health, mux)
+}
+
+// serveHTTP serves until listener, which may be nil, is closed.
+func (n *node) serveHTTP(flag string, listener net.Listener, handler http.Handler) error {
+	if listener == nil {
+		return nil
+	}
 	server := &http.Server{
-		Handler:      mux,
+		Handler:      handler,
 		ReadTimeout:  healthTimeout,
 		WriteTimeout: healthTimeout,
 		IdleTimeout:  time.Minute,
 		ErrorLog:     slog.NewLogLogger(n.Log.Handler(), slog.LevelDebug),
 	}
 	defer server.Close()
-	if err := server.Serve(n.health); !errors.Is(err, net.ErrClosed) {
-		return fmt.Errorf("cannot serve --http: %w", err)
+	if err := server.Serve(listener); !errors.Is(err, net.ErrClosed) {
+		return fmt.Errorf("cannot serve %s: %w", flag, err)
 	}
 	return nil
 }

@@ -87,6 +87,36 @@ func (m *Machine) keysInUse(yield func(string) bool) {
 	}
 }
 
+// Contention is a lock that is waited for, with the first few of its parties.
+type Contention struct {
+	LockInfo
+	Holding int `json:"holding"`
+	Waiting int `json:"waiting"`
+}
+
+// Contended describes the first limit keys that have waiters.
+func (m *Machine) Contended(limit int) []Contention {
+	const few = 10
+	keys := slices.Sorted(maps.Keys(m.queues))
+	found := make([]Contention, min(len(keys), limit))
+	for i := range found {
+		lock := m.Lock(keys[i])
+		found[i] = Contention{Holding: len(lock.Holders), Waiting: len(lock.Waiters)}
+		found[i].LockInfo = LockInfo{lock.Key, lock.Holders[:min(few, len(lock.Holders))], lock.Waiters[:min(few, len(lock.Waiters))]}
+	}
+	return found
+}
+
+// HeldBy counts the locks that a run's sessions hold.
+func (m *Machine) HeldBy(id RunID) (held int) {
+	if r := m.runs[id]; r != nil {
+		for _, s := range r.sessions {
+			held += s.plain.len + s.scoped.len
+		}
+	}
+	return held
+}
+
 // Transactions lists all that are known, oldest first.
 func (m *Machine) Transactions() []TxInfo { return describeTxs(m.txs) }
 

@@ -137,8 +137,10 @@ func (s *Store) applied(c *call, result machine.Result) {
 	delete(s.pending, c.Number)
 	s.backlog -= c.weight
 	if result.Waiting {
+		s.stats.Waits++
 		s.startWait(c)
 	} else {
+		s.countRefusal(result.Err)
 		c.finish(result)
 	}
 	for _, read := range c.reads {

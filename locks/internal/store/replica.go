@@ -38,6 +38,7 @@ func (s replica) Apply(c *machine.Command) {
 	// Events go first: whoever has the reply finds its consequences in place.
 	for i := range events {
 		if e := &events[i]; e.Run == s.run || e.Run == 0 {
+			s.countForced(c, e)
 			s.handle(e)
 		}
 	}
@@ -58,6 +59,7 @@ func (s *Store) handle(e *machine.Event) {
 	}
 	switch e.Kind {
 	case machine.WaitEnded:
+		s.countRefusal(e.Result.Err)
 		s.endWait(e.Ref, e.Result)
 	case machine.LockLost:
 		s.tellLockLost(e)

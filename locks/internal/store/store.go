@@ -49,6 +49,7 @@ type Store struct {
 	refusal  error            // why no more commands are taken
 	number   uint64           // of the last command proposed
 	told     uint64           // events for this run that were seen
+	stats    Stats            // only its counters
 	pending  map[uint64]*call // proposed, not yet applied
 	backlog  int              // the weight of pending
 	waiting  map[uint64]*call // acquires that are queued
