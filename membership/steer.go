@@ -11,7 +11,11 @@ import (
 )
 
 const (
-	probeTimeout = 400 * time.Millisecond
+	// A probe is patient, unless a leaving voter has only moments to spare.
+	patientProbe = 3 * time.Second
+	hastyProbe   = 400 * time.Millisecond
+	// promotionLag bounds the time from a probe to the promotion that rests on it.
+	promotionLag = 250 * time.Millisecond
 	// silentFor is how long a server that missed a probe is not asked again, so
 	// that a leave of several steps pays for the timeout once.
 	silentFor     = 200 * time.Millisecond
@@ -69,14 +73,17 @@ func (h *helm) step(ctx context.Context) (stepped bool, err error) {
 		h.caughtUp = err == nil
 		return true, err
 	}
-	seats := h.seats()
+	members, changed := h.config.Members()
+	seats := h.seats(members)
 	change, id := h.nextListener(seats)
 	if change == 0 {
 		// Probing is for when something would change if all were well.
 		if change, _ = nextChange(seats); change == 0 {
 			return false, nil
 		}
-		h.probe(ctx, seats)
+		if !h.probe(ctx, seats, changed) {
+			return true, nil
+		}
 		if change, id = nextChange(seats); change == 0 {
 			return false, errUnsettled
 		}
@@ -91,8 +98,7 @@ func (h *helm) step(ctx context.Context) (stepped bool, err error) {
 }
 
 // seats assumes that every server is reachable and caught up.
-func (h *helm) seats() []seat {
-	members, _ := h.config.Members()
+func (h *helm) seats(members []roster.Member) []seat {
 	var seats []seat
 	for _, server := range h.config.Consensus.Servers() {
 		s := seat{id: server.ID, voter: server.Voter, leader: server.ID == h.id, reachable: true, caughtUp: true}
@@ -125,9 +131,22 @@ func (h *helm) nextListener(seats []seat) (roster.Change, string) {
 	return 0, ""
 }
 
-func (h *helm) probe(ctx context.Context, seats []seat) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+// probe returns false if the members have changed meanwhile: one that has just
+// left must not be given a vote.
+func (h *helm) probe(ctx context.Context, seats []seat, changed <-chan struct{}) bool {
+	timeout := patientProbe
+	if slices.ContainsFunc(seats, func(s seat) bool { return s.voter && s.state == roster.Left }) {
+		timeout = hastyProbe
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	go func() {
+		select {
+		case <-changed:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
 	var probes sync.WaitGroup
 	var asked []*seat
 	for i := range seats {
@@ -145,24 +164,34 @@ func (h *helm) probe(ctx context.Context, seats []seat) {
 		}
 	}
 	probes.Wait()
+	select {
+	case <-changed:
+		return false
+	default:
+	}
 	for _, s := range asked {
 		if delete(h.silent, s.id); !s.reachable {
 			h.silent[s.id] = time.Now()
 		}
 	}
+	return true
 }
 
 // GiveUpVote waits, once the log has recorded that this member left, until the
 // leader has taken its vote. The last member keeps it, and so does one that
 // finds no heir before ctx ends.
 func (c *Cluster) GiveUpVote(ctx context.Context) error {
+	// A leader that probed this member just before it left may yet promote it.
+	mayBePromoted := c.config.Consensus.ProbedAt().Add(promotionLag)
 	for {
 		voters := slices.DeleteFunc(c.config.Consensus.Servers(), func(s roster.Server) bool { return !s.Voter })
 		members, _ := c.config.Members()
 		survivors := slices.ContainsFunc(members, func(m roster.Member) bool { return m.State == roster.Alive })
 		switch {
 		case !slices.Contains(voters, roster.Server{ID: c.id, Voter: true}):
-			return nil
+			if time.Now().After(mayBePromoted) || ctx.Err() != nil {
+				return nil
+			}
 		case len(voters) == 1 && (!survivors || ctx.Err() != nil):
 			c.config.Log.Info("this member keeps the last vote: the cluster needs its data folder to start again")
 			return nil

@@ -2,10 +2,15 @@ package node
 
 import (
 	"context"
+	"errors"
 	"os"
+	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/standby"
 )
+
+const resumeRetry = 50 * time.Millisecond
 
 // standBy shows the state Standby until the returned function is called.
 func (n *node) standBy() (over func()) {
@@ -70,10 +75,29 @@ func (n *node) awaitColdTurn() bool {
 
 // resumeWhenLive wakes a warm backup's app.
 func (n *node) resumeWhenLive(context.Context) error {
-	if n.final.StandbyWarm && n.awaitLive() && !n.final.StartSuspended {
-		_, _ = n.life.Resume(unawaited(), nil) // its progress is in the log
+	if !n.final.StandbyWarm {
+		return nil
 	}
-	return nil
+	// One whose app is still starting must not beat a backup that is ready.
+	select {
+	case <-n.started:
+	case <-n.opening.Done():
+		return nil
+	}
+	if !n.awaitLive() || n.final.StartSuspended {
+		return nil
+	}
+	for {
+		// Its progress is in the log. A restart that began as a backup's ends suspended.
+		if _, err := n.life.Resume(n.opening, nil); !errors.Is(err, drain.ErrRestarting) {
+			return nil
+		}
+		select {
+		case <-time.After(resumeRetry):
+		case <-n.opening.Done():
+			return nil
+		}
+	}
 }
 
 func (n *node) isBackup() bool { return n.Settings.Cluster.Group != "" && !n.live.Load() }

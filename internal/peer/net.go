@@ -214,6 +214,11 @@ func (l *link) Close() error {
 	return l.raw.Close()
 }
 
+// CloseWrite and SyscallConn let a gate treat a link as it does a client's socket.
+func (l *link) CloseWrite() error { return l.Conn.(interface{ CloseWrite() error }).CloseWrite() }
+
+func (l *link) SyscallConn() (syscall.RawConn, error) { return l.raw.(syscall.Conn).SyscallConn() }
+
 // Close breaks every connection and waits for the handlers.
 func (n *Net) Close() error {
 	n.cancel()

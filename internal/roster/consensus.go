@@ -1,6 +1,9 @@
 package roster
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Identity is what a member keeps beside its raft log, and loses with it.
 type Identity struct {
@@ -58,4 +61,6 @@ type Consensus interface {
 	Apply(ctx context.Context, change Change, id string) error
 	// Probe asks a server how many entries it is behind this one.
 	Probe(ctx context.Context, id string) (lag uint64, err error)
+	// ProbedAt is when this member last answered a probe.
+	ProbedAt() time.Time
 }

@@ -26,7 +26,10 @@ const (
 	beatsPerLease = 10
 )
 
-var errReplaced = errors.New("the file was removed or replaced")
+var (
+	errReplaced    = errors.New("the file was removed or replaced")
+	errOverwritten = errors.New("someone else has written to the file")
+)
 
 // Config says how to take a lock. Its functions must be quick.
 type Config struct {
@@ -65,7 +68,7 @@ func Acquire(ctx context.Context, config Config) (*Lock, error) {
 		if l.file != nil {
 			_ = l.file.Close()
 		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) && !errors.Is(err, errReplaced) {
+		if !errors.Is(err, syscall.EWOULDBLOCK) && !errors.Is(err, errReplaced) && !errors.Is(err, errOverwritten) {
 			return nil, fmt.Errorf("cannot use --standby-file %s: %w", config.Path, err)
 		}
 		if err := pause(ctx); err != nil {
@@ -95,13 +98,23 @@ func (l *Lock) take(ctx context.Context) (err error) {
 		}
 		return err
 	}
-	inode, err := l.awaitSilence(ctx)
+	inode, released, err := l.awaitSilence(ctx)
 	if err != nil {
 		return err
 	}
 	l.record = record{Kind: kind, Format: format, Member: l.config.Member, Run: rand.Text(), Inode: inode, LeaseMS: l.config.Lease.Milliseconds()}
-	since := time.Now()
 	if err := l.write(); err != nil {
+		return err
+	}
+	// Reading the claim back shows a rival whose lock does not exclude ours, and
+	// a file that was replaced while this process stood still.
+	if !released {
+		if err := pause(ctx); err != nil {
+			return err
+		}
+	}
+	since := time.Now()
+	if err := l.amend(func(r *record) { r.Beat++ }); err != nil {
 		return err
 	}
 	l.lapse = time.AfterFunc(time.Until(since.Add(roster.LapseAfter(l.config.Lease))), func() {
@@ -113,29 +126,29 @@ func (l *Lock) take(ctx context.Context) (err error) {
 
 // awaitSilence returns once no earlier holder's app can be alive. An empty file
 // proves nothing: it may have been deleted under a live holder.
-func (l *Lock) awaitSilence(ctx context.Context) (inode uint64, err error) {
+func (l *Lock) awaitSilence(ctx context.Context) (inode uint64, released bool, err error) {
 	var last []byte
 	var since time.Time
 	for {
 		data, inode, err := l.read()
 		if err != nil {
-			return 0, err
+			return 0, false, err
 		}
 		if since.IsZero() || !bytes.Equal(data, last) {
 			last, since = data, time.Now()
 		}
 		before, err := parseRecord(data)
 		if err != nil {
-			return 0, err
+			return 0, false, err
 		}
 		lease := max(l.config.Lease, time.Duration(before.LeaseMS)*time.Millisecond)
 		// The mark in a copy of the file says nothing about the original.
-		if before.Released && before.Inode == inode || time.Since(since) >= lease {
-			return inode, nil
+		if released := before.Released && before.Inode == inode; released || time.Since(since) >= lease {
+			return inode, released, nil
 		}
 		l.config.Waiting(fmt.Sprintf("%s of silence in %s, which has no mark of a clean release", lease, l.config.Path))
 		if err := pause(ctx); err != nil {
-			return 0, err
+			return 0, false, err
 		}
 	}
 }
@@ -177,7 +190,7 @@ func (l *Lock) amend(edit func(*record)) error {
 		return err
 	}
 	if !bytes.Equal(data, l.record.encode()) {
-		return errors.New("someone else has written to the file")
+		return errOverwritten
 	}
 	edit(&l.record)
 	return l.write()

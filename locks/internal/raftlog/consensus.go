@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -102,11 +103,20 @@ func (l *Log) Probe(ctx context.Context, id string) (lag uint64, err error) {
 	return own - min(own, theirs), err
 }
 
+// ProbedAt implements roster.Consensus.
+func (l *Log) ProbedAt() time.Time {
+	if at := l.probedAt.Load(); at != nil {
+		return *at
+	}
+	return time.Time{}
+}
+
 // serveProbe stays silent while the disk fails, since this member then cannot
 // stand behind a vote.
 func (l *Log) serveProbe(conn net.Conn) {
 	defer conn.Close()
 	if !l.disk.failing.Load() {
+		l.probedAt.Store(new(time.Now()))
 		_ = peer.WriteJSON(conn, l.raft.LastIndex())
 	}
 }

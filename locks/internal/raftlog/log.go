@@ -43,13 +43,14 @@ type Config struct {
 
 // Log implements store.Log and roster.Consensus.
 type Log struct {
-	config  Config
-	timeout time.Duration // of an election
-	disk    *disk
-	outbox  *batch.Outbox
-	fsm     *fsm
-	raft    *raft.Raft
-	started atomic.Bool
+	config   Config
+	timeout  time.Duration // of an election
+	disk     *disk
+	outbox   *batch.Outbox
+	fsm      *fsm
+	raft     *raft.Raft
+	started  atomic.Bool
+	probedAt atomic.Pointer[time.Time]
 
 	ctx     context.Context
 	cancel  context.CancelFunc

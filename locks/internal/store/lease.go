@@ -185,7 +185,7 @@ func (s *Store) lapse(ended bool) {
 		s.later(func() { l.Lapsed(rejoin) })
 	}
 	s.failCalls(s.number, errNoQuorum)
-	if !rejoin || acted && !(l.Rejoin && idle) {
+	if !rejoin || acted && (!l.Rejoin || !idle) {
 		s.dropSessions()
 	}
 	stop(l.timer)
