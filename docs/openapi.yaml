@@ -3,7 +3,8 @@ info:
   title: fwdsupervisor local API
   version: "1"
   description: |
-    HTTP/1.1 and JSON on the Unix socket that `FWDSUPERVISOR_SOCKET` names. api.md and locks.md explain the operations.
+    HTTP/1.1 and JSON on the Unix socket that `FWDSUPERVISOR_SOCKET` names. api.md, locks.md and directory.md
+    explain the operations.
     A request has at most 4 MiB, and an unknown field in it is refused. Replies may gain fields: ignore those that you
     do not know.
 servers:
@@ -576,6 +577,236 @@ paths:
         "200": {$ref: "#/components/responses/Empty"}
         default: {$ref: "#/components/responses/Error"}
 
+  /directory/get:
+    post:
+      operationId: directoryGet
+      summary: Read a node of the directory.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [path]
+              properties:
+                path: {$ref: "#/components/schemas/Path"}
+      responses:
+        "200":
+          description: The node.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [path, name, class, attributes, children, version, stale]
+                properties:
+                  path: {$ref: "#/components/schemas/Path"}
+                  name: {type: string}
+                  class: {type: string}
+                  value: {type: string}
+                  attributes: {$ref: "#/components/schemas/Attributes"}
+                  children: {type: integer}
+                  version: {type: integer, format: int64}
+                  stale: {type: boolean}
+                  problem: {type: string, description: Why it is stale.}
+        default: {$ref: "#/components/responses/Error"}
+  /directory/list:
+    post:
+      operationId: directoryList
+      summary: Read a node's children, by default the root's.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                path: {$ref: "#/components/schemas/Path"}
+      responses:
+        "200":
+          description: The children, in order.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [path, nodes, version, stale]
+                properties:
+                  path: {$ref: "#/components/schemas/Path"}
+                  nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+                  version: {type: integer, format: int64}
+                  stale: {type: boolean}
+                  problem: {type: string, description: Why it is stale.}
+        default: {$ref: "#/components/responses/Error"}
+  /directory/status:
+    post:
+      operationId: directoryStatus
+      summary: Say where the directory is, and whether this node follows it.
+      responses:
+        "200":
+          description: The status.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [store, version, stale]
+                properties:
+                  store: {type: string, enum: [file, redis]}
+                  file: {type: string}
+                  version: {type: integer, format: int64}
+                  stale: {type: boolean}
+                  problem: {type: string, description: Why it is stale.}
+        default: {$ref: "#/components/responses/Error"}
+  /directory/set:
+    post:
+      operationId: directorySet
+      summary: Change what is named of a node, and create what is missing of its path.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [path]
+              properties:
+                path: {$ref: "#/components/schemas/Path"}
+                class: {type: string}
+                value: {$ref: "#/components/schemas/Scalar"}
+                attributes: {$ref: "#/components/schemas/Attributes"}
+                version: {type: integer, format: int64, description: Write only if the directory is at this version.}
+                session: {type: string, description: The session whose locks the write counts on.}
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        default: {$ref: "#/components/responses/Error"}
+  /directory/delete:
+    post:
+      operationId: directoryDelete
+      summary: Remove a node and all below it.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [path]
+              properties:
+                path: {$ref: "#/components/schemas/Path"}
+                version: {type: integer, format: int64, description: Write only if the directory is at this version.}
+                session: {type: string, description: The session whose locks the write counts on.}
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        default: {$ref: "#/components/responses/Error"}
+  /directory/batch:
+    post:
+      operationId: directoryBatch
+      summary: Make all of the changes, or none.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [changes]
+              properties:
+                changes: {type: array, minItems: 1, maxItems: 10000, items: {$ref: "#/components/schemas/Change"}}
+                version: {type: integer, format: int64, description: Write only if the directory is at this version.}
+                session: {type: string, description: The session whose locks the write counts on.}
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        default: {$ref: "#/components/responses/Error"}
+  /directory/lock:
+    post:
+      operationId: directoryLock
+      summary: Lock a path and all below it. The default `wait` is 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [session, path]
+              properties:
+                session: {type: string}
+                path: {$ref: "#/components/schemas/Path"}
+                mode: {type: string, enum: [share, exclusive], default: exclusive}
+                wait: {$ref: "#/components/schemas/Duration"}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /directory/unlock:
+    post:
+      operationId: directoryUnlock
+      summary: Free the session's lock on a path.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [session, path]
+              properties:
+                session: {type: string}
+                path: {$ref: "#/components/schemas/Path"}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /directory/import:
+    post:
+      operationId: directoryImport
+      summary: Replace the whole directory, after saving it.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [xml]
+              properties:
+                xml: {type: string}
+                force: {type: boolean, description: Replace a higher version too.}
+      responses:
+        "200": {$ref: "#/components/responses/Imported"}
+        default: {$ref: "#/components/responses/Error"}
+  /directory/export:
+    post:
+      operationId: directoryExport
+      summary: Read the whole directory, if it has at most 4 MiB.
+      responses:
+        "200":
+          description: The document.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [xml, version, stale]
+                properties:
+                  xml: {type: string}
+                  version: {type: integer, format: int64}
+                  stale: {type: boolean}
+                  problem: {type: string, description: Why it is stale.}
+        default: {$ref: "#/components/responses/Error"}
+  /directory/xml:
+    get:
+      operationId: getDirectoryXML
+      summary: Read the whole directory, of any size.
+      responses:
+        "200":
+          description: The document, which is this node's copy if Redis is down.
+          content:
+            application/xml:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putDirectoryXML
+      summary: The same as directory/import, for a file of up to 64 MiB in any encoding.
+      parameters:
+        - {name: force, in: query, schema: {type: boolean, default: false}}
+      requestBody:
+        required: true
+        content:
+          application/xml:
+            schema: {type: string}
+      responses:
+        "200": {$ref: "#/components/responses/Imported"}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   requestBodies:
     Budget:
@@ -638,6 +869,26 @@ components:
               keys: {type: array, items: {$ref: "#/components/schemas/Name"}}
 
   responses:
+    Written:
+      description: The directory's new version.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [version]
+            properties:
+              version: {type: integer, format: int64}
+    Imported:
+      description: The outcome.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [version, changed]
+            properties:
+              version: {type: integer, format: int64}
+              changed: {type: boolean}
+              saved: {type: string, description: Where the replaced version is.}
     Empty:
       description: Done.
       content:
@@ -674,6 +925,34 @@ components:
               error: {$ref: "#/components/schemas/Error"}
 
   schemas:
+    Path: {type: string, maxLength: 4096, example: /server/default/cluster-mode}
+    Scalar: {oneOf: [{type: string}, {type: number}, {type: boolean}]}
+    Attributes:
+      type: array
+      items:
+        type: object
+        required: [name, value]
+        properties:
+          name: {type: string}
+          value: {type: string}
+    Node:
+      type: object
+      required: [name, class, attributes, children]
+      properties:
+        name: {type: string}
+        class: {type: string}
+        value: {type: string}
+        attributes: {$ref: "#/components/schemas/Attributes"}
+        children: {type: integer}
+    Change:
+      type: object
+      required: [op, path]
+      properties:
+        op: {type: string, enum: [set, delete]}
+        path: {$ref: "#/components/schemas/Path"}
+        class: {type: string}
+        value: {$ref: "#/components/schemas/Scalar"}
+        attributes: {$ref: "#/components/schemas/Attributes"}
     Name: {type: string, minLength: 1, maxLength: 1024, description: At most 1 KiB of UTF-8.}
     Value: {nullable: true, description: Any JSON of at most 1 MiB.}
     Duration:
@@ -710,13 +989,15 @@ components:
       properties:
         name: {type: string}
         state: {type: string, enum: [alive, left, failed]}
-        status: {type: string, enum: [unready, ready, stopping], description: "Only while it is alive."}
+        status: {type: string, enum: [unready, ready, standby, stopping], description: "Only while it is alive."}
         role: {type: string, enum: [server, locator]}
         voter: {type: boolean}
         leader: {type: boolean}
         weight: {type: integer}
         address: {type: string, description: "Where it gossips, or last did."}
         app_version: {type: string}
+        group: {type: string, description: "Its standby group."}
+        live: {type: boolean, description: "It is the live member of its group."}
         critical: {type: boolean, description: "Its loss alone would stop the cluster."}
     Active:
       type: object
