@@ -74,7 +74,7 @@ func writes(t *testing.T, n *node) {
 
 func refusals(t *testing.T, n *node) {
 	n.want("set", `{"path":"/a","version":2}`, "conflict:")
-	n.want("set", `{"path":"/a","verison":3}`, "invalid:")
+	n.want("set", `{"path":"/a","revision":3}`, "invalid:")
 	n.want("set", `{"path":"/server/default/port","value":"many"}`, "invalid:", "integer")
 	n.want("set", `{"path":"/server","value":"x"}`, "invalid:", "container")
 	n.want("set", `{"path":"/a","value":"\u0000"}`, "invalid:", "U+0000")

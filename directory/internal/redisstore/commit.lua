@@ -2,7 +2,7 @@
 -- so all that can fail comes first. After the request and the stream's entry,
 -- ARGV has pairs of a record's id and its new value, empty to remove it.
 local request, entry = cjson.decode(ARGV[1]), ARGV[2]
-local version, write = head()
+local version, write, numbering = head()
 
 -- A write's id is in the history exactly if it was made, so a retry is harmless.
 if tonumber(version) >= tonumber(request.version) and redis.call('HGET', history, request.version) == request.write then
@@ -19,7 +19,7 @@ if lock then return {'locked', lock} end
 -- A writer that lost a race goes next, so that a slow node is not starved.
 local next_up = redis.call('GET', turn)
 if next_up and next_up ~= request.writer then return {'again', ''} end
-if write ~= request.previous then
+if write ~= request.previous or not request.staged and numbering ~= request.numbering then
   redis.call('SET', turn, request.writer, 'PX', request.turn)
   return {'again', ''}
 end
@@ -48,7 +48,7 @@ for i = 3, #ARGV, 2 do
     redis.call('HSET', tree, ARGV[i], ARGV[i + 1])
   end
 end
-redis.call('HSET', tree, 'version', request.version, 'write', request.write, 'cursor', cursor)
+redis.call('HSET', tree, 'version', request.version, 'write', request.write, 'cursor', cursor, 'numbering', request.numbering)
 redis.call('HSET', history, request.version, request.write)
 redis.call('HDEL', history, request.forget)
 if next_up then redis.call('UNLINK', turn) end

@@ -3,8 +3,8 @@
 local tree, history, changes, locks, turn, staged = unpack(KEYS)
 
 local function head()
-  local fields = redis.call('HMGET', tree, 'version', 'write')
-  return fields[1] or '0', fields[2] or ''
+  local fields = redis.call('HMGET', tree, 'version', 'write', 'numbering')
+  return fields[1] or '0', fields[2] or '', fields[3] or ''
 end
 
 local function now()

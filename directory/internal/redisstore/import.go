@@ -72,7 +72,8 @@ func (u *upload) replace(ctx context.Context, old *tree.Tree, from, to position)
 			return result, unchanged(err)
 		}
 	}
-	r := request{Turn: importTurn.Milliseconds(), Claims: []claim{{"/", true}}, Staged: u.records}
+	to.numbering = rand.Text()
+	r := request{Numbering: to.numbering, Turn: importTurn.Milliseconds(), Claims: []claim{{"/", true}}, Staged: u.records}
 	e := entry{Change: store.Everything(to.version, u.Member), Write: to.write, Previous: from.write}
 	if to.cursor, err = u.commit(ctx, append(slices.Clip(u.keys), u.key), r, e); err != nil {
 		return result, err

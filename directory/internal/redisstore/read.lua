@@ -1,7 +1,8 @@
 -- Returns the head, the number of records, the write that made the caller's
--- version, the stream's last id, and the changes from the caller's cursor on.
+-- version, the stream's last id, the numbering, and the changes from the
+-- caller's cursor on.
 local known, cursor, count = unpack(ARGV)
-local version, write = head()
+local version, write, numbering = head()
 local last = redis.call('HGET', tree, 'cursor') or '0-0'
 local entries = {}
 if cursor ~= '' and cursor ~= last then
@@ -10,5 +11,5 @@ if cursor ~= '' and cursor ~= last then
     entries[#entries + 1] = entry[2][2]
   end
 end
-local records = tostring(math.max(0, redis.call('HLEN', tree) - 3))
-return {version, write, records, redis.call('HGET', history, known) or '', last, unpack(entries)}
+local records = tostring(math.max(0, redis.call('HLEN', tree) - 4))
+return {version, write, records, redis.call('HGET', history, known) or '', last, numbering, unpack(entries)}

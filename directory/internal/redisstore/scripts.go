@@ -48,7 +48,12 @@ type position struct {
 	version uint64
 	write   string
 	cursor  string // in the stream; empty if unknown
+	// numbering names the import that gave the records their ids. The same XML
+	// read again gets other ids, so a tree from a file has none.
+	numbering string
 }
+
+func (p position) after(e entry) position { return position{e.Version, e.Write, e.cursor, p.numbering} }
 
 // A head is Redis's position, with a write of "" if it is empty.
 type head struct {
@@ -63,10 +68,10 @@ func (s *Store) readHead(ctx context.Context, from position) (h head, err error)
 	if err != nil {
 		return h, s.failed(err)
 	}
-	h.write, h.ancestor, h.cursor = reply[1], reply[3], reply[4]
+	h.write, h.ancestor, h.cursor, h.numbering = reply[1], reply[3], reply[4], reply[5]
 	h.records, _ = strconv.Atoi(reply[2])
 	h.version, err = strconv.ParseUint(reply[0], 10, 64)
-	for rest := reply[5:]; len(rest) > 0 && err == nil; rest = rest[2:] {
+	for rest := reply[6:]; len(rest) > 0 && err == nil; rest = rest[2:] {
 		e := entry{cursor: rest[0]}
 		err = json.Unmarshal([]byte(rest[1]), &e)
 		h.entries = append(h.entries, e)

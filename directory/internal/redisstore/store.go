@@ -93,13 +93,7 @@ func Open(ctx context.Context, o Options) (_ *Store, err error) {
 
 func (s *Store) await(ctx context.Context) error {
 	for said := ""; ; {
-		err := s.sync(ctx)
-		if refused(err) {
-			// Without a password, Redis calls a long command a protocol error.
-			if short := s.client.Ping(ctx).Err(); redis.IsAuthError(short) {
-				err = s.failed(short)
-			}
-		}
+		err := s.greet(ctx)
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 		why := fmt.Sprintf("Redis at %s to answer", s.Address)
 		switch {
@@ -122,6 +116,17 @@ func (s *Store) await(ctx context.Context) error {
 			return fmt.Errorf("gave up waiting for %s: %w", why, err)
 		}
 	}
+}
+
+// greet pings before it synchronises, because Redis answers a long command
+// that lacks a password with a protocol error, which hides the cause.
+func (s *Store) greet(ctx context.Context) error {
+	err := s.client.Ping(ctx).Err()
+	if err == nil || redis.IsPermissionError(err) {
+		return s.sync(ctx)
+	}
+	s.report(s.failed(err))
+	return s.failed(err)
 }
 
 // Refresh implements store.Store. During an outage it leaves the trying to heal.

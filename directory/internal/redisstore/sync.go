@@ -76,6 +76,9 @@ func (s *Store) catchUp(ctx context.Context) error {
 		if h.write == "" || h.version < s.at.version {
 			return s.behind(h)
 		}
+		if h.numbering != s.at.numbering {
+			return s.reload(ctx, h.ancestor)
+		}
 		from := s.at
 		s.replay(h.entries)
 		if s.at.write == h.write {
@@ -114,7 +117,7 @@ func (s *Store) advance(e entry) error {
 	s.mu.Lock()
 	_, err := s.tree.Apply(e.Steps)
 	if err == nil {
-		s.tree.Version, s.at = e.Version, position{e.Version, e.Write, e.cursor}
+		s.tree.Version, s.at = e.Version, s.at.after(e)
 	}
 	s.mu.Unlock()
 	if err == nil {
@@ -149,12 +152,15 @@ func (s *Store) reload(ctx context.Context, ancestor string) error {
 // install makes t the copy. If the old one is foreign to it, the mirror keeps that.
 func (s *Store) install(t *tree.Tree, at position, foreign bool, member string) {
 	s.mu.Lock()
+	renumbered := at.write == s.at.write
 	s.tree, s.at, t.Version = t, at, at.version
 	if foreign {
 		s.mirror.foreign.Store(true)
 	}
 	s.mu.Unlock()
-	s.announce(store.Everything(at.version, member))
+	if !renumbered {
+		s.announce(store.Everything(at.version, member))
+	}
 }
 
 func (s *Store) fetch(ctx context.Context) (t *tree.Tree, at position, err error) {
@@ -180,7 +186,7 @@ func (s *Store) fetchOnce(ctx context.Context) (*tree.Tree, position, error) {
 			break
 		}
 		from := at
-		if at = patch(records, at, h.entries); at.write == h.write && len(records) == h.records {
+		if at = patch(records, at, h.entries); at.write == h.write && at.numbering == h.numbering && len(records) == h.records {
 			t, err := tree.Build(at.version, records)
 			return t, at, err
 		} else if at == from {
@@ -200,25 +206,28 @@ func patch(records map[uint64]*tree.Record, at position, entries []entry) positi
 				delete(records, step.ID)
 			}
 		}
-		at = position{e.Version, e.Write, e.cursor}
+		at = at.after(e)
 	}
 	return at
 }
 
 func (s *Store) scan(ctx context.Context) (map[uint64]*tree.Record, error) {
 	records := map[uint64]*tree.Record{}
-	fields := s.client.HScan(ctx, s.keys[treeKey], 0, "[0-9]*", recordsPerCall).Iterator()
-	for fields.Next(ctx) {
-		id, err := strconv.ParseUint(fields.Val(), 10, 64)
-		fields.Next(ctx)
-		record := new(tree.Record)
-		if err := errors.Join(err, json.Unmarshal([]byte(fields.Val()), record)); err != nil {
-			return nil, s.failed(fmt.Errorf("its record %d is damaged: %w", id, err))
+	for cursor := uint64(0); ; {
+		fields, next, err := s.client.HScan(ctx, s.keys[treeKey], cursor, "[0-9]*", recordsPerCall).Result()
+		if err != nil {
+			return nil, s.failed(err)
 		}
-		records[id] = record
+		for ; len(fields) > 0; fields = fields[2:] {
+			id, err := strconv.ParseUint(fields[0], 10, 64)
+			record := new(tree.Record)
+			if err := errors.Join(err, json.Unmarshal([]byte(fields[1]), record)); err != nil {
+				return nil, s.failed(fmt.Errorf("its record %s is damaged: %w", fields[0], err))
+			}
+			records[id] = record
+		}
+		if cursor = next; cursor == 0 {
+			return records, nil
+		}
 	}
-	if err := fields.Err(); err != nil {
-		return nil, s.failed(err)
-	}
-	return records, nil
 }

@@ -23,17 +23,18 @@ const (
 
 // A request is what commit.lua checks and records.
 type request struct {
-	Version  uint64       `json:"version,string"`
-	Forget   uint64       `json:"forget,string"`
-	Keep     int          `json:"keep,string"`
-	Turn     int64        `json:"turn,string"`
-	Write    string       `json:"write"`
-	Previous string       `json:"previous"`
-	Writer   string       `json:"writer"`
-	Owner    string       `json:"owner"`
-	Holding  []store.Lock `json:"holding,omitempty"`
-	Claims   []claim      `json:"claims"`
-	Staged   int          `json:"staged,omitempty"` // the number of records, for an import
+	Version   uint64       `json:"version,string"`
+	Forget    uint64       `json:"forget,string"`
+	Keep      int          `json:"keep,string"`
+	Turn      int64        `json:"turn,string"`
+	Write     string       `json:"write"`
+	Previous  string       `json:"previous"`
+	Numbering string       `json:"numbering"`
+	Writer    string       `json:"writer"`
+	Owner     string       `json:"owner"`
+	Holding   []store.Lock `json:"holding,omitempty"`
+	Claims    []claim      `json:"claims"`
+	Staged    int          `json:"staged,omitempty"` // the number of records, for an import
 }
 
 type claim struct {
@@ -93,7 +94,7 @@ func (s *Store) write(ctx context.Context, b store.Batch) (uint64, error) {
 		return 0, err
 	}
 	e := entry{Change: store.Change{Version: s.at.version + 1, Paths: b.Paths(), Member: s.Member}, Write: rand.Text(), Previous: s.at.write, Steps: steps}
-	r := request{Turn: writeTurn.Milliseconds(), Owner: b.Owner, Holding: b.Holding}
+	r := request{Numbering: s.at.numbering, Turn: writeTurn.Milliseconds(), Owner: b.Owner, Holding: b.Holding}
 	for _, edit := range b.Edits {
 		r.Claims = append(r.Claims, claim{edit.Path, edit.Delete})
 	}

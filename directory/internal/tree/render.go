@@ -8,7 +8,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/xmlscan"
 )
 
-// XML is the tree as an indented UTF-8 document.
+// XML is the tree as an indented UTF-8 document, which the caller may append to but not change.
 func (t *Tree) XML() []byte { return t.render(t.Version) }
 
 // Equal says whether two trees differ in nothing but their versions.
@@ -17,12 +17,19 @@ func (t *Tree) Equal(other *Tree) bool {
 }
 
 func (t *Tree) render(version uint64) []byte {
-	out := t.nodes[documentID].appendContent(make([]byte, 0, t.size+256), version)
+	t.rendering.Lock()
+	defer t.rendering.Unlock()
+	out := t.nodes[documentID].appendContent(make([]byte, 0, t.size+256), 0, t.rendered, version)
+	t.rendered = out
 	return append(out[1:], '\n') // without the line break before the first line
 }
 
-func (n *Node) appendElement(out []byte, version uint64) []byte {
-	attrs := n.Attrs
+// appendElement gets the last XML from the place where n began in it.
+func (n *Node) appendElement(out, last []byte, version uint64) []byte {
+	if n.length > 0 && n.id != rootID {
+		return append(out, last[:n.length]...)
+	}
+	start, attrs := len(out), n.Attrs
 	if n.id == rootID {
 		attrs = append(slices.Clip(attrs), xmlscan.Attr{"version", strconv.FormatUint(version, 10)})
 	}
@@ -30,20 +37,22 @@ func (n *Node) appendElement(out []byte, version uint64) []byte {
 	if n.empty() {
 		return append(out, "/>"...)
 	}
-	out = n.appendContent(append(out, '>'), version)
+	out = n.appendContent(append(out, '>'), start, last, version)
 	return appendEnd(n.appendBreak(out, n.depth-1), n.Tag)
 }
 
 func (n *Node) empty() bool { return len(n.Items)+len(n.Children) == 0 }
 
-func (n *Node) appendContent(out []byte, version uint64) []byte {
+func (n *Node) appendContent(out []byte, start int, last []byte, version uint64) []byte {
 	items, children := n.Items, n.Children
 	for len(items)+len(children) > 0 {
 		out = n.appendBreak(out, n.depth)
 		if len(children) == 0 || len(items) > 0 && items[0].After < children[0].id {
 			out, items = items[0].append(out), items[1:]
 		} else {
-			out, children = children[0].appendElement(out, version), children[1:]
+			child, at := children[0], len(out)
+			out, children = child.appendElement(out, last[child.offset:], version), children[1:]
+			child.offset, child.length = at-start, len(out)-at
 		}
 	}
 	return out

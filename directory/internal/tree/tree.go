@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // The limits of a directory.
@@ -25,12 +26,15 @@ const (
 	rootID     = 2
 )
 
-// A Tree is not safe for concurrent use.
+// A Tree can be read concurrently, but not while it is changed.
 type Tree struct {
 	Version uint64
 	nodes   map[uint64]*Node
 	lastID  uint64
 	size    int // of the XML
+
+	rendering sync.Mutex
+	rendered  []byte // the last XML, from which unchanged subtrees are copied
 }
 
 // A Node is a record in its place.
@@ -40,6 +44,8 @@ type Node struct {
 	id       uint64
 	depth    int
 	byName   map[string]*Node
+	// In the last XML, the node began offset bytes after its parent. length is 0 if it has changed since.
+	offset, length int
 }
 
 // A Step puts a record, or removes a childless one if Record is nil.
@@ -105,6 +111,11 @@ func (j *journal) undo() {
 
 func (t *Tree) apply(step Step) (inverse Step, err error) {
 	n := t.nodes[step.ID]
+	if n != nil {
+		t.touch(n)
+	} else if step.Record != nil {
+		t.touch(t.nodes[step.Record.Parent])
+	}
 	switch {
 	case n == nil && step.Record != nil:
 		return Step{ID: step.ID}, t.insert(&Node{Record: step.Record, id: step.ID})
@@ -119,6 +130,12 @@ func (t *Tree) apply(step Step) (inverse Step, err error) {
 		return inverse, nil
 	}
 	return Step{}, fmt.Errorf("record %d does not fit the tree", step.ID)
+}
+
+func (t *Tree) touch(n *Node) {
+	for ; n != nil && n.length > 0; n = t.nodes[n.Parent] {
+		n.length = 0
+	}
 }
 
 func (t *Tree) insert(n *Node) error {
