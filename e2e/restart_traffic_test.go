@@ -124,7 +124,7 @@ func orderTomcats(t *testing.T, names ...string) (cats []tomcat) {
 		writeFile(t, cat.base, "webapps/ROOT/WEB-INF/classes/Order.class", readFile(t, filepath.Join(dir, "Order.class")))
 		writeFile(t, cat.base, "conf/web.xml", orderWebXML)
 		writeFile(t, cat.base, "conf/context.xml", `<Context containerSciFilter="."><JarScanner scanClassPath="false"/></Context>`)
-		cat.env = append(cat.env, "SERVER_NAME="+name, "JAVA_OPTS=-Xmx64m -XX:-UsePerfData -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote")
+		cat.env = append(cat.env, "SERVER_NAME="+name, "JAVA_OPTS=-Xmx64m -XX:CompileThresholdScaling=10 -XX:-UsePerfData -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote")
 		cats = append(cats, cat)
 	}
 	return cats
