@@ -194,14 +194,16 @@ func (l *Lifecycle) Resume(ctx context.Context, timeout *time.Duration) (Report,
 func (l *Lifecycle) request(ctx context.Context, event func()) (Report, error) {
 	reply := make(chan answer, 1)
 	err := l.send(func() error {
-		if l.goal == stop {
+		switch l.goal {
+		case stop:
 			return ErrStopping
-		} else if l.goal == recycle {
+		case recycle:
 			return ErrRestarting
+		default:
+			event()
+			l.waiters = append(l.waiters, reply)
+			return nil
 		}
-		event()
-		l.waiters = append(l.waiters, reply)
-		return nil
 	})
 	if err != nil {
 		return Report{}, err
