@@ -59,7 +59,7 @@ function showStatus(status) {
   byId("waiting").hidden = !status.waiting_for;
   byId("waiting").textContent = status.waiting_for?.text ?? "";
   const labels = { requests: "requests", sessions: "long-lived sessions", transactions: "transactions", held: "held", handed_over: "handed over" };
-  fill("work", ...Object.entries(labels).map(([key, label]) => element("span", "", element("b", "", status.active[key]), label)));
+  fill("work", ...Object.entries(labels).map(([key, label]) => element("span", "", label, element("b", "", status.active[key]))));
 }
 
 /** @param {any} timeline @param {any} status */

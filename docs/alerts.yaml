@@ -1,0 +1,36 @@
+# Prometheus alert rules. The runbook has a section for most of them.
+groups:
+  - name: fwdsupervisor
+    rules:
+      - alert: DrainIsStuck
+        expr: sum without (state) (fwdsupervisor_state{state=~"pre-suspend|suspending|stopping"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has been draining for 10 minutes"}
+      - alert: WorkWasAbandoned
+        expr: increase(fwdsupervisor_abandoned_work_total[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} gave up on work of kind {{ $labels.kind }}"}
+      - alert: HeuristicTransaction
+        expr: fwdsupervisor_transactions{state="heuristic"} > 0
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} knows of a transaction that only a person can settle"}
+      - alert: TransactionStaysInDoubt
+        expr: min_over_time(fwdsupervisor_transactions{state="in-doubt"}[10m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has had in-doubt transactions for 15 minutes"}
+      - alert: OneLossStopsTheCluster
+        expr: fwdsupervisor_critical_members > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "the cluster of {{ $labels.instance }} has no voter to spare"}
+      - alert: MemberHasNoLease
+        expr: fwdsupervisor_lease_left_seconds == 0 and ignoring (state) fwdsupervisor_state{state="standby"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} cannot join its cluster, or has lost the quorum"}
+      - alert: AppKeepsRestarting
+        expr: increase(fwdsupervisor_app_restarts_total[15m]) > 3
+        labels: {severity: warning}
+        annotations: {summary: "the app of {{ $labels.instance }} has restarted over 3 times in 15 minutes"}

@@ -1,0 +1,217 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+)
+
+var (
+	fencedBlock = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
+	link        = regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	flagName    = regexp.MustCompile(`--[a-z][a-z-]+`)
+)
+
+func manualPages(t *testing.T) []string {
+	return append(ok(filepath.Glob("../docs/*.md"))(t), "../README.md")
+}
+
+// sampleCheckers has an entry for each language of a sample, so that a new kind
+// of sample cannot go unchecked.
+var sampleCheckers = map[string]func(t *testing.T, sample string){
+	"sh":         checkShellSample,
+	"yaml":       checkYAMLSample,
+	"json":       checkJSONSample,
+	"xml":        checkXMLSample,
+	"go":         checkGoSample,
+	"dockerfile": checkDockerfileSample,
+	"ini":        checkUnitSample,
+	"haproxy": func(t *testing.T, sample string) {
+		newProcess(t, nil, needCommand(t, "haproxy"), "-c", "-f", writeFile(t, tempDir(t), "haproxy.cfg", sample)).launch().wantExit(0)
+	},
+	"nginx": checkNginxSample,
+	"java":  nil, // the Java tests compile and run these
+	"text":  nil, // output and drawings
+}
+
+func TestSamplesInTheManual(t *testing.T) {
+	long(t)
+	for _, page := range manualPages(t) {
+		for i, block := range fencedBlock.FindAllStringSubmatch(readFile(t, page), -1) {
+			check, known := sampleCheckers[block[1]]
+			if !known || block[1] == "java" && filepath.Base(page) != "java.md" {
+				t.Errorf("%s has a sample in %q, which nothing checks", page, block[1])
+			} else if check != nil {
+				t.Run(fmt.Sprint(filepath.Base(page), "/", i+1), func(t *testing.T) { check(t, block[2]) })
+			}
+		}
+	}
+}
+
+func TestLinksInTheManual(t *testing.T) {
+	t.Parallel()
+	readme := readFile(t, "../README.md")
+	for _, page := range manualPages(t) {
+		if page != "../README.md" {
+			contains(t, "the README", readme, "(docs/"+filepath.Base(page))
+		}
+		for _, found := range link.FindAllStringSubmatch(fencedBlock.ReplaceAllString(readFile(t, page), ""), -1) {
+			target := page
+			if found[1] != "" {
+				target = filepath.Join(filepath.Dir(page), found[1])
+			}
+			if _, err := os.Stat(target); err != nil || found[2] != "" && !slices.Contains(anchors(readFile(t, target)), found[2]) {
+				t.Errorf("%s links to %s%s, which is not there", page, found[1], found[2])
+			}
+		}
+	}
+}
+
+func anchors(page string) (found []string) {
+	for _, title := range heading.FindAllStringSubmatch(page, -1) {
+		plain := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(title[1]), "")
+		found = append(found, "#"+strings.ReplaceAll(plain, " ", "-"))
+	}
+	return found
+}
+
+func TestEveryFlagIsInTheManual(t *testing.T) {
+	t.Parallel()
+	settings := readFile(t, "../docs/settings.md")
+	for _, name := range flagName.FindAllString(newProcess(t, nil, binary, "run", "--help").launch().wantExit(0).stdout(), -1) {
+		if name != "--help" && !strings.Contains(settings, "`"+name+"`") {
+			t.Errorf("docs/settings.md lacks %s", name)
+		}
+	}
+}
+
+// checkShellSample has bash read the sample, with no program that it could run,
+// and then checks each command that it tried.
+func checkShellSample(t *testing.T, sample string) {
+	const recorder = `command_not_found_handle() { printf '%s\0' "$@" $'\n' >&3; }; cd() { :; }; exec 3>&2; PATH=/nowhere; set -r` + "\n"
+	shell := newProcess(t, []string{"FWDSUPERVISOR_SOCKET=SOCKET"}, needCommand(t, "bash"), "-e", "-c", recorder+sample)
+	for line := range strings.SplitSeq(strings.TrimSuffix(shell.launch().wantExit(0).stderr(), "\x00\n\x00"), "\x00\n\x00") {
+		words := strings.Split(line, "\x00")
+		if words[0] == "sudo" {
+			words = words[1:]
+		}
+		switch words[0] {
+		case "make":
+			newProcess(t, nil, slices.Concat([]string{"make", "--dry-run", "--directory=.."}, words[1:])...).launch().wantExit(0)
+		case "curl":
+			s := start(t, spec{})
+			words[slices.Index(words, "SOCKET")] = s.socket
+			newProcess(t, nil, append(words, "--fail", "--silent")...).launch().wantExit(0)
+		case "fwdsupervisor":
+			checkCommand(t, words[1:])
+		case "docker":
+			if i := slices.Index(words, "fwdsupervisor"); i > 0 && words[1] == "exec" {
+				checkCommand(t, words[i+1:])
+			}
+		}
+	}
+}
+
+// checkCommand puts a supervisor's settings through `check`, with stand-ins for
+// the files that they name. Any other command must get as far as looking for a
+// supervisor.
+func checkCommand(t *testing.T, args []string) {
+	t.Helper()
+	dir := tempDir(t)
+	switch args[0] {
+	case "run", "locator", "check":
+		args = args[1:]
+	case "systemd", "cluster":
+		args = args[2:]
+	case "keygen", "--version":
+		newProcess(t, nil, binary, args[0]).launch().wantExit(0)
+		return
+	default:
+		command := newProcess(t, []string{"FWDSUPERVISOR_SOCKET=" + filepath.Join(dir, "none")}, append([]string{binary}, args...)...)
+		contains(t, strings.Join(args, " "), command.launch().wantExit(125).stderr(), "a supervisor at")
+		return
+	}
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	standIns := map[string]string{
+		"--config":      writeFile(t, dir, "config.yaml", ""),
+		"--secret-file": writeFile(t, dir, "secret", strings.Repeat("s", 32)),
+		"--directory":   writeFile(t, dir, "directory.xml", "<directory/>"),
+		"--bootstrap":   writeFile(t, dir, "server.xml", `<directory><backend type="xml"/><xml filename="directory.xml"/></directory>`),
+		"--user":        "nobody",
+	}
+	for i := range len(args) - 1 {
+		if standIn, ok := standIns[args[i]]; ok {
+			args[i+1] = standIn
+		}
+	}
+	newProcess(t, nil, append([]string{binary, "check"}, args...)...).launch().wantExit(0)
+}
+
+func checkYAMLSample(t *testing.T, sample string) {
+	var keys map[string]any
+	must(t, yaml.Unmarshal([]byte(sample), &keys))
+	if keys["containers"] == nil { // which is a pod's, and only has to parse
+		newProcess(t, nil, binary, "check", "--config", writeFile(t, tempDir(t), "sample.yaml", sample)).launch().wantExit(0)
+	}
+}
+
+func checkJSONSample(t *testing.T, sample string) {
+	request := decode[object](t, sample)
+	if request["changes"] != nil {
+		const tree = `<directory version="41"><node class="container" name="server"><node class="container" name="node3"/></node></directory>`
+		start(t, spec{flags: []string{"--directory", writeFile(t, tempDir(t), "directory.xml", tree)}}).call("directory/batch", request)
+	}
+}
+
+func checkXMLSample(t *testing.T, sample string) {
+	dir, flag := tempDir(t), "--directory"
+	if strings.Contains(sample, "<backend") {
+		flag = "--bootstrap"
+		writeFile(t, dir, "directory.xml", "<directory/>")
+	}
+	newProcess(t, nil, binary, "check", flag, writeFile(t, dir, "sample.xml", sample)).launch().wantExit(0)
+}
+
+// checkGoSample finds the sample in a file that the compiler checks.
+func checkGoSample(t *testing.T, sample string) {
+	squeeze := func(code string) string { return strings.Join(strings.Fields(code), " ") }
+	if !strings.Contains(squeeze(readFile(t, "../client/manual_test.go")), squeeze(sample)) {
+		t.Errorf("client/manual_test.go lacks:\n%s", sample)
+	}
+}
+
+func checkDockerfileSample(t *testing.T, sample string) {
+	for _, array := range regexp.MustCompile(`\["/?fwdsupervisor".*\]`).FindAllString(sample, -1) {
+		var words []string
+		must(t, json.Unmarshal([]byte(array), &words))
+		checkCommand(t, words[1:])
+	}
+}
+
+// checkUnitSample takes the unit's name from the comment that starts it.
+func checkUnitSample(t *testing.T, sample string) {
+	path, _, _ := strings.Cut(strings.TrimPrefix(sample, "# "), "\n")
+	dir, name := tempDir(t), filepath.Base(path)
+	writeFile(t, dir, strings.TrimSuffix(name, filepath.Ext(name))+".service", "[Service]\nExecStart=/bin/true\n")
+	verify := newProcess(t, nil, needCommand(t, "systemd-analyze"), "verify", writeFile(t, dir, name, sample))
+	equal(t, "complaints", verify.launch().wantExit(0).stderr(), "")
+}
+
+// checkNginxSample listens on a socket of its own, since nginx -t binds.
+func checkNginxSample(t *testing.T, sample string) {
+	needRoot(t)
+	dir := tempDir(t)
+	sample = strings.Replace(sample, "server {", "server { listen unix:"+dir+"/socket;", 1)
+	config := writeFile(t, dir, "nginx.conf", "pid "+dir+"/pid; events {} http { access_log off;\n"+sample+"}")
+	newProcess(t, nil, needCommand(t, "nginx"), "-t", "-e", "stderr", "-c", config).launch().wantExit(0)
+}
