@@ -30,7 +30,8 @@ const (
 // Client is one connection. It does not reconnect, because its sessions and
 // their locks end with it: when Done is closed, dial again.
 type Client struct {
-	link *link
+	link      *link
+	directory directoryListeners
 
 	mu           sync.Mutex
 	sessions     map[string]*Session

@@ -17,6 +17,10 @@ func (c *Client) event(name string, data []byte) error {
 		return handle(data, c.lossEvent)
 	case "invalidate":
 		return handle(data, c.invalidateEvent)
+	case "directory":
+		return handle(data, c.directory.changed)
+	case "directory_lock_lost":
+		return handle(data, c.directory.lockLost)
 	case "hook":
 		return handle(data, c.hookEvent)
 	}

@@ -95,6 +95,8 @@ final class Link implements Connection.Listener {
   public void event(String name, JsonNode data) {
     if (name.equals("lock_lost")) {
       sessions.lockLost(data);
+    } else if (name.equals("directory_lock_lost")) {
+      sessions.directoryLockLost(data);
     }
     subscribers.forEach(subscriber -> subscriber.event(name, data));
   }

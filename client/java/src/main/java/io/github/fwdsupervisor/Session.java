@@ -3,6 +3,8 @@ package io.github.fwdsupervisor;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.github.fwdsupervisor.SupervisorException.Code;
 import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 
 /**
  * One thread of work, which owns locks and has at most one active transaction. It may pass from thread to thread, but
@@ -11,6 +13,7 @@ import java.time.Duration;
 public final class Session implements AutoCloseable {
   final Connection connection;
   final LockTable locks;
+  final Map<String, DirectoryLock> directoryLocks = new ConcurrentHashMap<>();
   private final Sessions registry;
   private final String id;
   private volatile boolean closed;
@@ -112,6 +115,7 @@ public final class Session implements AutoCloseable {
     failure = reason;
     registry.remove(this);
     registry.reportLoss(this, locks.loseAll(reason), reason);
+    registry.reportLoss(this, DirectoryLock.lose(this, path -> true), reason);
   }
 
   boolean isOpen() {

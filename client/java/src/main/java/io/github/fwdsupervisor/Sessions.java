@@ -82,6 +82,14 @@ final class Sessions {
     }
   }
 
+  void directoryLockLost(JsonNode event) {
+    Session session = byId.get(event.path("session").asText());
+    if (session != null) {
+      String path = event.path("path").asText();
+      reportLoss(session, DirectoryLock.lose(session, path::equals), "the directory lock expired");
+    }
+  }
+
   void broken(Connection connection, String reason) {
     byId.values().stream().filter(session -> session.connection == connection).forEach(session -> session.fail(reason));
   }

@@ -66,6 +66,11 @@ public final class Supervisor implements AutoCloseable {
     return new SharedMap(this, name, null, null);
   }
 
+  /** {@return the directory, FWD's tree of settings} */
+  public Directory directory() {
+    return new Directory(link, null, null);
+  }
+
   /** Tells the other members' listeners to drop these keys of a cache, or all of it if no key is given. */
   public void invalidate(String cache, String... keys) {
     call("cache/invalidate", Json.withKeys(Json.object().put("cache", cache), List.of(keys)));
@@ -76,7 +81,7 @@ public final class Supervisor implements AutoCloseable {
     return link.subscribe(new CacheSubscription(cache, Objects.requireNonNull(listener), link.callbacks));
   }
 
-  /** {@return the registration of a listener for each key that a session of this link loses} */
+  /** {@return the registration of a listener for each key or directory path that a session of this link loses} */
   public Registration onLockLost(Consumer<LockLoss> listener) {
     link.sessions.lossListeners.add(Objects.requireNonNull(listener));
     return () -> link.sessions.lossListeners.remove(listener);
