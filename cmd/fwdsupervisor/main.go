@@ -41,7 +41,7 @@ func newApp() *cli.App {
 		Commands: []*cli.Command{
 			runCommand(), drainCommand(), resumeCommand(), stopCommand(), restartCommand(),
 			statusCommand(), healthCommand(), checkCommand(), systemdCommand(),
-			lockCommand(), locksCommand(), txCommand(),
+			lockCommand(), locksCommand(), txCommand(), directoryCommand(),
 			locatorCommand(), membersCommand(), clusterCommand(), keygenCommand(),
 		},
 		Action:                    chooseCommand,

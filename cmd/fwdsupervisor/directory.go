@@ -1,0 +1,251 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/console"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/control"
+)
+
+const (
+	documentRoute   = "directory/xml"
+	documentTimeout = 5 * time.Minute
+	// maxDocument is past the supervisor's limit, so that it refuses what is cut off here.
+	maxDocument = 64<<20 + 1
+)
+
+func directoryCommand() *cli.Command {
+	expected := &cli.Uint64Flag{Name: "version", Base: 10, Usage: "write only if the directory is at version `N`", DefaultText: "any"}
+	class := &cli.StringFlag{Name: "class", Usage: "the node's `CLASS`, such as boolean or integer (default: the one it has, or string)"}
+	force := &cli.BoolFlag{Name: "force", Usage: "replace a higher version too", DisableDefaultText: true}
+	sub := func(name, args, usage string, action cli.ActionFunc, flags ...cli.Flag) *cli.Command {
+		return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Action: action, Flags: append(flags, subcommandFlags()...)}
+	}
+	return &cli.Command{
+		Name:  "directory",
+		Usage: "read and change the directory, FWD's tree of settings",
+		Flags: clientFlags(),
+		Subcommands: []*cli.Command{
+			sub("get", "PATH", "print a node's value", getNode),
+			sub("set", "PATH VALUE", "set a node's value, and create what is missing of its path", setNode, class, expected),
+			sub("delete", "PATH", "remove a node and all below it", deleteNode, expected),
+			sub("list", "[PATH]", "show a node's children", listNodes),
+			sub("import", "FILE|-", "replace the whole directory, after saving it", importDirectory, force),
+			sub("export", "[FILE]", "write the whole directory as XML", exportDirectory),
+			sub("watch", "", "print the version, and then each change", watchDirectory),
+		},
+	}
+}
+
+func getNode(c *cli.Context) error {
+	path, err := operands(c, c.Args().Slice(), 1)
+	if err != nil {
+		return err
+	}
+	var node console.DirectoryNode
+	var valueless error
+	err = callAndPrint(c, "directory/get", map[string]string{"path": path[0]}, &node, func(out io.Writer) {
+		if !console.PrintValues(out, node) {
+			valueless = fmt.Errorf("%s has the class %s and no value: `directory list` shows its children, and --json its attributes", node.Path, node.Class)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	node.Warn(c.App.ErrWriter)
+	return valueless
+}
+
+func listNodes(c *cli.Context) error {
+	path, err := optionalOperand(c, "/")
+	if err != nil {
+		return err
+	}
+	var list console.DirectoryList
+	err = callAndPrint(c, "directory/list", map[string]string{"path": path}, &list, func(out io.Writer) { console.PrintNodes(out, list) })
+	list.Warn(c.App.ErrWriter)
+	return err
+}
+
+func optionalOperand(c *cli.Context, otherwise string) (string, error) {
+	words := c.Args().Slice()
+	if len(words) == 0 {
+		words = []string{otherwise}
+	}
+	found, err := operands(c, words, 1)
+	if err != nil {
+		return "", err
+	}
+	return found[0], nil
+}
+
+func setNode(c *cli.Context) error {
+	words, err := operands(c, escapeValues(c), 2)
+	if err != nil {
+		return err
+	}
+	return writeNode(c, "directory/set", map[string]any{"path": words[0], "value": words[1], "class": c.String("class")})
+}
+
+// escapeValues puts "--" before a word such as -5 or -Xmx2g, which has one dash
+// and is neither a flag nor a flag's value.
+func escapeValues(c *cli.Context) (words []string) {
+	flagOf := func(word string) int {
+		name, _, _ := strings.Cut(strings.TrimLeft(word, "-"), "=")
+		return slices.IndexFunc(c.Command.Flags, func(f cli.Flag) bool { return word != name && slices.Contains(f.Names(), name) })
+	}
+	taken := false
+	for _, word := range c.Args().Slice() {
+		i := flagOf(word)
+		if !taken && i < 0 && strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--") {
+			words = append(words, "--")
+		}
+		words = append(words, word)
+		wantsValue := i >= 0 && c.Command.Flags[i].(cli.DocGenerationFlag).TakesValue() && !strings.Contains(word, "=")
+		taken = !taken && (word == "--" || wantsValue)
+	}
+	return words
+}
+
+func deleteNode(c *cli.Context) error {
+	path, err := operands(c, c.Args().Slice(), 1)
+	if err != nil {
+		return err
+	}
+	return writeNode(c, "directory/delete", map[string]any{"path": path[0]})
+}
+
+func writeNode(c *cli.Context, op string, request map[string]any) error {
+	if c.IsSet("version") {
+		request["version"] = c.Uint64("version")
+	}
+	var reply map[string]uint64
+	return callAndPrint(c, op, request, &reply, func(out io.Writer) { fmt.Fprintln(out, "version", reply["version"]) })
+}
+
+func connectSubcommand(c *cli.Context) (*control.Client, error) {
+	if err := inheritFlags(c); err != nil {
+		return nil, err
+	}
+	return connect(c)
+}
+
+func importDirectory(c *cli.Context) error {
+	file, err := operands(c, c.Args().Slice(), 1)
+	if err != nil {
+		return err
+	}
+	supervisor, err := connectSubcommand(c)
+	if err != nil {
+		return err
+	}
+	xml, err := readDocument(file[0])
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(c.Context, documentTimeout)
+	defer cancel()
+	var result console.Imported
+	if err := supervisor.Put(ctx, fmt.Sprint(documentRoute, "?force=", c.Bool("force")), bytes.NewReader(xml), &result); err != nil {
+		return fmt.Errorf("cannot import %s: %w", file[0], err)
+	} else if c.Bool("json") {
+		return printJSON(c, result)
+	}
+	console.PrintImported(c.App.Writer, result)
+	return nil
+}
+
+func readDocument(name string) (_ []byte, err error) {
+	file := os.Stdin
+	if name != "-" {
+		if file, err = os.Open(name); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	return io.ReadAll(io.LimitReader(file, maxDocument))
+}
+
+func exportDirectory(c *cli.Context) error {
+	file, err := optionalOperand(c, "-")
+	if err != nil {
+		return err
+	}
+	supervisor, err := connectSubcommand(c)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(c.Context, documentTimeout)
+	defer cancel()
+	fresh, err := freshness(c, supervisor)
+	if err != nil {
+		return err
+	}
+	xml, err := supervisor.Download(ctx, documentRoute)
+	if err != nil {
+		return err
+	}
+	result := map[string]any{"stale": fresh.Stale}
+	switch {
+	case file != "-":
+		// A directory may hold passwords.
+		result["file"], err = file, os.WriteFile(file, xml, 0o600)
+	case c.Bool("json"):
+		result["xml"] = string(xml)
+	default:
+		_, err = c.App.Writer.Write(xml)
+	}
+	if err != nil || !c.Bool("json") {
+		return err
+	}
+	return printJSON(c, result)
+}
+
+// freshness also warns of a stale copy.
+func freshness(c *cli.Context, supervisor *control.Client) (fresh console.Freshness, err error) {
+	ctx, cancel := context.WithTimeout(c.Context, callTimeout)
+	defer cancel()
+	err = supervisor.Call(ctx, "directory/status", struct{}{}, &fresh)
+	fresh.Warn(c.App.ErrWriter)
+	return fresh, err
+}
+
+func watchDirectory(c *cli.Context) error {
+	supervisor, err := connectSubcommand(c)
+	if err != nil {
+		return err
+	}
+	var start *console.Freshness
+	return supervisor.Listen(c.Context, func(event string, data []byte) error {
+		var change console.DirectoryChange
+		switch {
+		case start == nil:
+			fresh, err := freshness(c, supervisor)
+			if err != nil {
+				return err
+			}
+			start, change = &fresh, console.DirectoryChange{Version: fresh.Version, Paths: []string{"/"}}
+		case event != "directory":
+			return nil
+		default:
+			if err := json.Unmarshal(data, &change); err != nil || change.Version < start.Version {
+				return err
+			}
+		}
+		if c.Bool("json") {
+			return json.NewEncoder(c.App.Writer).Encode(change)
+		}
+		console.PrintChange(c.App.Writer, change)
+		return nil
+	})
+}
