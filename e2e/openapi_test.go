@@ -14,14 +14,15 @@ import (
 
 // To add an operation or a field, describe it in docs/openapi.yaml and use it
 // in one of these tours. The test names whatever is missing.
-var openAPITours = []func(*contract){tourLocks, tourTransactions, tourMaps, tourMembers, tourLifeCycle}
+var openAPITours = []func(*contract){tourLocks, tourTransactions, tourMaps, tourMembers, tourDirectory, tourLifeCycle}
 
 func TestOpenAPIDescribesTheServer(t *testing.T) {
 	t.Parallel()
 	doc, err := openapi3.NewLoader().LoadFromFile("../docs/openapi.yaml")
 	must(t, err)
 	must(t, doc.Validate(t.Context()))
-	c := &contract{t: t, doc: doc, s: start(t, spec{}), used: map[string]bool{}}
+	flags := []string{"--directory", writeFile(t, tempDir(t), "directory.xml", "<directory/>")}
+	c := &contract{t: t, doc: doc, s: start(t, spec{flags: flags}), used: map[string]bool{}}
 	c.compareRoutes()
 	for _, tour := range openAPITours {
 		tour(c)
@@ -113,6 +114,29 @@ func tourMembers(c *contract) {
 	}
 }
 
+func tourDirectory(c *contract) {
+	session := c.s.openSession()
+	c.call("directory/lock", object{"session": session, "path": "/a", "mode": "exclusive", "wait": 0})
+	node := object{"path": "/a/b", "class": "port", "value": 1, "attributes": []any{object{"name": "n", "value": "v"}}, "version": 0, "session": session}
+	version := c.call("directory/set", node)["version"]
+	c.call("directory/get", object{"path": "/a/b"})
+	c.call("directory/list", object{"path": "/a"})
+	c.refused("directory/delete", object{"path": "/a"}, "locked")
+	changes := []any{object{"op": "set", "path": "/a/c", "value": true}, object{"op": "delete", "path": "/a/b"}}
+	version = c.call("directory/batch", object{"changes": changes, "version": version, "session": session})["version"]
+	c.call("directory/delete", object{"path": "/a/c", "version": version, "session": session})
+	c.call("directory/unlock", object{"session": session, "path": "/a"})
+	c.call("directory/status", object{})
+	c.call("directory/export", object{})
+	xml := c.read("directory/xml", "directory/xml").(string)
+	c.call("directory/import", object{"xml": "<directory/>", "force": true})
+
+	put := exchange(c.t.Context(), c.s.client(), http.MethodPut, "http://localhost/v1/directory/xml?force=true", xml)
+	equal(c.t, "status of "+put.body, put.code, http.StatusOK)
+	c.check(c.operation(http.MethodPut, "directory/xml"), put)
+	c.used["PUT directory/xml"] = true
+}
+
 // tourLifeCycle ends the supervisor, so it is the last.
 func tourLifeCycle(c *contract) {
 	c.call("restart", object{"timeout": "1m", "min_ready": 0, "cluster": false})
@@ -148,7 +172,7 @@ type contract struct {
 // compareRoutes learns the server's routes from its error for an unknown one.
 func (c *contract) compareRoutes() {
 	var served []string
-	for _, list := range regexp.MustCompile(`(GET|POST) ([a-z][^;"]*)`).FindAllStringSubmatch(c.s.read("").body, -1) {
+	for _, list := range regexp.MustCompile(`(GET|PUT|POST) ([a-z][^;"]*)`).FindAllStringSubmatch(c.s.read("").body, -1) {
 		for route := range strings.SplitSeq(list[2], ", ") {
 			served = append(served, list[1]+" "+route)
 		}
@@ -245,7 +269,10 @@ func (c *contract) check(operation *openapi3.Operation, got reply) any {
 	if media == nil {
 		c.t.Fatalf("%s: the file lacks content type %q", operation.OperationID, got.header.Get("Content-Type"))
 	}
-	body := decode[any](c.t, got.body)
+	var body any = got.body
+	if got.header.Get("Content-Type") == "application/json" {
+		body = decode[any](c.t, got.body)
+	}
 	c.validate("the reply of "+operation.OperationID, media.Schema.Value, body)
 	return body
 }
@@ -272,7 +299,7 @@ func forbidExtraFields(schema *openapi3.Schema) {
 }
 
 func requestSchema(operation *openapi3.Operation) *openapi3.Schema {
-	if operation.RequestBody == nil {
+	if operation.RequestBody == nil || operation.RequestBody.Value.Content.Get("application/json") == nil {
 		return openapi3.NewObjectSchema()
 	}
 	return operation.RequestBody.Value.Content.Get("application/json").Schema.Value

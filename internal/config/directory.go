@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory"
 )
@@ -86,7 +87,7 @@ func (c *Cluster) addGeodeLocators(sources Sources) error {
 		host, hostAt, _ := lookup(fmt.Sprintf("geode/locatorHost%d", i+1))
 		port, portAt, _ := lookup(fmt.Sprintf("geode/locatorPort%d", i+1))
 		if err := c.addLocator(net.JoinHostPort(cmp.Or(host, "localhost"), cmp.Or(port, strconv.Itoa(defaultGossipPort+i)))); err != nil {
-			return fmt.Errorf("the directory's locator %d (%s): %w", i+1, cmp.Or(hostAt, portAt), err)
+			return fmt.Errorf("the directory's locator %d (%s): %w", i+1, strings.Trim(hostAt+", "+portAt, ", "), err)
 		}
 	}
 	return nil
