@@ -19,7 +19,7 @@ func serveApp(address string) {
 	signal.Notify(stop, syscall.SIGTERM)
 
 	var lastEnd atomic.Pointer[time.Time]
-	http.HandleFunc("/", func(http.ResponseWriter, *http.Request) {})
+	http.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") })
 	http.HandleFunc("/slow", func(w http.ResponseWriter, _ *http.Request) {
 		w.(http.Flusher).Flush()
 		// A fixed length could fall in step with a polling loop and hide it.

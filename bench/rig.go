@@ -51,15 +51,22 @@ func (r *rig) startGated(ctx context.Context) (*gatedApp, error) {
 	if err := app.cmd.Start(); err != nil {
 		return nil, err
 	}
+	if err := awaitOK(app.url); err != nil {
+		return nil, errors.Join(err, app.stop())
+	}
+	return app, nil
+}
+
+func awaitOK(url string) error {
 	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if reply, err := client.Get(app.url); err == nil {
+		if reply, err := client.Get(url); err == nil {
 			reply.Body.Close()
 			if reply.StatusCode == http.StatusOK {
-				return app, nil
+				return nil
 			}
 		}
 	}
-	return nil, errors.Join(errors.New("the gate did not open"), app.stop())
+	return errors.New("the gate did not open")
 }
 
 // stop sends SIGTERM and waits for a clean exit.
