@@ -87,7 +87,7 @@ type node struct {
 func Run(c Config) (int, error) {
 	n := &node{Config: c, done: make(chan struct{}), started: make(chan struct{}), notifier: systemd.NewNotifier(c.Log)}
 	n.lease.changed, n.lease.taken = make(chan struct{}, 1), make(chan struct{})
-	n.shared.init(c.Settings)
+	n.initShared(c.Settings)
 	n.restarts.orders = make(chan *restartOrder)
 	// From here on a stop signal waits its turn, and no longer kills us.
 	signals := catchSignals()
@@ -194,6 +194,10 @@ func (n *node) closeLater(closer func() error) {
 }
 
 func (n *node) close() {
+	if n.undo == nil {
+		return
+	}
+	n.closeGates() // first, as they may be using the peer network
 	for i := len(n.undo) - 1; i >= 0; i-- {
 		n.undo[i]()
 	}

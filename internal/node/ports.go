@@ -78,15 +78,18 @@ func (n *node) openPorts() (err error) {
 			Log:                n.Log,
 		})
 		n.gates = append(n.gates, openGate{Gate: g, spec: spec, activated: len(n.app.sockets) < unclaimed})
-		n.undo = append(n.undo, func() {
-			// The app is gone by now: only the tails of replies are left.
-			ctx, cancel := context.WithTimeout(context.Background(), s.CleanupTimeout/4)
-			defer cancel()
-			g.Close(ctx)
-		})
 	}
 	n.holding.gates = n.gates
 	return nil
+}
+
+// closeGates is for when the app is gone, and only the tails of replies are left.
+func (n *node) closeGates() {
+	ctx, cancel := context.WithTimeout(context.Background(), n.Settings.CleanupTimeout/4)
+	defer cancel()
+	for _, g := range n.gates {
+		g.Close(ctx)
+	}
 }
 
 func (n *node) listen(flag, address string) (listener net.Listener, err error) {

@@ -24,7 +24,7 @@ type shared struct {
 	abortOpening context.CancelFunc
 }
 
-func (s *shared) init(settings *config.Settings) {
+func (s *shared) initShared(settings *config.Settings) {
 	s.final, s.opened, s.openingOver = settings, make(chan struct{}), make(chan struct{})
 	s.opening, s.abortOpening = context.WithCancel(context.Background())
 }
