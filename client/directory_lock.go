@@ -82,16 +82,18 @@ func (l *DirectoryLock) Release(ctx context.Context) (err error) {
 	l.releasing.Do(func() {
 		r := newCleanup("directory/unlock").text("session", l.key.Session).text("path", l.key.Path)
 		l.client.link.send(r)
-		var answered bool
-		if answered, err = l.client.link.await(ctx, r); answered {
-			l.forget()
-			return
-		}
-		// Until it is answered, it could overtake a new lock of the path and free that.
+		released := make(chan error, 1)
 		go func() {
-			_ = <-r.outcome // the caller has gone
+			// Until it is answered, it could overtake a new lock of the path and free that.
+			outcome := <-r.outcome
 			l.forget()
+			released <- outcome
 		}()
+		select {
+		case err = <-released:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
 	})
 	if errors.Is(err, NotHolder) {
 		return nil // it went with its session
