@@ -35,6 +35,7 @@ type Client struct {
 
 	mu           sync.Mutex
 	sessions     map[string]*Session
+	unclaimed    []AdoptedSession // adopted, and yet to be returned
 	subscribers  map[string][]*subscriber
 	state        string
 	stateChanged chan struct{}
@@ -101,7 +102,7 @@ func handshake(conn io.Writer, lines *bufio.Reader) error {
 	case err != nil:
 		return errorf(Unavailable, "cannot open the stream: %v", err)
 	case response.StatusCode == http.StatusServiceUnavailable:
-		return errorf(Unavailable, "cannot open the stream: the supervisor is shutting down")
+		return errorf(Unavailable, "cannot open the stream: the supervisor is in standby or shutting down")
 	case response.StatusCode != http.StatusSwitchingProtocols:
 		return errorf(Invalid, "cannot open the stream: the socket answered %s", response.Status)
 	}

@@ -19,7 +19,8 @@ type SessionOptions struct {
 	TTL time.Duration
 	// Interactive makes a drain wait for the session, and refuse new ones.
 	Interactive bool
-	// Durable lets the session outlive its app, for a backup to adopt.
+	// Durable lets the session outlive its app, for the next one in its standby
+	// group to adopt. Leave it open at exit: Close ends it for good.
 	Durable bool
 }
 
@@ -38,10 +39,15 @@ type Session struct {
 	hooks map[string]*registeredHook
 }
 
-// OpenSession starts a session. If ctx ends first, none is left open.
-func (c *Client) OpenSession(ctx context.Context, o SessionOptions) (*Session, error) {
+func (c *Client) newSession() *Session {
 	s := &Session{client: c, turn: make(chan struct{}, 1), held: map[string]*Lock{}, hooks: map[string]*registeredHook{}}
 	s.life, s.finish = context.WithCancelCause(context.Background())
+	return s
+}
+
+// OpenSession starts a session. If ctx ends first, none is left open.
+func (c *Client) OpenSession(ctx context.Context, o SessionOptions) (*Session, error) {
+	s := c.newSession()
 	r := newRequest("session/open").text("name", o.Name).text("tenant", o.Tenant).duration("ttl", o.TTL).
 		flag("interactive", o.Interactive).flag("durable", o.Durable).then(s.opened)
 	if o.PID != 0 {

@@ -23,6 +23,7 @@ final class Link implements Connection.Listener {
   final Executor callbacks =
       new ThreadPoolExecutor(0, 1, 1, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), Threads.daemons("callbacks"));
   final Sessions sessions = new Sessions(this::connection, callbacks);
+  final DurableSessions durables = new DurableSessions(sessions);
 
   private final Path socket;
   private final Duration timeout;
@@ -82,6 +83,7 @@ final class Link implements Connection.Listener {
 
   private void keepUp() {
     sessions.closeThoseOfDeadThreads();
+    durables.keepAlive();
     for (Subscriber subscriber : subscribers) {
       try {
         subscriber.renew(connection(Duration.ZERO));

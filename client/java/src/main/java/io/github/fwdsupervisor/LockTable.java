@@ -142,6 +142,11 @@ final class LockTable {
     return new RecordLock(owner, held, mode, tx);
   }
 
+  /** Records a lock that came with an adopted session. */
+  synchronized RecordLock inherit(Session owner, String key, Mode mode, long token) {
+    return open(owner, granted(List.of(key), token, null), mode, null);
+  }
+
   private synchronized void endWait() {
     Set<String> keys = wanted;
     wanted = Set.of();

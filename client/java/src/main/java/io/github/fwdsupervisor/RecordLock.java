@@ -27,6 +27,11 @@ public final class RecordLock implements AutoCloseable {
     return holds.stream().mapToLong(hold -> hold.token).max().orElseThrow();
   }
 
+  /** {@return whether it is more than a share} */
+  public boolean isExclusive() {
+    return mode == Hold.Mode.EXCLUSIVE;
+  }
+
   /**
    * Throws {@code LOCK_LOST} if the client has heard that the lock was taken away, and {@code NOT_HOLDER} if it was
    * given up. A loss may still be on its way: only a token or a guarded write is proof against that.

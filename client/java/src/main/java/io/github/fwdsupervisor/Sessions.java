@@ -30,11 +30,15 @@ final class Sessions {
 
   Session open(String name) {
     Connection connection = connections.get();
-    return connection.await(connection.send("session/open", Json.object().put("name", name), result -> {
-      Session session = new Session(this, connection, result.path("session").asText());
-      byId.put(session.id(), session);
-      return session;
-    }), Connection.PATIENCE);
+    return connection.await(connection.send("session/open", Json.object().put("name", name),
+        result -> enter(connection, result.path("session").asText())), Connection.PATIENCE);
+  }
+
+  /** Is called on the reader thread, so that no event of the session is missed. */
+  Session enter(Connection connection, String id) {
+    Session session = new Session(this, connection, id);
+    byId.put(id, session);
+    return session;
   }
 
   Session current() {
@@ -58,7 +62,7 @@ final class Sessions {
   }
 
   void remove(Session session) {
-    byId.remove(session.id());
+    byId.remove(session.id(), session); // A durable one may have been adopted since.
   }
 
   void closeThoseOfDeadThreads() {

@@ -61,6 +61,26 @@ public final class Supervisor implements AutoCloseable {
     return link.sessions.open(name);
   }
 
+  /**
+   * {@return a new session that outlives this app, for the next one in its standby group to adopt} Leave it and its locks
+   * open at exit. Outside a group, or on a backup, it is an ordinary session.
+   *
+   * @param ttl how long it lasts with no app to keep it alive: at least a second, or zero for ever
+   */
+  public Session openDurableSession(String name, Duration ttl) {
+    return link.durables.open(link.connection(), name, ttl);
+  }
+
+  /** {@return the durable sessions that this member has inherited and no client has, oldest first} */
+  public List<AdoptedSession> adoptSessions() {
+    return adoptSessions("");
+  }
+
+  /** {@return those of {@link #adoptSessions()} that have this name} The others are left for other clients. */
+  public List<AdoptedSession> adoptSessions(String name) {
+    return link.durables.adopt(link.connection(), name);
+  }
+
   /** {@return the map of that name} It need not be created. */
   public SharedMap map(String name) {
     return new SharedMap(this, name, null, null);

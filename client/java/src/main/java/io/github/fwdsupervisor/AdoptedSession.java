@@ -1,0 +1,12 @@
+package io.github.fwdsupervisor;
+
+import java.util.Map;
+
+/**
+ * A durable session that an earlier app has left.
+ *
+ * @param session the session, with the id that it always had
+ * @param name the name that it was opened with
+ * @param locks one open lock for each key that it holds, under a new token
+ */
+public record AdoptedSession(Session session, String name, Map<String, RecordLock> locks) {}
