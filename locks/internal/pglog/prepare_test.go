@@ -3,10 +3,12 @@ package pglog
 import (
 	"context"
 	"fmt"
+	"net"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/pgurl"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/logtest"
 )
@@ -72,4 +74,17 @@ func TestPrepareWaitsForAServerThatIsDown(t *testing.T) {
 	wantError(t, Prepare(ctx, server.URL()+"&password=s3cret", "shop"), "connection refused")
 	check(t, server.Restart())
 	check(t, <-prepared)
+}
+
+func TestOnlyANameServerThatFailsIsWaitedFor(t *testing.T) {
+	config, err := pgurl.Parse("postgres://shop:s3cret@db.invalid/shop")
+	check(t, err)
+	for _, unknown := range []bool{true, false} {
+		config.LookupFunc = func(_ context.Context, host string) ([]string, error) {
+			return nil, &net.DNSError{Name: host, Err: "no address", IsNotFound: unknown}
+		}
+		err := prepare(t.Context(), config, "shop")
+		wantError(t, err, "lookup db.invalid: no address")
+		logtest.Equal(t, mayPass(err), !unknown)
+	}
 }

@@ -55,8 +55,8 @@ func TestRewind(t *testing.T) {
 		},
 		"the append itself checks": func(r *rig) {
 			a := r.join("a")
-			seen := r.head()
 			r.exec("BEGIN", "SELECT FROM fwdsupervisor.clusters FOR UPDATE")
+			seen := r.head()
 			a.put("late", 1)
 			a.Until("the append to wait", func() bool {
 				return r.number("SELECT count(*) FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))") > 0
