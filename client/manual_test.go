@@ -1,3 +1,4 @@
+//nolint:errcheck // They are as brief as the manual has them.
 package client_test
 
 import (

@@ -13,6 +13,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/locallog"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/raftlog"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
 )
 
@@ -86,6 +87,7 @@ func Open(config Config) (*Store, error) {
 		Member: config.Member, Pools: config.Pools, TablesOff: config.TablesOff,
 		Admit: config.admit, Broadcast: config.Broadcast, Log: logger,
 	}
+	config.warnOfOtherState(logger)
 	if config.Cluster != nil {
 		return config.Cluster.open(inner, config.DataDir)
 	}
@@ -94,6 +96,18 @@ func Open(config Config) (*Store, error) {
 		return nil, err
 	}
 	return &Store{inner: opened}, nil
+}
+
+// warnOfOtherState keeps a change of mode from hiding maps and in-doubt
+// transactions without a word.
+func (c *Config) warnOfOtherState(log *slog.Logger) {
+	const unread = " state, which is left as it is and not read in this mode"
+	if c.Cluster != nil && locallog.Used(c.DataDir) {
+		log.Warn("--data-dir also holds a single server's"+unread, "path", c.DataDir)
+	}
+	if (c.Cluster == nil || c.Cluster.Database != nil) && raftlog.Used(c.DataDir) {
+		log.Warn("--data-dir also holds a raft member's"+unread, "path", c.DataDir)
+	}
 }
 
 func (c *Config) admit(kind, id string) (func(machine.Outcome), bool) {

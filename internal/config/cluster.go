@@ -4,9 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
@@ -104,57 +101,6 @@ func admissionOptions() []Option {
 	}
 }
 
-// withPort takes HOST, HOST:PORT, HOST[PORT] or :PORT, and gives HOST:PORT.
-func withPort(text string, port int) (string, error) {
-	address := text
-	if open := strings.LastIndex(text, "["); open > 0 && strings.HasSuffix(text, "]") {
-		address = net.JoinHostPort(strings.Trim(text[:open], "[] "), text[open+1:len(text)-1])
-	} else if _, _, err := net.SplitHostPort(text); err != nil {
-		address = net.JoinHostPort(strings.Trim(text, "[]"), strconv.Itoa(port))
-	}
-	host, number, err := net.SplitHostPort(address)
-	if err == nil {
-		_, err = strconv.ParseUint(number, 10, 16)
-	}
-	if err != nil || strings.ContainsAny(host, " []/") || strings.Contains(host, ":") && net.ParseIP(host) == nil {
-		return "", fmt.Errorf("%q is not an address: write HOST:PORT or HOST[PORT]", text)
-	}
-	return strings.ToLower(address), nil
-}
-
-func (c *Cluster) addLocator(text string) error {
-	address, err := withPort(text, defaultGossipPort)
-	switch {
-	case err != nil:
-		return err
-	case strings.HasPrefix(address, ":") || strings.HasSuffix(address, ":0"):
-		return fmt.Errorf("%q needs a host and a port", text)
-	case len(c.Locators) == maxLocators:
-		return fmt.Errorf("there can be %d locators at most", maxLocators)
-	case !slices.Contains(c.Locators, address):
-		c.Locators = append(c.Locators, address)
-	}
-	return nil
-}
-
-// parseEndpoint leaves the port at -1 if text has none.
-func parseEndpoint(into **net.TCPAddr, text string) error {
-	address, err := withPort(text, 0)
-	if err == nil {
-		*into, err = net.ResolveTCPAddr("tcp", address)
-	}
-	if err != nil {
-		return err
-	}
-	if (*into).IP == nil {
-		(*into).IP = net.IPv4zero
-	}
-	if (*into).Port == 0 && !strings.HasSuffix(text, ":0") {
-		(*into).Port = -1
-	}
-	return nil
-}
-
 func (s *Settings) chooseLog() error {
 	c := &s.Cluster
 	asked, raft := c.Locking, s.Locator || len(c.Locators) > 0
@@ -195,57 +141,4 @@ func (s *Settings) completeCluster() error {
 		return err
 	}
 	return c.completeVersion()
-}
-
-func (c *Cluster) completeAddresses(locator bool) error {
-	loopback := net.IPv4(127, 0, 0, 1)
-	switch {
-	case c.Bind != nil:
-	case locator:
-		c.Bind = &net.TCPAddr{IP: loopback, Port: defaultGossipPort}
-	case !slices.ContainsFunc(c.Locators, isRemote) && (c.Database == "" || c.Secret == nil):
-		c.Bind = &net.TCPAddr{IP: loopback} // any port, so that servers can share a host
-	default:
-		c.Bind = &net.TCPAddr{IP: net.IPv4zero, Port: defaultGossipPort}
-	}
-	if c.Bind.Port < 0 {
-		c.Bind.Port = defaultGossipPort
-	}
-	if c.PeerBind == nil {
-		c.PeerBind = &net.TCPAddr{IP: c.Bind.IP, Port: -1}
-	}
-	if c.PeerBind.Port < 0 {
-		if c.PeerBind.Port = 0; c.Bind.Port != 0 {
-			c.PeerBind.Port = c.Bind.Port + peerPortOffset
-		}
-	}
-	if c.Advertise != nil && c.Advertise.Port <= 0 {
-		c.Advertise.Port = c.Bind.Port
-	}
-	switch {
-	case c.PeerBind.Port > 65535:
-		return fmt.Errorf("--bind %s leaves no room for the peer port, %d higher: give --peer-bind", c.Bind, peerPortOffset)
-	case c.Advertise != nil && (c.Advertise.IP.IsUnspecified() || c.Advertise.Port == 0 && c.Database == ""):
-		return fmt.Errorf("--advertise %s is no address that others can reach", c.Advertise)
-	case c.Secret == nil && (!c.Bind.IP.IsLoopback() || !c.PeerBind.IP.IsLoopback()):
-		return fmt.Errorf("without --secret-file only loopback may be bound, and this member needs %s and %s: `fwdsupervisor keygen` makes a secret", c.Bind, c.PeerBind)
-	}
-	return nil
-}
-
-func isRemote(address string) bool {
-	host, _, _ := net.SplitHostPort(address)
-	return host != "localhost" && !net.ParseIP(host).IsLoopback()
-}
-
-// defaultName keeps members that share a host apart by their addresses.
-func (c *Cluster) defaultName(host string) string {
-	switch {
-	case c.Locking != "raft", c.Bind.Port == 0, c.Bind.IP.IsUnspecified() && c.Bind.Port == defaultGossipPort:
-		return host
-	case c.Bind.IP.IsUnspecified():
-		return net.JoinHostPort(host, strconv.Itoa(c.Bind.Port))
-	default:
-		return c.Bind.String()
-	}
 }

@@ -7,15 +7,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 )
 
 var errNotRenewed = errors.New("the lease was not renewed in time, so this server cannot prove that it may act")
 
 // lease is what is known of this server's right to act: its place in a cluster,
-// or its standby lock. The callbacks only record it, since they may run on any goroutine,
-// the life cycle's included; followLease acts on it.
+// or its standby lock. The callbacks only record it, since they may run on any
+// goroutine, the life cycle's included; followLease acts on it.
 type lease struct {
 	changed chan struct{}
 	taken   chan struct{} // closed when it is first held
@@ -167,34 +166,4 @@ func (n *node) fence(why error) {
 	n.notifier.Stopping()
 	n.holding.end()
 	n.life.Fence()
-}
-
-// unawaited is for a request to the life cycle that need only be begun.
-func unawaited() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	return ctx
-}
-
-func (n *node) suspendForQuorum() {
-	n.Log.Warn("the cluster has no quorum: taking no work until it has one again")
-	if n.life.State() == drain.Standby {
-		return
-	}
-	drained := n.life.Drained()
-	n.lease.mu.Lock()
-	n.lease.resumeOnReturn = !drained
-	n.lease.mu.Unlock()
-	_, _ = n.life.Drain(unawaited(), nil) // its progress is in the log
-}
-
-func (n *node) resumeWithQuorum() {
-	n.Log.Info("the cluster has a quorum again")
-	n.lease.mu.Lock()
-	resume := n.lease.resumeOnReturn
-	n.lease.resumeOnReturn = false
-	n.lease.mu.Unlock()
-	if resume {
-		_, _ = n.life.Resume(unawaited(), nil) // so is this one's
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -38,6 +39,12 @@ type Log struct {
 // by another supervisor fails only what needs it.
 func New(dir string, optional bool, logger *slog.Logger) *Log {
 	return &Log{folder: &folder{path: dir, optional: optional}, logger: logger}
+}
+
+// Used tells whether a single server has kept its state in dir.
+func Used(dir string) bool {
+	_, err := os.Stat((&folder{path: dir}).file())
+	return err == nil
 }
 
 // Start loads what an earlier run has left.

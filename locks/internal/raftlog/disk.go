@@ -23,6 +23,7 @@ import (
 
 const (
 	folderName    = "cluster"
+	fileName      = "raft.db"
 	diskFormat    = 1
 	keptSnapshots = 2
 	lockWait      = 2 * time.Second
@@ -47,6 +48,12 @@ type identityRecord struct {
 	roster.Identity
 }
 
+// Used tells whether a cluster's member has kept its state in dataDir.
+func Used(dataDir string) bool {
+	_, err := os.Stat(filepath.Join(dataDir, folderName, fileName))
+	return err == nil
+}
+
 func openDisk(dataDir string, create bool, log *slog.Logger) (*disk, error) {
 	d := &disk{log: log}
 	if err := d.open(filepath.Join(dataDir, folderName), create); err != nil {
@@ -62,7 +69,7 @@ func openDisk(dataDir string, create bool, log *slog.Logger) (*disk, error) {
 }
 
 func (d *disk) open(folder string, create bool) (err error) {
-	path := filepath.Join(folder, "raft.db")
+	path := filepath.Join(folder, fileName)
 	if create {
 		err = os.MkdirAll(folder, 0o700)
 	} else {
