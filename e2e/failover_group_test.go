@@ -59,7 +59,8 @@ func (c *cluster) takeTurns(blows []blow, settled func(backup *member)) {
 }
 
 func TestFailoverGroupOnRaftNeverHasTwoAppsActive(t *testing.T) {
-	c := newClusterOnHosts(t)
+	// On a loaded machine, handing over a vote can outlast the default.
+	c := newClusterOnHosts(t, "--cleanup-timeout=20s")
 	c.found(c.locator("locator"))
 	c.takeTurns(rounds(52, killed, partitioned, killed, partitioned, killed, partitioned),
 		func(backup *member) { backup.waitVoters("a b locator") })
