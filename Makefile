@@ -1,16 +1,28 @@
-PREFIX  ?= /usr/local
-IMAGE   ?= fwdsupervisor
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PREFIX    ?= /usr/local
+ARCHES    ?= amd64 arm64
+IMAGE     ?= fwdsupervisor
+APP_IMAGE ?= fwdsupervisor-tomcat
+COMPOSE   ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose)
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
-.PHONY: build install test lint demo image bench
+# The tag leaves out a Markdown library that would slow every start.
+GO_BUILD = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.version=$(VERSION)'
+
+.PHONY: build install dist test lint demo image cluster-up cluster-down bench
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/fwdsupervisor ./cmd/fwdsupervisor
+	$(GO_BUILD) -o bin/fwdsupervisor ./cmd/fwdsupervisor
 
-# Builds only if nothing is built yet, because sudo's PATH seldom has Go.
-install:
-	test -x bin/fwdsupervisor || $(MAKE) build
-	install -D -m 755 bin/fwdsupervisor '$(DESTDIR)$(PREFIX)/bin/fwdsupervisor'
+# sudo's PATH seldom has Go, so without it this takes what `make` has built.
+install: $(if $(shell command -v go),build)
+	@test -x bin/fwdsupervisor || { echo 'Go is not on the PATH: run make first, as a user who has it.' >&2; exit 1; }
+	scripts/install-files bin/fwdsupervisor '$(DESTDIR)$(PREFIX)' '$(PREFIX)'
+
+dist: build $(ARCHES:%=build-linux-%)
+	scripts/dist '$(VERSION)' $(ARCHES)
+
+build-linux-%:
+	GOOS=linux GOARCH=$* $(GO_BUILD) -o bin/linux-$*/fwdsupervisor ./cmd/fwdsupervisor
 
 test:
 	scripts/install-packages scripts/packages/test.txt
@@ -24,6 +36,14 @@ demo: build
 
 image: build
 	docker build -f docker/Dockerfile -t '$(IMAGE)' .
+
+cluster-up: image
+	docker build --build-arg 'SUPERVISOR_IMAGE=$(IMAGE)' $(BASE_IMAGE:%=--build-arg 'BASE_IMAGE=%') -t '$(APP_IMAGE)' docker/tomcat
+	cd docker && IMAGE='$(IMAGE)' APP_IMAGE='$(APP_IMAGE)' $(COMPOSE) up -d
+
+# The volumes stay, so that cluster-up brings the same cluster back.
+cluster-down:
+	cd docker && $(COMPOSE) down
 
 # BENCH is a regular expression that picks benchmarks by name.
 bench: build

@@ -13,9 +13,6 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
 
-// version is set by the build.
-var version = "devel"
-
 // exitCode ends a command that has already said all there is to say.
 type exitCode int
 
@@ -43,6 +40,7 @@ func newApp() *cli.App {
 			statusCommand(), healthCommand(), checkCommand(), systemdCommand(),
 			lockCommand(), locksCommand(), txCommand(), directoryCommand(),
 			locatorCommand(), membersCommand(), clusterCommand(), keygenCommand(),
+			completionCommand(), manualCommand(),
 		},
 		Action:                    chooseCommand,
 		OnUsageError:              usageError,
@@ -80,7 +78,7 @@ func noArguments(c *cli.Context) error {
 func chooseCommand(c *cli.Context) error {
 	if word := c.Args().First(); word != "" && word != "help" {
 		var names []string
-		for _, command := range c.Command.Subcommands {
+		for _, command := range c.Command.VisibleCommands() {
 			names = append(names, command.Name)
 		}
 		return fmt.Errorf("unknown command %q; the nearest is %q, and an app is started with: fwdsupervisor run -- COMMAND", word, config.Nearest(word, names))

@@ -1,0 +1,148 @@
+package e2e
+
+import (
+	"context"
+	"debug/elf"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// slowly runs a command that must succeed, and that may have to compile or start a cluster.
+func slowly(t *testing.T, dir string, env []string, argv ...string) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), 8*patience) // Clean-ups use it too.
+	defer cancel()
+	cmd := exec.CommandContext(ctx, needCommand(t, argv[0]), argv[1:]...)
+	cmd.Dir, cmd.WaitDelay = dir, time.Second
+	cmd.Env = slices.Concat(os.Environ(), []string{"MAKEFLAGS="}, env)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// freshClone has the sources as they are now, committed or not, tagged v1.2.0-rc1.
+func freshClone(t *testing.T) string {
+	t.Helper()
+	listSources()
+	origin, clone := tempDir(t), tempDir(t)
+	const script = `git init -q --bare "$0"
+git() { command git --git-dir="$0" --work-tree=. -c user.name=test -c user.email=test@localhost "$@"; }
+git add -A; git commit -qm Test; git tag v1.2.0-rc1
+command git clone -q "file://$0" "$1"`
+	needCommand(t, "git")
+	slowly(t, "..", []string{"GIT_CONFIG_GLOBAL=/dev/null"}, "sh", "-ec", script, origin, clone)
+	return clone
+}
+
+func TestInstalledFromAGitURLAndFromTheDeb(t *testing.T) {
+	long(t)
+	needRoot(t)
+	clone, prefix, root := freshClone(t), tempDir(t), tempDir(t)
+	slowly(t, clone, nil, "make", "install", "PREFIX="+prefix, "DESTDIR=")
+	slowly(t, clone, nil, "make", "dist", "ARCHES="+runtime.GOARCH)
+
+	dist := filepath.Join(clone, "dist")
+	name := "fwdsupervisor_1.2.0~rc1_linux_" + runtime.GOARCH
+	contains(t, "checksums", slowly(t, dist, nil, "sha256sum", "--check", "SHA256SUMS"), name+".tar.gz: OK", ".deb: OK", ".rpm: OK")
+	contains(t, "the archive", slowly(t, dist, nil, "tar", "-tf", name+".tar.gz"), name+"/bin/fwdsupervisor\n")
+	writeFile(t, root, "var/lib/dpkg/status", "")
+	slowly(t, dist, nil, "dpkg", "--root="+root, "--log="+filepath.Join(root, "log"), "--force-script-chrootless",
+		"--install", "fwdsupervisor_1.2.0~rc1_"+runtime.GOARCH+".deb")
+	must(t, os.RemoveAll(clone))
+
+	for how, usr := range map[string]string{"make install": prefix, "deb": filepath.Join(root, "usr")} {
+		t.Run(how, func(t *testing.T) {
+			t.Parallel()
+			program := filepath.Join(usr, "bin/fwdsupervisor")
+			equal(t, "version", slowly(t, usr, nil, program, "--version"), "fwdsupervisor version v1.2.0-rc1")
+			file := ok(elf.Open(program))(t)
+			defer file.Close()
+			equal(t, "static and stripped", file.Section(".interp") == nil && file.Section(".symtab") == nil, true)
+			for _, pattern := range []string{"man/man1/*", "bash-completion/completions/*", "zsh/*/_*", "fish/*/*"} {
+				equal(t, "files in share/"+pattern, len(ok(filepath.Glob(filepath.Join(usr, "share", pattern)))(t)), 1)
+			}
+			installedUnitsDrainTomcat(t, usr)
+		})
+	}
+}
+
+// installedUnitsDrainTomcat runs both units, with only their folders changed, under a systemd of its own.
+func installedUnitsDrainTomcat(t *testing.T, usr string) {
+	etc, cat, gate, locator := tempDir(t), newTomcat(t), freeAddr(t), freeAddr(t)
+	slowly(t, etc, nil, "chown", "-R", "nobody", cat.base)
+	s := &service{t: t, stage: newStage(t), workDir: etc, initPID: startSystemd(t)}
+	writeFile(t, etc, "locator.yaml", fmt.Sprintf("{bind: %q, peer-bind: %q}", locator, freeAddr(t)))
+	writeFile(t, etc, "shop/config.yaml", fmt.Sprintf("{timeout: 2m, lease: 1m, locators: %q, gate: %q}", locator, gate+"="+cat.addr))
+	writeFile(t, etc, "shop/run", fmt.Sprintf("#!/bin/sh\nexec env %s '%s' %s\n", s.env(), strings.Join(cat.env, "' '"), strings.Join(cat.command, " ")))
+	relocate := strings.NewReplacer("=/usr/bin/", "="+usr+"/bin/", "/etc/fwdsupervisor", etc)
+	for _, name := range []string{"fwdsupervisor@.service", "fwdsupervisor-locator.service"} {
+		text := relocate.Replace(readFile(t, filepath.Join(usr, "lib/systemd/system", name)))
+		complaints := slowly(t, etc, nil, "systemd-analyze", "verify", "--man=no", writeFile(t, etc, name, text))
+		equal(t, "complaints of "+name+": "+complaints, strings.Contains(complaints, "fwdsupervisor"), false)
+		s.writeUnit(name, text)
+	}
+
+	s.systemctl("start", "fwdsupervisor-locator", "fwdsupervisor@shop").wantExit(0)
+	s.systemctl("reload", "fwdsupervisor@shop").wantExit(0)
+	sent := send(t, "http://"+gate+"/hold.jsp?name=order", 20)
+	eventually(t, "Tomcat to have the requests", func() bool { return s.timesNoted("order began") == 20 })
+	stop := s.systemctl("stop", "fwdsupervisor@shop")
+	// By itself Tomcat would wait for two seconds.
+	throughout(t, 3*time.Second, "the requests are under way", func() bool { return len(sent) == 0 && stop.running() })
+	s.release("order")
+	equal(t, "requests completed", sent.completed(), 20)
+	stop.wantExit(0)
+	s.systemctl("stop", "fwdsupervisor-locator").wantExit(0)
+	equal(t, "failed units", s.systemctl("--failed", "--no-legend").wantExit(0).stdout(), "")
+}
+
+func TestPackagedUnitsHaveTheGeneratedOnesSettings(t *testing.T) {
+	t.Parallel()
+	for line := range strings.Lines(slowly(t, ".", nil, binary, "systemd", "print", "--", testApp)) {
+		key, _, isSetting := strings.Cut(line, "=")
+		if isSetting && key != "Description" && !strings.HasPrefix(key, "Exec") && !strings.HasSuffix(key, "Directory") {
+			contains(t, "the template", readFile(t, "../packaging/systemd/fwdsupervisor@.service"), "\n"+line)
+			contains(t, "the locator's unit", readFile(t, "../packaging/systemd/fwdsupervisor-locator.service"), "\n"+line)
+		}
+	}
+	slowly(t, ".", nil, binary, "check", "--config", "../packaging/example/config.yaml", "--user", fmt.Sprint(os.Getuid()))
+}
+
+func TestManPage(t *testing.T) {
+	long(t)
+	page := writeFile(t, tempDir(t), "page.1", slowly(t, ".", nil, binary, "manual")+"\n")
+	equal(t, "warnings", slowly(t, ".", nil, "groff", "-man", "-ww", "-z", page), "")
+	text := slowly(t, ".", nil, "groff", "-man", "-Tascii", "-P-cbou", "-rLL=200n", page)
+	contains(t, "the page", text, "fwdsupervisor run -- COMMAND", "fwdsupervisor tx resolve", "--grace-period DURATION", "--unit-dir DIR")
+}
+
+func TestCompletion(t *testing.T) {
+	long(t)
+	// zsh's own functions only work at a prompt, so these stand in for them.
+	for shell, driver := range map[string]string{
+		"bash": `. "$0"; COMP_WORDS=(fwdsupervisor "$@") COMP_CWORD=$#; _fwdsupervisor; echo "${COMPREPLY[@]}"`,
+		"zsh": `compadd() { shift; print -r -- ${(M)@:#$PREFIX*} }; _files() { }
+words=(fwdsupervisor "$@") CURRENT=$(($# + 1)) PREFIX=${@[-1]} script=$0; () { . $script }`,
+	} {
+		script := writeFile(t, tempDir(t), "script", slowly(t, ".", nil, binary, "completion", shell))
+		for typed, want := range map[string]string{
+			"sta":                    "status",
+			"tx ":                    "list resolve",
+			"run --name drain --gra": "--grace-period",
+			"systemd install --unit": "--unit-dir",
+			"run --config ":          "",
+			"run -- app --gra":       "",
+		} {
+			equal(t, shell+" after "+typed, slowly(t, ".", nil, append([]string{shell, "-c", driver, script}, strings.Split(typed, " ")...)...), want)
+		}
+	}
+}

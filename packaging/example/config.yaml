@@ -1,0 +1,4 @@
+# The keys are the flags of `fwdsupervisor run`. Try them with `fwdsupervisor check --config FILE`.
+user: tomcat
+gate: [":8000=127.0.0.1:8080"]
+timeout: 2m
