@@ -8,7 +8,7 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 # The tag leaves out a Markdown library that would slow every start.
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build install dist test lint demo image cluster-up cluster-down bench
+.PHONY: build install dist test chaos soak lint demo image cluster-up cluster-down bench
 
 build:
 	$(GO_BUILD) -o bin/fwdsupervisor ./cmd/fwdsupervisor
@@ -27,6 +27,15 @@ build-linux-%:
 test:
 	scripts/install-packages scripts/packages/test.txt
 	scripts/run-tests -race -timeout 12m ./...
+
+# Both need root. CHAOS takes flags, such as -seed 7 -faults 500.
+chaos: build
+	scripts/install-packages scripts/packages/test.txt
+	CGO_ENABLED=0 go run ./chaos $(CHAOS)
+
+soak: build
+	scripts/install-packages scripts/packages/test.txt
+	CGO_ENABLED=0 go run ./chaos -soak 15m -lease 10s $(CHAOS)
 
 lint:
 	scripts/lint
