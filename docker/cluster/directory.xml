@@ -1,0 +1,5 @@
+<directory>
+  <node class="container" name="server">
+    <node class="container" name="default"/>
+  </node>
+</directory>

@@ -1,0 +1,9 @@
+locators: [locator1, locator2]
+secret-file: /secret/key
+http: :9090
+grace-period: 60s
+
+# Locators ignore the rest. The gate is set in the app's image.
+announce-delay: 2s # longer than haproxy takes to see /readyz fail
+redis: redis://redis
+directory: /var/lib/fwdsupervisor/directory.xml
