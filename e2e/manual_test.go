@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
 )
 
 var (
@@ -36,6 +38,9 @@ var sampleCheckers = map[string]func(t *testing.T, sample string){
 	"ini":        checkUnitSample,
 	"haproxy": func(t *testing.T, sample string) {
 		newProcess(t, nil, needCommand(t, "haproxy"), "-c", "-f", writeFile(t, tempDir(t), "haproxy.cfg", sample)).launch().wantExit(0)
+	},
+	"sql": func(t *testing.T, sample string) {
+		testpg.Connect(t, testpg.New(t, testpg.Options{}).URL(), sample)
 	},
 	"nginx": checkNginxSample,
 	"java":  nil, // the Java tests compile and run these
