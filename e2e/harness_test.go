@@ -55,8 +55,10 @@ func buildBinaries() (err error) {
 // build makes a static binary, unless it is to have the race detector.
 func build(name, pkg string, race bool) (string, error) {
 	path := filepath.Join(binDir, name)
-	cmd := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", path, pkg)
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-race", "-ldflags=-w", "-o", path, pkg)
 	if !race {
+		// As the Makefile builds, so that they share their cache.
+		cmd = exec.Command("go", "build", "-buildvcs=false", "-trimpath", "-tags=urfave_cli_no_docs", "-ldflags=-s -w", "-o", path, pkg)
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	}
 	if out, err := cmd.CombinedOutput(); err != nil {
