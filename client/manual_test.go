@@ -9,7 +9,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/client"
 )
 
-// These are the samples of docs/go.md, for the compiler to check.
+// These are the samples of the manual, for the compiler to check.
 
 var errBusy = errors.New("busy")
 
@@ -45,6 +45,21 @@ var _ = func(ctx context.Context, supervisor *client.Client) error {
 		_, err = directory.Set(ctx, "/server/default/greeting", node.Value+"!", client.IfVersion(seen.Version))
 	}
 	return err
+}
+
+var _ = func(ctx context.Context, supervisor *client.Client, schedule func(*client.Session, *client.Lock) error) error {
+	adopted, err := supervisor.AdoptSessions(ctx, "scheduler")
+	if err != nil {
+		return err
+	}
+	if len(adopted) > 0 {
+		return schedule(adopted[0].Session, adopted[0].Locks["jobs"])
+	}
+	session, err := supervisor.OpenSession(ctx, client.SessionOptions{Name: "scheduler", Durable: true, TTL: 2 * time.Minute})
+	if err != nil {
+		return err
+	}
+	return schedule(session, nil)
 }
 
 type consumer interface {

@@ -97,7 +97,10 @@ func (l *Lifecycle) report(entries []*entry, done phase) Report {
 		r.Finished += e.finished
 		r.Abandoned = append(r.Abandoned, e.abandoned...)
 	}
-	took := time.Since(l.began)
+	var took time.Duration
+	if !l.began.IsZero() {
+		took = time.Since(l.began)
+	}
 	r.Seconds = seconds(took)
 	if l.granted.limited() {
 		r.Timeout = seconds(l.granted.total)

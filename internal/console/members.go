@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/node"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 )
 
 // PrintMembers lists the members, and says whose loss would stop the cluster.
@@ -29,7 +30,7 @@ func PrintMembers(out io.Writer, members []node.Member) {
 		role := m.Role
 		if m.Live {
 			role = "live in " + m.Group
-		} else if m.Group != "" {
+		} else if m.Group != "" && m.State == roster.Alive {
 			role = "backup in " + m.Group
 		}
 		votes = votes || m.Voter
@@ -40,6 +41,8 @@ func PrintMembers(out io.Writer, members []node.Member) {
 	}
 	t.print()
 	switch {
+	case members[0].Address == "" && len(members) == 1:
+		fmt.Fprintln(out, "this server is in no cluster")
 	case !votes:
 		fmt.Fprintln(out, "no member votes: the cluster goes on for as long as its database does")
 	case !led:

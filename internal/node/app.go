@@ -133,7 +133,6 @@ func (n *node) watchApp(ctx context.Context, tree *supervise.Tree, next chan<- *
 	<-tree.Exited()
 	if tree.Overdue() {
 		n.markFenced(errNotRenewed)
-		n.app.requestStop()
 		n.life.Fence()
 	}
 	order := n.afterExit(tree, readyAt)

@@ -2,6 +2,8 @@ package node
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory"
@@ -68,6 +70,11 @@ func warnings(s *config.Settings) []string {
 	}
 	if c := s.Cluster; c.Locking == "raft" && len(c.Locators) < 2 {
 		found = append(found, "the cluster has one locator: until it has three members, the loss of one can stop it; two locators and a server survive any one loss")
+	}
+	if file := s.StandbyFile; file != "" {
+		if _, err := os.Stat(filepath.Dir(file)); err != nil {
+			found = append(found, fmt.Sprintf("--standby-file cannot be made: %v", err))
+		}
 	}
 	// These may be installed later, so they are no error; but a stop is a bad
 	// time to learn of a typo.

@@ -97,6 +97,7 @@ func (n *node) leaseLapsed(rejoining bool) {
 // markFenced turns work away at once, and leaves the app as long as a lapse
 // would. The guard sees to that, whatever becomes of this process.
 func (n *node) markFenced(why error) {
+	n.app.requestStop()
 	n.transactions.Record()
 	n.setAppReady(false)
 	n.requests.Refuse()
@@ -157,13 +158,13 @@ func (n *node) fence(why error) {
 	}
 	// The app's streams get a head start, so that it hears lock_lost first.
 	time.Sleep(min(n.final.Cluster.Lease/100, 50*time.Millisecond))
-	n.app.requestStop()
 	n.abortOpening()
 	if tree := n.app.current(); tree != nil {
 		tree.StopAll()
 	}
 	n.Log.Error("fenced: " + why.Error())
 	n.notifier.Stopping()
+	n.holding.setBackup(false)
 	n.holding.end()
 	n.life.Fence()
 }

@@ -86,11 +86,7 @@ func (n *node) followPeers(ctx context.Context) error {
 			joined = nil
 			n.holding.endJoin()
 		}
-		if n.isBackup() && n.anotherIsLive(members) && !n.app.isStopping() {
-			for _, g := range gates {
-				g.SetHolding(true) // the live one refuses requests before the news of its stop arrives
-			}
-		}
+		n.holding.setBackup(n.isBackup() && n.anotherIsLive(members) && !n.app.isStopping())
 		select {
 		case <-changed:
 		case <-joined:

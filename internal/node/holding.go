@@ -13,9 +13,12 @@ const joinHold = 2 * time.Second
 type holding struct {
 	gates []openGate
 
-	mu      sync.Mutex
-	timer   *time.Timer
-	forJoin bool
+	mu          sync.Mutex
+	timer       *time.Timer
+	on, forJoin bool
+	// asBackup holds whatever on says: the live member refuses requests before
+	// the news of its stop arrives.
+	asBackup bool
 }
 
 // begin holds for limit, or without one if that is negative.
@@ -63,8 +66,19 @@ func (h *holding) set(on bool) {
 	if h.timer != nil {
 		h.timer.Stop()
 	}
-	h.timer, h.forJoin = nil, false
+	h.timer, h.on, h.forJoin = nil, on, false
+	h.apply()
+}
+
+func (h *holding) setBackup(backup bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.asBackup = backup
+	h.apply()
+}
+
+func (h *holding) apply() {
 	for _, g := range h.gates {
-		g.SetHolding(on)
+		g.SetHolding(h.on || h.asBackup && isHTTP(g.spec))
 	}
 }

@@ -55,6 +55,10 @@ func withLimit(ctx context.Context, limit time.Duration, cause error) (context.C
 }
 
 func (n *node) drain(ctx context.Context, r drainRequest) (Report, error) {
+	// Drained, it would still take over, and then serve nothing.
+	if n.isBackup() || n.life.State() == drain.Standby {
+		return Report{}, wire.Errorf(wire.Conflict, "this server is standing by and has no work to drain; stop it to keep it from taking over")
+	}
 	if err := n.awaitTurn(ctx, r, r.timeoutOr(n.Settings.Timeout)); err != nil {
 		return n.unfinished(err)
 	}

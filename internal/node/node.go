@@ -220,6 +220,7 @@ func (n *node) stop(why string, timeout *time.Duration) {
 	n.notifier.Stopping()
 	n.abortOpening()
 	n.publishStatus()
+	n.holding.setBackup(false)
 	n.holding.end()
 	n.life.Stop(timeout)
 }

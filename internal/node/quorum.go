@@ -31,7 +31,7 @@ func (n *node) resumeWithQuorum() {
 	resume := n.lease.resumeOnReturn
 	n.lease.resumeOnReturn = false
 	n.lease.mu.Unlock()
-	if resume {
+	if resume && (!n.final.StandbyWarm || !n.isBackup()) {
 		_, _ = n.life.Resume(unawaited(), nil) // so is this one's
 	}
 }

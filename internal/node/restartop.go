@@ -63,7 +63,8 @@ func (n *node) awaitReturn(ctx context.Context, unwound drain.Report, limit time
 	defer cancel()
 	resumed, err := n.life.AwaitRest(ctx)
 	for _, hook := range resumed.Hooks {
-		if hook.Result != drain.OK {
+		// One that is to stay suspended leaves its hooks pending.
+		if hook.Result != drain.OK && hook.Result != drain.Pending {
 			hook.Name += " (resume)"
 			unwound.Hooks = append(unwound.Hooks, hook)
 		}

@@ -24,6 +24,8 @@ const (
 	// which NFS may grant half a minute late.
 	pollInterval  = 40 * time.Millisecond
 	beatsPerLease = 10
+	// hangTime is how long a call that was cancelled may take to notice.
+	hangTime = time.Second
 )
 
 var (
@@ -56,8 +58,30 @@ type Lock struct {
 	lost bool
 }
 
-// Acquire waits until this server is the live one.
+// Acquire waits until this server is the live one. It returns when ctx ends
+// even if the storage hangs, and the process should then exit.
 func Acquire(ctx context.Context, config Config) (*Lock, error) {
+	var lock *Lock
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		lock, err = acquire(ctx, config)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return lock, err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-done:
+		return lock, err
+	case <-time.After(hangTime):
+		return nil, context.Cause(ctx)
+	}
+}
+
+func acquire(ctx context.Context, config Config) (*Lock, error) {
 	for {
 		l := &Lock{config: config, stop: make(chan struct{}), done: make(chan struct{})}
 		err := l.take(ctx)

@@ -92,7 +92,7 @@ function showMembers(members) {
     m.name,
     toned(m.state),
     m.status ?? "",
-    m.group ? `${m.live ? "live" : "backup"} in ${m.group}` : m.role,
+    m.group && m.state === "alive" ? `${m.live ? "live" : "backup"} in ${m.group}` : m.role,
     element("span", "", m.leader ? "leader" : m.voter ? "voter" : "", m.critical && members.length > 1 ? element("span", "bad", " (its loss stops the cluster)") : ""),
     m.weight,
     m.address ?? "",
