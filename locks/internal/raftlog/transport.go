@@ -39,19 +39,26 @@ func newTransport(l *Log, logger hclog.Logger) transport {
 	})}
 }
 
-// AppendEntries keeps trying a follower that is away. Left to itself raft backs
-// off to 10 s, which a follower that has just returned would pay with its lease.
+// AppendEntries keeps trying a follower that is away, or whose disk is full. Left
+// to itself raft backs off to 10 s, which a follower that has just recovered
+// would pay with its lease.
 func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	for {
 		err := t.NetworkTransport.AppendEntries(id, target, request, response)
-		if err == nil || heartbeat || !t.log.replicatesTo(string(id), request.Term) {
+		unstored := err == nil && !response.Success && !response.NoRetryBackoff && response.Term == request.Term
+		if err == nil && !unstored || heartbeat || !t.log.replicatesTo(string(id), request.Term) {
 			return err
 		}
 		select {
 		case <-time.After(redialPause):
 		case <-t.log.ctx.Done():
 			return err
+		}
+		if unstored {
+			// Raft must hear this answer, to step back in case the logs differ.
+			response.NoRetryBackoff = true
+			return nil
 		}
 	}
 }
