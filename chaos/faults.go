@@ -96,8 +96,6 @@ func fillDisk(m *member, _ *testnet.Host, last func()) error {
 		return errNoTarget
 	}
 	defer m.filling.Unlock()
-	m.fills.Add(1)
-	defer m.fills.Add(1)
 	filler, err := os.Create(filepath.Join(m.disk(), "filler"))
 	if err != nil {
 		return err

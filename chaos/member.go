@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -34,7 +34,6 @@ type member struct {
 	home    string
 	flags   []string
 	host    *testnet.Host
-	fills   atomic.Int64 // odd while the disk is full
 	filling sync.Mutex
 	gone    chan struct{}
 
@@ -88,7 +87,6 @@ func (m *member) serve(argv []string) {
 }
 
 func (m *member) runOnce(argv []string) (again bool) {
-	fills := m.fills.Load()
 	cmd, err := m.start(argv)
 	if err != nil {
 		m.cluster.complain("cannot start %s: %w", m.name, err)
@@ -97,7 +95,7 @@ func (m *member) runOnce(argv []string) (again bool) {
 		return false
 	}
 	_ = cmd.Wait()
-	m.cluster.noteExit(m, cmd.ProcessState, fills%2 == 1 || m.fills.Load() != fills)
+	m.cluster.noteExit(m, cmd.ProcessState)
 	return true
 }
 
@@ -124,15 +122,23 @@ func (m *member) start(argv []string) (*exec.Cmd, error) {
 }
 
 // noteExit complains of an end that no fault explains, such as a panic.
-func (c *cluster) noteExit(m *member, state *os.ProcessState, diskWasFull bool) {
+func (c *cluster) noteExit(m *member, state *os.ProcessState) {
 	const bySignal, fenced, abandoned, ownError, appKilled = -1, 123, 124, 125, 128 + int(syscall.SIGKILL)
 	code := state.ExitCode()
-	if !slices.Contains([]int{0, bySignal, fenced, abandoned, appKilled}, code) && (code != ownError || !diskWasFull) {
+	if !slices.Contains([]int{0, bySignal, fenced, abandoned, appKilled}, code) && (code != ownError || !m.lackedStorage()) {
 		c.complain("%s ended with %s at %s", m.name, state, time.Now().Format(time.TimeOnly))
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.exits[state.String()]++
+}
+
+// lackedStorage tells whether the run that has just ended could not start for a
+// reason that the manual gives.
+func (m *member) lackedStorage() bool {
+	log, _ := os.ReadFile(filepath.Join(m.home, "log"))
+	lastError, _, _ := strings.Cut(string(log[max(bytes.LastIndex(log, []byte("level=ERROR")), 0):]), "\n")
+	return strings.Contains(lastError, syscall.ENOSPC.Error()) || strings.Contains(lastError, "gave up waiting for the database")
 }
 
 func (m *member) supervisor() (*os.Process, error) {
