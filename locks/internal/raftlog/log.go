@@ -101,7 +101,7 @@ func (l *Log) Start(replica store.Replica) error {
 		l.outbox.Settle(replica.Applied())
 		replica.Deliver()
 	})
-	logs, err := raft.NewLogCache(cachedEntries, l.disk)
+	logs, err := raft.NewLogCache(cachedEntries, &replacingStore{LogStore: l.disk, ctx: l.ctx})
 	if err == nil {
 		l.raft, err = raft.NewRaft(config, l.fsm, logs, l.disk, l.disk.snapshots, newTransport(l, config.Logger))
 	}
