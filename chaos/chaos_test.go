@@ -180,6 +180,9 @@ func lockThroughAll(ctx context.Context, c *cluster) error {
 		go func() {
 			results <- m.visit(ctx, patience, func(ctx context.Context, _ *client.Client, s *client.Session) error {
 				j, err := c.dir.newJournal(m.name)
+				if err != nil {
+					return err
+				}
 				defer j.file.Close()
 				for turn := 0; turn < turns && err == nil; turn++ {
 					err = j.hold(ctx, s, []string{"k"}, patience, func(uint64) error { return nil })
