@@ -23,6 +23,7 @@ type guard struct {
 
 	stopping, killing bool
 	signalled         map[identity]bool // who has had the stop signal
+	known             []proc            // the tree at the last scan
 	state, reported   report
 }
 
@@ -66,7 +67,8 @@ func (g *guard) loop(exits <-chan os.Signal) {
 			return
 		}
 		if !g.killing && g.alarm.due() {
-			g.killing, g.state.Overdue = true, true
+			g.state.Overdue = true
+			g.kill()
 		}
 		var rescan <-chan time.Time
 		if g.stopping || g.killing {
@@ -106,7 +108,7 @@ func (g *guard) report() {
 func (g *guard) obey(o order) {
 	// A deadline that cannot be watched must not let the app outlive it.
 	if err := g.alarm.set(o.Deadline); err != nil || o.Kill {
-		g.killing = true
+		g.kill()
 	}
 	for _, sig := range o.Signals {
 		g.forward(sig)
@@ -137,7 +139,7 @@ func (g *guard) forward(sig syscall.Signal) {
 		_ = syscall.Kill(g.child, sig)
 		return
 	}
-	f, _ := scanProcs()
+	f := g.scan()
 	for _, p := range f[g.self] {
 		p.signal(sig, false)
 	}
@@ -159,14 +161,40 @@ func (g *guard) stop() {
 // down is left alone, unless it becomes an orphan.
 func (g *guard) stopAll() {
 	g.stopping = true
-	f, _ := scanProcs()
+	f := g.scan()
 	g.signalOnce(f.withDescendants(f[g.self])...)
+}
+
+// kill strikes what it can find without a scan, which on a crowded machine may
+// outlast the margin of a lease. pursue finds the rest.
+func (g *guard) kill() {
+	if g.killing {
+		return
+	}
+	g.killing = true
+	if g.child != 0 {
+		_ = syscall.Kill(-g.child, syscall.SIGKILL) // it leads its own group
+		_ = syscall.Kill(g.child, syscall.SIGKILL)
+	}
+	for _, p := range g.known {
+		p.signal(syscall.SIGKILL, false)
+	}
+}
+
+// scan gives way to the deadline.
+func (g *guard) scan() family {
+	patient := func() bool { return g.killing || !g.alarm.due() }
+	f, _ := scanProcsWhile(patient)
+	if patient() {
+		g.known = f.withDescendants(f[g.self])
+	}
+	return f
 }
 
 // pursue carries a stop or kill to processes that have appeared since the last
 // scan. If this scan fails, the next makes up for it.
 func (g *guard) pursue() {
-	f, _ := scanProcs()
+	f := g.scan()
 	if g.killing {
 		f.kill(f[g.self])
 	} else {

@@ -86,13 +86,19 @@ func (p proc) signal(sig syscall.Signal, wake bool) {
 // fork and exit while it is read.
 type family map[int][]proc
 
-func scanProcs() (family, error) {
+func scanProcs() (family, error) { return scanProcsWhile(func() bool { return true }) }
+
+// scanProcsWhile returns what it has so far once patient says no.
+func scanProcsWhile(patient func() bool) (family, error) {
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
 		return nil, err
 	}
 	f := family{}
 	for _, entry := range entries {
+		if !patient() {
+			break
+		}
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
 			if p, err := readProc(pid); err == nil {
 				f[p.parent] = append(f[p.parent], p)
