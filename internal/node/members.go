@@ -93,7 +93,11 @@ func (n *node) logMembers(ctx context.Context) error {
 			}
 		}
 		if before == nil {
-			n.Log.Info("joined the cluster", "name", n.final.Name, "cluster", n.final.Cluster.Name)
+			log := n.Log.With("name", n.final.Name, "cluster", n.final.Cluster.Name)
+			if n.cluster.gossip != nil {
+				log = log.With("id", n.store.Consensus().Identity().Cluster)
+			}
+			log.Info("joined the cluster")
 		}
 		before = now
 		select {
