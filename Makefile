@@ -24,9 +24,12 @@ dist: build $(ARCHES:%=build-linux-%)
 build-linux-%:
 	GOOS=linux GOARCH=$* $(GO_BUILD) -o bin/linux-$*/fwdsupervisor ./cmd/fwdsupervisor
 
+# e2e and chaos each fill the machine, and have leases to keep: they run alone.
 test:
 	scripts/install-packages scripts/packages/test.txt
-	scripts/run-tests -race -timeout 12m ./...
+	scripts/run-tests -race -timeout 20m $$(go list ./... | grep -Ev '/(e2e|chaos)$$')
+	scripts/run-tests -race -timeout 20m ./e2e
+	scripts/run-tests -race -timeout 20m ./chaos
 
 # Both need root. CHAOS takes flags, such as -seed 7 -faults 500.
 chaos: build

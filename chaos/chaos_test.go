@@ -65,7 +65,7 @@ func newSetup(t *testing.T, log string, buildFlags ...string) setup {
 		return nil
 	})
 	binary := filepath.Join(t.TempDir(), "fwdsupervisor")
-	build := exec.Command("go", append(append([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary}, buildFlags...), "../cmd/fwdsupervisor")...)
+	build := exec.Command("go", append(append([]string{"build", "-buildvcs=false", "-trimpath", "-tags=urfave_cli_no_docs", "-ldflags=-s -w", "-o", binary}, buildFlags...), "../cmd/fwdsupervisor")...)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("cannot build: %v\n%s", err, out)

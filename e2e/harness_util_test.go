@@ -19,8 +19,9 @@ const patience = 60 * time.Second
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	// Many tests wait at once, and eager polling would take the cores from what they wait for.
+	for began := time.Now(); !holds(); time.Sleep(min(20*time.Millisecond+time.Since(began)/8, 250*time.Millisecond)) {
+		if time.Since(began) > patience {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}
@@ -30,7 +31,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 // product does not act, which no event can show.
 func throughout(t *testing.T, period time.Duration, what string, holds func() bool) {
 	t.Helper()
-	for began := time.Now(); time.Since(began) < period; time.Sleep(50 * time.Millisecond) {
+	for began := time.Now(); time.Since(began) < period; time.Sleep(150 * time.Millisecond) {
 		if !holds() {
 			t.Fatalf("no longer true after %s: %s", time.Since(began), what)
 		}

@@ -116,7 +116,7 @@ func (m *Member) Says(parts ...string) {
 // Until waits for a condition.
 func (m *Member) Until(what string, holds func() bool) {
 	m.t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(3 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			m.t.Fatalf("waited in vain for %s; the member said:\n%s", what, strings.Join(m.Said(), ""))
 		}

@@ -107,7 +107,7 @@ func (r *rig) open(name string, then func()) store.Log {
 
 func (r *rig) until(what string, holds func() bool) {
 	r.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(3 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.Fatalf("waited in vain for %s", what)
 		}
