@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// RunGuard must be called first in main, and in TestMain. If this process was
-// started as a guard or exec shim, it does that job and never returns.
-func RunGuard() {
+// A process that was started as a guard or an exec shim does that job here and
+// never reaches main, which spares it the start-up of the program's other packages.
+func init() {
 	if len(os.Args) != 2 || os.Args[0] != guardName && os.Args[0] != shimName {
 		return
 	}

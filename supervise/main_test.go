@@ -30,7 +30,6 @@ var roles = map[string]func(args []string) int{
 }
 
 func TestMain(m *testing.M) {
-	RunGuard()
 	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
 		syscall.Exit(roles[os.Args[1]](os.Args[2:]))
 	}

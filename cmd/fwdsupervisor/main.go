@@ -10,7 +10,6 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/node"
-	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
 
 // exitCode ends a command that has already said all there is to say.
@@ -19,7 +18,6 @@ type exitCode int
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func main() {
-	supervise.RunGuard()
 	err := newApp().Run(os.Args)
 	if code, ok := errors.AsType[exitCode](err); ok {
 		os.Exit(int(code))
