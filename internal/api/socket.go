@@ -24,16 +24,7 @@ type quietSocket struct {
 	input, output transfer
 }
 
-// quiet returns conn itself if that has no descriptor.
-func quiet(conn net.Conn) io.ReadWriter {
-	socket, ok := conn.(syscall.Conn)
-	if !ok {
-		return conn
-	}
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return conn
-	}
+func newQuietSocket(conn net.Conn, raw syscall.RawConn) *quietSocket {
 	s := &quietSocket{conn: conn, raw: raw}
 	s.input.prepare(syscall.SYS_READ)
 	s.output.prepare(syscall.SYS_WRITE)
@@ -59,6 +50,8 @@ func (s *quietSocket) Write(p []byte) (int, error) {
 	rest, err := s.conn.Write(p[n:])
 	return n + rest, err
 }
+
+func (s *quietSocket) Close() error { return s.conn.Close() }
 
 // A transfer is the state of one direction, kept so that a call allocates nothing.
 type transfer struct {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"runtime"
 	"syscall"
 	"testing"
 )
@@ -27,24 +28,47 @@ func socketPair(t *testing.T) (ends [2]net.Conn) {
 	return ends
 }
 
-func TestQuietSocketCarriesMoreThanItsBufferAndEnds(t *testing.T) {
-	ends := socketPair(t)
+// eachKind gives test the stream that has the thread, and then one that has not.
+func eachKind(t *testing.T, test func(t *testing.T, socket io.ReadWriteCloser, client net.Conn)) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	first, second := socketPair(t), socketPair(t)
+	thread, quiet := takeOver(first[0]).(threadSocket), takeOver(second[0]).(*quietSocket)
+	defer thread.Close()
+	t.Run("thread", func(t *testing.T) { test(t, thread, first[1]) })
+	t.Run("quiet", func(t *testing.T) { test(t, quiet, second[1]) })
+}
+
+func TestSocketCarriesMoreThanItsBufferAndEnds(t *testing.T) {
 	sent := make([]byte, 4<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(sent)
-	written := make(chan error, 1)
-	go func() {
-		_, err := quiet(ends[0]).Write(sent)
-		written <- errors.Join(err, ends[0].Close())
-	}()
-	socket := quiet(ends[1])
-	got, err := io.ReadAll(socket)
-	if err := errors.Join(err, <-written); err != nil || !bytes.Equal(got, sent) {
-		t.Fatalf("got %d of %d bytes: %v", len(got), len(sent), err)
-	}
-	if _, err := socket.Write(sent); !errors.Is(err, syscall.EPIPE) {
-		t.Fatalf("a write to a client that has gone gave %v", err)
-	}
-	if _, err := quiet(ends[0]).Read(got); err == nil {
-		t.Fatal("a closed socket was read")
-	}
+	eachKind(t, func(t *testing.T, socket io.ReadWriteCloser, client net.Conn) {
+		go func() {
+			_, _ = io.CopyN(client, client, int64(len(sent)))
+			_ = client.Close()
+		}()
+		written := make(chan error, 1)
+		go func() { _, err := socket.Write(sent); written <- err }()
+		got, err := io.ReadAll(socket)
+		if err := errors.Join(err, <-written); err != nil || !bytes.Equal(got, sent) {
+			t.Fatalf("got %d of %d bytes: %v", len(got), len(sent), err)
+		}
+		if _, err := socket.Write(sent); !errors.Is(err, syscall.EPIPE) {
+			t.Fatalf("a write to a client that has gone gave %v", err)
+		}
+	})
+}
+
+func TestCloseEndsCallsThatAreStuck(t *testing.T) {
+	eachKind(t, func(t *testing.T, socket io.ReadWriteCloser, client net.Conn) {
+		ended := make(chan error, 2)
+		go func() { _, err := socket.Read(make([]byte, 1)); ended <- err }()
+		go func() { _, err := socket.Write(make([]byte, 64<<20)); ended <- err }()
+		_, err := client.Read(make([]byte, 1))
+		if err := errors.Join(err, socket.Close()); err != nil {
+			t.Fatal(err)
+		}
+		if <-ended == nil || <-ended == nil {
+			t.Fatal("a call on a closed socket succeeded")
+		}
+	})
 }

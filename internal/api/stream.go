@@ -58,7 +58,7 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) {
 		_ = respond(w, nil, err)
 		return
 	}
-	socket := quiet(conn)
+	socket := takeOver(conn)
 	st := &Stream{ops: s.config.Ops, calls: make(map[*streamCall]func())}
 	st.out = newOutbox(func(data []byte) error { _, err := socket.Write(data); return err })
 	st.out.add([]byte("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + upgradeProtocol + "\r\n\r\n"))
@@ -73,7 +73,7 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) {
 	})
 	helpers.Go(func() {
 		<-st.out.failed
-		_ = conn.Close() // ends a read or write that is stuck
+		_ = socket.Close() // ends a read or write that is stuck
 	})
 	st.read(lineReader(buffered.Reader, socket))
 	close(gone)
