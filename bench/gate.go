@@ -99,7 +99,7 @@ func differences(these, those []float64) []float64 {
 }
 
 var (
-	wrkResults  = regexp.MustCompile(`(?s)50%\s+(\S+).*Requests/sec:\s+(\S+)`)
+	wrkResults  = regexp.MustCompile(`(?ms)^ +50%\s+(\S+).*Requests/sec:\s+(\S+)`)
 	wrkFailures = regexp.MustCompile(`Socket errors|Non-2xx`)
 )
 
