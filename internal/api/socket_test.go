@@ -67,8 +67,10 @@ func TestCloseEndsCallsThatAreStuck(t *testing.T) {
 		if err := errors.Join(err, socket.Close()); err != nil {
 			t.Fatal(err)
 		}
-		if <-ended == nil || <-ended == nil {
-			t.Fatal("a call on a closed socket succeeded")
+		for range 2 {
+			if <-ended == nil {
+				t.Fatal("a call on a closed socket succeeded")
+			}
 		}
 	})
 }
