@@ -104,9 +104,9 @@ func fillDisk(m *member, _ *testnet.Host, last func()) error {
 		_, err = filler.Write(block)
 	}
 	if errors.Is(err, syscall.ENOSPC) {
-		// Small entries may fit in pages that the log's file has to spare.
+		// Small entries fit in the log's journal, and in pages that it has to spare.
 		_ = m.visit(context.Background(), m.cluster.lease/10, func(ctx context.Context, c *client.Client, _ *client.Session) error {
-			_, err := c.Map("ballast").Put(ctx, "ballast", strings.Repeat("x", 256<<10))
+			_, err := c.Map("ballast").Put(ctx, "ballast", strings.Repeat("x", 900<<10))
 			return err
 		})
 		last()

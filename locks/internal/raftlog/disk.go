@@ -24,6 +24,7 @@ import (
 const (
 	folderName    = "cluster"
 	fileName      = "raft.db"
+	journalName   = "raft.journal"
 	diskFormat    = 1
 	keptSnapshots = 2
 	lockWait      = 2 * time.Second
@@ -34,7 +35,8 @@ var identityKey = []byte("fwdsupervisor.identity")
 // disk is a member's raft state. Its identity is in the same file as its log
 // and its vote, so that none of them can be lost alone.
 type disk struct {
-	*raftboltdb.BoltStore
+	*entryStore
+	stable    *raftboltdb.BoltStore
 	snapshots *raft.FileSnapshotStore
 	log       *slog.Logger
 	failing   atomic.Bool
@@ -57,9 +59,7 @@ func Used(dataDir string) bool {
 func openDisk(dataDir string, create bool, log *slog.Logger) (*disk, error) {
 	d := &disk{log: log}
 	if err := d.open(filepath.Join(dataDir, folderName), create); err != nil {
-		if d.BoltStore != nil {
-			_ = d.Close()
-		}
+		_ = d.Close()
 		if errors.Is(err, bolterrors.ErrTimeout) {
 			err = errors.New("another supervisor is using it")
 		}
@@ -85,16 +85,19 @@ func (d *disk) open(folder string, create bool) (err error) {
 		}
 	}()
 	options := &bolt.Options{Timeout: lockWait, NoFreelistSync: true, FreelistType: bolt.FreelistMapType}
-	if d.BoltStore, err = raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: options, MsgpackUseNewTimeFormat: true}); err != nil {
+	if d.stable, err = raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: options, MsgpackUseNewTimeFormat: true}); err != nil {
 		return err
 	}
 	if err := d.loadIdentity(); err != nil {
 		return err
 	}
+	if d.entryStore, err = openEntries(d.stable, filepath.Join(folder, journalName)); err != nil {
+		return err
+	}
 	if d.snapshots, err = raft.NewFileSnapshotStoreWithLogger(folder, keptSnapshots, raftLogger(d.log)); err != nil {
 		return err
 	}
-	used, err := raft.HasExistingState(d, d, d.snapshots)
+	used, err := raft.HasExistingState(d, d.stable, d.snapshots)
 	if err != nil {
 		return err
 	}
@@ -114,6 +117,17 @@ func (d *disk) open(folder string, create bool) (err error) {
 	return errors.Join(err, syncFolder(folder), syncFolder(filepath.Dir(folder)))
 }
 
+// Close closes what open got as far as opening.
+func (d *disk) Close() (err error) {
+	if d.entryStore != nil {
+		err = d.close()
+	}
+	if d.stable != nil {
+		err = errors.Join(err, d.stable.Close())
+	}
+	return err
+}
+
 func syncFolder(path string) error {
 	folder, err := os.Open(path)
 	if err != nil {
@@ -127,7 +141,7 @@ func randomID() string { return strings.ToLower(rand.Text()[:16]) }
 func (d *disk) loadIdentity() error {
 	var record identityRecord
 	d.identity.Store(&record.Identity)
-	stored, err := d.Get(identityKey)
+	stored, err := d.stable.Get(identityKey)
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
 		return nil
 	}
@@ -148,7 +162,7 @@ func (d *disk) change(edit func(*roster.Identity)) error {
 	edit(&next)
 	encoded, err := json.Marshal(identityRecord{diskFormat, next})
 	if err == nil {
-		err = d.Set(identityKey, encoded)
+		err = d.stable.Set(identityKey, encoded)
 	}
 	if err == nil {
 		d.identity.Store(&next)
@@ -158,7 +172,7 @@ func (d *disk) change(edit func(*roster.Identity)) error {
 
 // StoreLogs makes a failing disk heard, since raft's own log is kept quiet.
 func (d *disk) StoreLogs(entries []*raft.Log) error {
-	err := d.BoltStore.StoreLogs(entries)
+	err := d.entryStore.StoreLogs(entries)
 	if was := d.failing.Swap(err != nil); err != nil && !was {
 		d.log.Error("cannot write the cluster's log to --data-dir", "error", err)
 	}

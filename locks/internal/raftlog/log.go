@@ -103,7 +103,7 @@ func (l *Log) Start(replica store.Replica) error {
 	})
 	logs, err := raft.NewLogCache(cachedEntries, &replacingStore{LogStore: l.disk, ctx: l.ctx})
 	if err == nil {
-		l.raft, err = raft.NewRaft(config, l.fsm, logs, l.disk, l.disk.snapshots, newTransport(l, config.Logger))
+		l.raft, err = raft.NewRaft(config, l.fsm, logs, l.disk.stable, l.disk.snapshots, newTransport(l, config.Logger))
 	}
 	if err == nil && identity.Cluster == "" && len(l.Servers()) > 0 {
 		// A founding was cut short, and nobody could join a cluster with no id.

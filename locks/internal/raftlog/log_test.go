@@ -170,7 +170,7 @@ func TestAFolderThatCannotBeUsedIsNamed(t *testing.T) {
 
 	d, err = openDisk(dir, true, quiet)
 	r.check(err)
-	r.check(d.Set(identityKey, []byte(`{"format":2}`)))
+	r.check(d.stable.Set(identityKey, []byte(`{"format":2}`)))
 	r.check(d.Close())
 	_, err = openDisk(dir, true, quiet)
 	wantError(t, err, "format 2")

@@ -36,7 +36,7 @@ func Recover(dataDir string, log *slog.Logger) (cluster string, err error) {
 	id := disk.identity.Load().ID
 	_, nowhere := raft.NewInmemTransport(raft.ServerAddress(id))
 	replay := rebased{fsm: newFSM(&bareMachine{machine.New()}, log, func() {}), last: last}
-	return cluster, raft.RecoverCluster(raftConfig(id, log), replay, disk, disk, disk.snapshots, nowhere, soleVoter(id))
+	return cluster, raft.RecoverCluster(raftConfig(id, log), replay, disk, disk.stable, disk.snapshots, nowhere, soleVoter(id))
 }
 
 func (d *disk) lastPosition() (uint64, error) {
