@@ -19,7 +19,7 @@ import (
 
 func (s *Server) config() []string {
 	o := s.options
-	lines := []string{"bind 127.0.0.1", "logfile log", fmt.Sprint("port ", s.port)}
+	lines := []string{"bind 127.0.0.1", fmt.Sprintf("logfile %q", filepath.Join(s.dir, "log")), fmt.Sprint("port ", s.port)}
 	if main := o.SentinelOf; main != nil {
 		lines = append(lines, fmt.Sprintf("sentinel monitor main 127.0.0.1 %d 1", main.port))
 		if main.options.Password != "" {
@@ -27,6 +27,9 @@ func (s *Server) config() []string {
 		}
 	} else {
 		lines = append(lines, `save ""`)
+	}
+	if o.Dump != "" {
+		lines = append(lines, fmt.Sprintf("dir %q", filepath.Dir(o.Dump)), fmt.Sprintf("dbfilename %q", filepath.Base(o.Dump)))
 	}
 	if o.AppendOnly {
 		lines = append(lines, "appendonly yes", "appendfsync always")

@@ -39,6 +39,8 @@ type Options struct {
 	Cluster bool
 	// SentinelOf makes a Sentinel that watches that server as "main".
 	SentinelOf *Server
+	// Dump is the file that the server starts from, if it exists, and that SAVE writes.
+	Dump string
 	// Config is further lines of redis.conf.
 	Config []string
 }
