@@ -50,3 +50,26 @@ func TestBeingTheUserAlreadyNeedsNoPrivilege(t *testing.T) {
 		t.Errorf("would switch to %+v", c)
 	}
 }
+
+func FuzzParseSignal(f *testing.F) {
+	for _, seed := range []string{"term", "15", "SIGRTMIN+3", "rtmax-1"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, name string) {
+		if sig, err := ParseSignal(name); err == nil && (sig < 1 || sig > 64 || sig == syscall.SIGSTOP) {
+			t.Fatalf("read as %d", sig)
+		}
+	})
+}
+
+// FuzzParseStat plays an app that names itself so as to pass for another's child.
+func FuzzParseStat(f *testing.F) {
+	f.Add("java")
+	f.Add("a) Z 1 1 (\n")
+	f.Fuzz(func(t *testing.T, name string) {
+		got, err := parseStat(9, []byte("9 ("+name+") T 8 7 6"+strings.Repeat(" 0", 15)+" 5 0\n"))
+		if want := (proc{identity{pid: 9, started: 5}, name, 8, 7, 6, true, false}); got != want {
+			t.Fatalf("got %+v, %v", got, err)
+		}
+	})
+}

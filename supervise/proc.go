@@ -43,6 +43,10 @@ func readProc(pid int) (proc, error) {
 	if err != nil {
 		return proc{}, err
 	}
+	return parseStat(pid, stat)
+}
+
+func parseStat(pid int, stat []byte) (proc, error) {
 	// The name may itself hold spaces and parentheses.
 	left, right := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
 	fields := strings.Fields(string(stat[right+1:]))

@@ -61,3 +61,19 @@ func TestWorkIDsAreShortAndHoldNoSecret(t *testing.T) {
 		equal(t, "id", describe(r), fmt.Sprintf("POST %s from %s", want, r.RemoteAddr))
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	for _, seed := range []string{"8080=8081", "TCP://[::]:3333=[::1]:3334", "https://:443=h2c://app:443/"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		spec, err := Parse(text)
+		if err != nil {
+			return
+		}
+		spelt := spec.Scheme + "://" + spec.Listen + "=" + map[bool]string{true: "h2c"}[spec.H2C] + "://" + spec.Upstream
+		if again, err := Parse(spelt); again != spec {
+			t.Fatalf("%+v came back as %+v, %v", spec, again, err)
+		}
+	})
+}
