@@ -125,6 +125,7 @@ func TestClusterReturnsAfterAllStopOrAllAreKilled(t *testing.T) {
 
 func TestClusterRecordsFiftyStopsAsLeft(t *testing.T) {
 	c := newCluster(t)
+	c.program = binary
 	a, b, s := c.locator("a"), c.locator("b"), c.server("s")
 	c.found(a, b)
 	for range 50 {

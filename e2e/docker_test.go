@@ -43,7 +43,7 @@ func supervisorImage(t *testing.T) string {
 		writeFile(t, context, name, readFile(t, "../"+name))
 	}
 	must(t, os.Mkdir(filepath.Join(context, "bin"), 0o755))
-	must(t, os.Link(staticBinary(t), filepath.Join(context, "bin/fwdsupervisor")))
+	must(t, os.Link(binary, filepath.Join(context, "bin/fwdsupervisor")))
 	docker(t, "build", "--no-cache", "-f", filepath.Join(context, "docker/Dockerfile"), "-t", image, context)
 	return image
 }

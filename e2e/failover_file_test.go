@@ -17,6 +17,7 @@ import (
 
 func TestFailoverFileNeverHasTwoAppsActive(t *testing.T) {
 	s := newSAN(t)
+	s.program = binary
 	blows := rounds(52, killed, killed, killed, killed, killed)
 	live := s.begin("a")
 	s.waitTurn(0, "a")

@@ -64,6 +64,7 @@ func (c *cluster) takeTurns(blows []blow, settled func(backup *member)) {
 
 func TestFailoverGroupOnRaftNeverHasTwoAppsActive(t *testing.T) {
 	c := newClusterOnHosts(t)
+	c.program = binary
 	c.found(c.locator("locator"))
 	c.takeTurns(rounds(52, killed, partitioned, killed, partitioned, killed, partitioned),
 		func(backup *member) { backup.waitVoters("a b locator") })

@@ -107,21 +107,22 @@ const standbyLease = 4 * time.Second
 // A san is storage that servers share: for their standby file and their data folder.
 type san struct {
 	stage
-	t    *testing.T
-	file string
-	data string
+	t       *testing.T
+	file    string
+	data    string
+	program string
 }
 
 func newSAN(t *testing.T) san {
 	t.Helper()
 	long(t)
 	dir := tempDir(t)
-	return san{newStage(t), t, filepath.Join(dir, "standby"), filepath.Join(dir, "data")}
+	return san{newStage(t), t, filepath.Join(dir, "standby"), filepath.Join(dir, "data"), raceBinary}
 }
 
 func (s san) begin(name string) *supervisor {
 	s.t.Helper()
-	server := prepare(s.t, spec{stage: s.stage, app: liveApp(name), flags: []string{
+	server := prepare(s.t, spec{program: s.program, stage: s.stage, app: liveApp(name), flags: []string{
 		"--name", name, "--standby-file", s.file, "--data-dir", s.data, "--lease", standbyLease.String(),
 	}})
 	server.launch()

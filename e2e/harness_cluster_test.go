@@ -29,6 +29,7 @@ var clusterSlots = make(chan struct{}, 3)
 type cluster struct {
 	stage
 	t        *testing.T
+	program  string
 	flags    []string // for every member
 	locators []string // the list that a member gets when it starts
 	net      *testnet.Network
@@ -41,7 +42,7 @@ func newCluster(t *testing.T, flags ...string) *cluster {
 	long(t)
 	clusterSlots <- struct{}{}
 	t.Cleanup(func() { <-clusterSlots })
-	c := &cluster{stage: newStage(t), t: t, flags: append([]string{longLease}, flags...)}
+	c := &cluster{stage: newStage(t), t: t, program: raceBinary, flags: append([]string{longLease}, flags...)}
 	t.Cleanup(func() {
 		journal := strings.Join(c.journal(), "\n")
 		if strings.Contains(journal, " clashed on ") {
@@ -140,7 +141,7 @@ func (m *member) beginWith(locators ...string) *member {
 		command, app = "run", append([]string{"--"}, m.app...)
 	}
 	argv := slices.Concat(m.wrapper, []string{
-		binary, command, "--name", m.name, "--bind", m.bind, "--peer-bind", m.peer,
+		c.program, command, "--name", m.name, "--bind", m.bind, "--peer-bind", m.peer,
 		"--socket", s.socket, "--data-dir", m.dataDir(), "--report", filepath.Join(s.home, "report.json"),
 	})
 	if len(locators) > 0 {

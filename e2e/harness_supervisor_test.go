@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ type spec struct {
 	env     []string
 	app     []string // default: serve()
 	stage   stage    // default: a new one
+	program string   // default: raceBinary
 	wrapper []string // a command that execs the supervisor
 }
 
@@ -60,7 +62,7 @@ func prepare(t *testing.T, spec spec) *supervisor {
 	s := &supervisor{t: t, home: tempDir(t), stage: spec.stage}
 	s.api = api{t, filepath.Join(s.home, "api.sock")}
 	argv := []string{
-		binary, "run", "--socket", s.socket,
+		cmp.Or(spec.program, raceBinary), "run", "--socket", s.socket,
 		"--data-dir", filepath.Join(s.home, "data"), "--report", filepath.Join(s.home, "report.json"),
 	}
 	if spec.yaml != "" {
@@ -77,7 +79,11 @@ func prepare(t *testing.T, spec spec) *supervisor {
 // command prepares a command of the CLI that talks to this supervisor.
 func (s *supervisor) command(args ...string) *process {
 	s.t.Helper()
-	return newProcess(s.t, []string{"FWDSUPERVISOR_SOCKET=" + s.socket}, append([]string{binary}, args...)...)
+	program := binary
+	if args[0] == "lock" {
+		program = raceBinary
+	}
+	return newProcess(s.t, []string{"FWDSUPERVISOR_SOCKET=" + s.socket}, append([]string{program}, args...)...)
 }
 
 // cli launches such a command and does not wait for it.

@@ -18,8 +18,11 @@ import (
 
 var (
 	binDir  string // readable by every user
-	binary  string // fwdsupervisor, with the race detector if the tests have it
+	binary  string // fwdsupervisor as it is shipped
 	testApp string // the static binary of ./testapp
+	// raceBinary has the race detector if the tests do. It runs supervisors and
+	// lock commands, except in tests of many rounds: it costs five times as much.
+	raceBinary string
 )
 
 func TestMain(m *testing.M) {
@@ -48,14 +51,17 @@ func buildBinaries() (err error) {
 	if testApp, err = build("testapp", "./testapp", false); err != nil {
 		return err
 	}
-	binary, err = build("fwdsupervisor", "../cmd/fwdsupervisor", raceEnabled())
+	binary, err = build("fwdsupervisor", "../cmd/fwdsupervisor", false)
+	if raceBinary = binary; err == nil && raceEnabled() {
+		raceBinary, err = build("race/fwdsupervisor", "../cmd/fwdsupervisor", true)
+	}
 	return err
 }
 
 // build makes a static binary, unless it is to have the race detector.
 func build(name, pkg string, race bool) (string, error) {
 	path := filepath.Join(binDir, name)
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-race", "-ldflags=-w", "-o", path, pkg)
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-race", "-tags=urfave_cli_no_docs", "-ldflags=-w", "-o", path, pkg)
 	if !race {
 		// As the Makefile builds, so that they share their cache.
 		cmd = exec.Command("go", "build", "-buildvcs=false", "-trimpath", "-tags=urfave_cli_no_docs", "-ldflags=-s -w", "-o", path, pkg)
@@ -70,21 +76,6 @@ func build(name, pkg string, race bool) (string, error) {
 func raceEnabled() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}
-
-var buildStatic = sync.OnceValues(func() (string, error) {
-	if !raceEnabled() {
-		return binary, nil
-	}
-	return build("static/fwdsupervisor", "../cmd/fwdsupervisor", false)
-})
-
-// staticBinary is fwdsupervisor as it is shipped, for a root with no C library.
-func staticBinary(t *testing.T) string {
-	t.Helper()
-	path, err := buildStatic()
-	must(t, err)
-	return path
 }
 
 // listSources makes go test's cache depend on every source folder. These tests

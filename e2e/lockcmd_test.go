@@ -18,7 +18,7 @@ import (
 func launchWriter(t *testing.T, socket string) (lock *process, writer int) {
 	t.Helper()
 	script := writeFile(t, tempDir(t), "writer", "#!/bin/sh\ntrap '' TERM\necho $$\nexec sleep 600\n")
-	lock = newProcess(t, nil, binary, "lock", "--socket", socket, "k", "--", "sh", "-c", script+"; true").launch()
+	lock = newProcess(t, nil, raceBinary, "lock", "--socket", socket, "k", "--", "sh", "-c", script+"; true").launch()
 	lock.await("the writer", func() bool { return strings.HasSuffix(lock.stdout(), "\n") })
 	return lock, ok(strconv.Atoi(strings.TrimSpace(lock.stdout())))(t)
 }

@@ -29,6 +29,7 @@ func startHaproxy(t *testing.T, gates, probes []string) (addr string) {
 
 func TestTomcatsBehindHaproxyRollWithNoRequestFailedOrRepeated(t *testing.T) {
 	c, names := newCluster(t, "--announce-delay", "1s"), []string{"a", "b", "c"}
+	c.program = binary
 	var servers []*member
 	var gates, probes []string
 	for i, cat := range orderTomcats(t, names...) {

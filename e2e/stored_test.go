@@ -16,7 +16,9 @@ var newSamples = flag.String("samples", "", "add samples of today's formats to t
 
 // Each kind is written into a folder by a supervisor that is then killed, so
 // that nothing is tidied.
-var storedKinds = map[string]struct{ write, open func(t *testing.T, dir string) }{
+var storedKinds = map[string]struct {
+	write, open func(t *testing.T, dir string)
+}{
 	"single":   {writeSingle, openSingle},
 	"raft":     {writeRaft, openRaft},
 	"database": {writeDatabase, openDatabase},

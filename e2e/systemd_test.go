@@ -28,7 +28,7 @@ func installService(t *testing.T, overrides []string, args ...string) *service {
 	s := &service{t: t, stage: newStage(t), workDir: tempDir(t), initPID: startSystemd(t)}
 	s.api = api{t, s.outside("/run/u/fwdsupervisor-shop/fwdsupervisor.sock")}
 
-	install := []string{binary, "systemd", "install", "--name", "shop", "--user-unit", "--unit-dir", "/run/u/units"}
+	install := []string{raceBinary, "systemd", "install", "--name", "shop", "--user-unit", "--unit-dir", "/run/u/units"}
 	s.inside(append(install, args...)...).wantExit(0)
 	log := writeFile(t, s.workDir, "log", "")
 	must(t, os.Chmod(log, 0o666))
