@@ -8,6 +8,8 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 )
 
+const smallMessage = 4 << 10
+
 func (g *Gate) serveTCP(l listener) error {
 	for {
 		client, err := l.accept()
@@ -50,7 +52,6 @@ func (g *Gate) handleTCP(client *clientConn) {
 }
 
 // splice copies both ways until both have ended, either has failed or ctx ends.
-// It uses bare sockets so that the bytes stay in the kernel.
 func (g *Gate) splice(ctx context.Context, conn *clientConn, app *net.TCPConn) {
 	client := conn.Conn
 	cut := func() { _, _ = client.Close(), app.Close() }
@@ -61,13 +62,13 @@ func (g *Gate) splice(ctx context.Context, conn *clientConn, app *net.TCPConn) {
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		if _, err := io.Copy(app, client); err != nil {
+		if relay(app, client) != nil {
 			// If it is the app that broke, its last words may still be unread.
 			_ = app.CloseRead()
 		}
 		_ = app.CloseWrite()
 	}()
-	if _, err := io.Copy(client, app); err == nil && closeWrite(client) == nil {
+	if relay(client, app) == nil && closeWrite(client) == nil {
 		select {
 		case <-sent:
 		case <-g.closing.Done():
@@ -76,4 +77,26 @@ func (g *Gate) splice(ctx context.Context, conn *clientConn, app *net.TCPConn) {
 	}
 	cut()
 	<-sent
+}
+
+// relay copies until the end of from. Small messages are cheaper to copy than to
+// splice; from the first large one on, bare sockets keep the bytes in the kernel.
+func relay(to, from net.Conn) error {
+	for buffer := make([]byte, smallMessage); ; {
+		n, err := from.Read(buffer)
+		if n > 0 {
+			if _, err := to.Write(buffer[:n]); err != nil {
+				return err
+			}
+		}
+		switch {
+		case err == io.EOF:
+			return nil
+		case err != nil:
+			return err
+		case n == len(buffer):
+			_, err = io.Copy(to, from)
+			return err
+		}
+	}
 }
