@@ -72,8 +72,8 @@ func (g *group) takeOver(ctx context.Context, strike blow) (time.Duration, error
 }
 
 func (mode failoverMode) measureSmallestLease(ctx context.Context, r *rig) ([]figure, error) {
-	for _, ms := range []time.Duration{200, 300, 500, 750, 1000, 1500, 2000} {
-		lease := ms * time.Millisecond
+	for _, ms := range []int{200, 300, 500, 750, 1000, 1500, 2000} {
+		lease := time.Duration(ms) * time.Millisecond
 		g, err := mode.newGroup(r, lease)
 		if err != nil {
 			return nil, err
