@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -74,9 +75,11 @@ func TestAppStartsWithDefaultSignalHandling(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.exits(s.supervisor("nohup", `exec grep ^Sig /proc/self/status >>$LOG`, nil), 0)
+	// Signals 32 and 33 are the C library's own, and its posix_spawn leaves them ignored.
+	const internal = 3 << 31
 	for _, set := range []string{"SigIgn:", "SigBlk:"} {
-		if mask := s.see(set); strings.Trim(mask, "0") != "" {
-			t.Errorf("%s %s", set, mask)
+		if mask := must(strconv.ParseUint(s.see(set), 16, 64)); mask&^internal != 0 {
+			t.Errorf("%s %x", set, mask)
 		}
 	}
 }
