@@ -30,6 +30,7 @@ type entryStore struct {
 	recent []*raft.Log  // those in the journal, with no gap
 }
 
+// openEntries moves nothing, so that a member starts even on a full disk.
 func openEntries(bolt *raftboltdb.BoltStore, path string) (*entryStore, error) {
 	round, err := bolt.GetUint64(roundKey)
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
@@ -40,7 +41,7 @@ func openEntries(bolt *raftboltdb.BoltStore, path string) (*entryStore, error) {
 	}
 	journal, bodies, err := openJournal(path, round)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%s, the end of the log, is lost: remove its folder to join as a new member", path)
+		err = fmt.Errorf("%s, the end of the log, is lost: put it back, or see \"A member does not start\" in the runbook", path)
 	}
 	if err != nil {
 		return nil, err
@@ -52,10 +53,6 @@ func openEntries(bolt *raftboltdb.BoltStore, path string) (*entryStore, error) {
 			return nil, errors.Join(fmt.Errorf("cannot read %s: %w", path, err), s.close())
 		}
 		s.recent = append(s.recent, entries...)
-	}
-	// What was read may not have been flushed yet.
-	if err := s.emptyJournal(); err != nil {
-		return nil, errors.Join(err, s.close())
 	}
 	return s, nil
 }

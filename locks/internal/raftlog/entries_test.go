@@ -207,6 +207,46 @@ func TestADamagedJournalIsRefusedAndKept(t *testing.T) {
 	s.check(s.Close())
 }
 
+func TestAJournalWithoutItsDatabaseIsRefusedAndKept(t *testing.T) {
+	t.Parallel()
+	s := newShelf(t, t.TempDir())
+	s.store(s.next(0, 100))
+	s.check(s.Close())
+	database := filepath.Join(s.dir, folderName, fileName)
+	s.check(os.Rename(database, database+".away"))
+	_, err := openDisk(s.dir, true, quiet)
+	wantError(t, err, "has lost raft.db")
+
+	s.check(os.Rename(database+".away", database))
+	s.disk = nil
+	s.reopen()
+	s.verify()
+	s.check(s.Close())
+}
+
+func TestOpeningNeedsNoRoomForTheJournalsEntries(t *testing.T) {
+	t.Parallel()
+	s := newShelf(t, t.TempDir())
+	s.store(s.next(0, journalSize/2))
+	s.reopen()
+	s.verify()
+	database, err := os.Stat(filepath.Join(s.dir, folderName, fileName))
+	s.check(errors.Join(err, s.Close()))
+	logtest.Equal(t, database.Size() < journalSize/2, true)
+}
+
+func TestABlankJournalGivesUpOnlyTheNewestEntries(t *testing.T) {
+	t.Parallel()
+	s := newShelf(t, t.TempDir())
+	s.store(s.next(0, journalSize))
+	s.check(s.StoreLogs(s.next(0, 1)))
+	s.check(os.WriteFile(s.journalPath(), make([]byte, journalSize), 0o600)) // as the runbook says
+	s.reopen()
+	s.store(s.next(0, 2))
+	s.verify()
+	s.check(s.Close())
+}
+
 // FuzzJournal damages a journal, which may then lose its last records but never show others.
 func FuzzJournal(f *testing.F) {
 	s := newShelf(f, f.TempDir())

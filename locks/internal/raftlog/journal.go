@@ -3,12 +3,13 @@ package raftlog
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 )
 
@@ -28,12 +29,17 @@ type journal struct {
 	end   int
 }
 
+// createJournal never replaces records, which a raft.db that is put back would need.
 func createJournal(path string) error {
-	// Real zeros: the first write to a hole or a reserved block changes metadata.
-	if err := renameio.WriteFile(path, make([]byte, journalSize), 0o600, renameio.WithTempDir(filepath.Dir(path))); err != nil {
+	old, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return syncFolder(filepath.Dir(path))
+	if len(bytes.Trim(old, "\x00")) > 0 {
+		return fmt.Errorf("%s has a journal but has lost %s: put that back, or remove the folder to join as a new member", filepath.Dir(path), fileName)
+	}
+	// Real zeros: the first write to a hole or a reserved block changes metadata.
+	return os.WriteFile(path, make([]byte, journalSize), 0o600)
 }
 
 // openJournal returns the bodies of a round's records. The journal takes no
@@ -48,7 +54,14 @@ func openJournal(path string, round uint64) (*journal, [][]byte, error) {
 		return nil, nil, fmt.Errorf("%s is corrupt, and was left as it is: %w", path, err)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	return &journal{file: file, end: journalSize}, bodies, err
+	if err != nil {
+		return nil, nil, err
+	}
+	// What was read may not have been flushed yet.
+	if err := file.Sync(); err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return &journal{file: file, end: journalSize}, bodies, nil
 }
 
 // readRound forgives a bad last record, which a crash may have cut short before
