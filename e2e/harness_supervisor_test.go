@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -114,13 +115,18 @@ func (s *supervisor) waitHook(name string) status {
 	return s.waitStatus("hook "+name, func(got status) bool { return got.WaitingFor.Hook == name })
 }
 
-// holdRequests sends n requests and returns once the gate counts them.
+// holdRequests sends n requests and returns once the gate counts them, and no others.
 func (s *supervisor) holdRequests(url string, n int) requests {
 	s.t.Helper()
-	before := s.status().Active.Requests
+	s.waitRequests(0) // A client can have its reply before the gate has counted it out.
 	sent := send(s.t, url, n)
-	s.waitStatus("requests to be under way", func(got status) bool { return got.Active.Requests == before+n })
+	s.waitRequests(n)
 	return sent
+}
+
+func (s *supervisor) waitRequests(n int) {
+	s.t.Helper()
+	s.waitStatus(strconv.Itoa(n)+" requests to be under way", func(got status) bool { return got.Active.Requests == n })
 }
 
 // report waits for the exit and reads the final report.

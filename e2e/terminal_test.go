@@ -62,7 +62,8 @@ func TestProgressIsLiveOnATerminalAndPlainInAPipe(t *testing.T) {
 				t.Parallel()
 				s, url := startGated(t, spec{flags: []string{"--timeout", "-1"}})
 				s.holdRequests(url+"/hold/first", 2)
-				s.holdRequests(url+"/hold/second", 1)
+				send(t, url+"/hold/second", 1)
+				s.waitRequests(3)
 				p := s.command(command)
 				if live {
 					launchOnTerminal(p)
