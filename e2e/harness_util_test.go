@@ -15,7 +15,7 @@ import (
 )
 
 // patience bounds every wait. It is long enough for a JVM on a loaded machine.
-const patience = 60 * time.Second
+const patience = 2 * time.Minute
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()

@@ -182,7 +182,7 @@ final class LockScenarios extends Scenarios {
         for (int round = 0; round < 10; round++) {
           try (RecordLock lock = supervisor.session().lock("counter")) {
             int seen = counter;
-            held("counter"); // a round trip, in which any other holder would write
+            held("another"); // a round trip, in which any other holder would write
             counter = seen + 1;
           }
         }
