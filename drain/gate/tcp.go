@@ -7,6 +7,7 @@ import (
 	"net"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/quiet"
 )
 
 const smallMessage = 4 << 10
@@ -83,10 +84,11 @@ func (g *Gate) splice(ctx context.Context, conn *clientConn, app *net.TCPConn) {
 // relay copies until the end of from. Small messages are cheaper to copy than to
 // splice; from the first large one on, bare sockets keep the bytes in the kernel.
 func relay(to, from net.Conn) error {
+	output, input := quiet.Wrap(to), quiet.Wrap(from)
 	for buffer := make([]byte, smallMessage); ; {
-		n, err := from.Read(buffer)
+		n, err := input.Read(buffer)
 		if n > 0 {
-			if _, err := to.Write(buffer[:n]); err != nil {
+			if _, err := output.Write(buffer[:n]); err != nil {
 				return err
 			}
 		}

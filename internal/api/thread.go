@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/quiet"
 )
 
 // threadTaken is set while a stream has a thread to itself.
@@ -36,7 +38,7 @@ func takeOver(conn net.Conn) io.ReadWriteCloser {
 		}
 		threadTaken.Store(false)
 	}
-	return newQuietSocket(conn, raw)
+	return quiet.Wrap(conn)
 }
 
 func blockingCopy(raw syscall.RawConn) (*os.File, error) {

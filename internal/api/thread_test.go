@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"syscall"
 	"testing"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/quiet"
 )
 
 func socketPair(t *testing.T) (ends [2]net.Conn) {
@@ -32,10 +34,10 @@ func socketPair(t *testing.T) (ends [2]net.Conn) {
 func eachKind(t *testing.T, test func(t *testing.T, socket io.ReadWriteCloser, client net.Conn)) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	first, second := socketPair(t), socketPair(t)
-	thread, quiet := takeOver(first[0]).(threadSocket), takeOver(second[0]).(*quietSocket)
+	thread, other := takeOver(first[0]).(threadSocket), takeOver(second[0]).(*quiet.Socket)
 	defer thread.Close()
 	t.Run("thread", func(t *testing.T) { test(t, thread, first[1]) })
-	t.Run("quiet", func(t *testing.T) { test(t, quiet, second[1]) })
+	t.Run("quiet", func(t *testing.T) { test(t, other, second[1]) })
 }
 
 func TestSocketCarriesMoreThanItsBufferAndEnds(t *testing.T) {

@@ -1,4 +1,5 @@
-package api
+// Package quiet reads and writes sockets without waking the Go runtime.
+package quiet
 
 import (
 	"cmp"
@@ -11,27 +12,36 @@ import (
 // announceEvery is how many reads share one that the Go runtime hears of.
 const announceEvery = 64
 
-// A quietSocket makes its system calls, which never block, without telling the
+// A Socket makes its system calls, which never block, without telling the
 // Go runtime. Telling it wakes the runtime's monitor thread whenever the process
 // was idle, which for a client that waits for each reply is at every request.
 //
 // The monitor is also what preempts a busy goroutine, so a client that never
 // pauses has to wake it now and then. One goroutine may read while one writes.
-type quietSocket struct {
+type Socket struct {
 	conn          net.Conn
 	raw           syscall.RawConn
 	reads         uint
 	input, output transfer
 }
 
-func newQuietSocket(conn net.Conn, raw syscall.RawConn) *quietSocket {
-	s := &quietSocket{conn: conn, raw: raw}
+// Wrap returns conn as a Socket, or as it is if it has no descriptor.
+func Wrap(conn net.Conn) io.ReadWriteCloser {
+	socket, ok := conn.(syscall.Conn)
+	if !ok {
+		return conn
+	}
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return conn
+	}
+	s := &Socket{conn: conn, raw: raw}
 	s.input.prepare(syscall.SYS_READ)
 	s.output.prepare(syscall.SYS_WRITE)
 	return s
 }
 
-func (s *quietSocket) Read(p []byte) (int, error) {
+func (s *Socket) Read(p []byte) (int, error) {
 	if s.reads++; s.reads%announceEvery == 0 || len(p) == 0 {
 		return s.conn.Read(p)
 	}
@@ -42,7 +52,7 @@ func (s *quietSocket) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (s *quietSocket) Write(p []byte) (int, error) {
+func (s *Socket) Write(p []byte) (int, error) {
 	n, err := s.output.run(s.raw.Write, p)
 	if err != nil || n == len(p) {
 		return n, err
@@ -51,7 +61,7 @@ func (s *quietSocket) Write(p []byte) (int, error) {
 	return n + rest, err
 }
 
-func (s *quietSocket) Close() error { return s.conn.Close() }
+func (s *Socket) Close() error { return s.conn.Close() }
 
 // A transfer is the state of one direction, kept so that a call allocates nothing.
 type transfer struct {
