@@ -24,15 +24,8 @@ var threadTaken atomic.Bool
 // the other goroutines from the processors.
 func takeOver(conn net.Conn) io.ReadWriteCloser {
 	socket, ok := conn.(syscall.Conn)
-	if !ok {
-		return conn
-	}
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return conn
-	}
-	if runtime.GOMAXPROCS(0) > 1 && threadTaken.CompareAndSwap(false, true) {
-		if file, err := blockingCopy(raw); err == nil {
+	if ok && runtime.GOMAXPROCS(0) > 1 && threadTaken.CompareAndSwap(false, true) {
+		if file, err := blockingCopy(socket); err == nil {
 			_ = conn.Close() // takes it out of the poller
 			return threadSocket{file}
 		}
@@ -41,10 +34,14 @@ func takeOver(conn net.Conn) io.ReadWriteCloser {
 	return quiet.Wrap(conn)
 }
 
-func blockingCopy(raw syscall.RawConn) (*os.File, error) {
+func blockingCopy(socket syscall.Conn) (*os.File, error) {
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
 	var copied int
 	var copyErr error
-	err := raw.Control(func(fd uintptr) { copied, copyErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
+	err = raw.Control(func(fd uintptr) { copied, copyErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
 	if err := cmp.Or(err, copyErr); err != nil {
 		return nil, err
 	}
