@@ -22,6 +22,7 @@ type guard struct {
 	daemonCode int // the exit code of the last process to end after a launcher
 
 	stopping, killing bool
+	killedAt          time.Time
 	signalled         map[identity]bool // who has had the stop signal
 	known             []proc            // the tree at the last scan
 	state, reported   report
@@ -62,6 +63,9 @@ func (g *guard) loop(exits <-chan os.Signal) {
 			if !g.state.Exited {
 				g.state.Exited, g.state.ExitCode = true, g.daemonCode
 			}
+			if g.killing {
+				removeKillCgroup()
+			}
 			g.state.Empty = true
 			g.report()
 			return
@@ -73,7 +77,7 @@ func (g *guard) loop(exits <-chan os.Signal) {
 		var rescan <-chan time.Time
 		if g.stopping || g.killing {
 			g.pursue()
-			rescan = time.After(scanInterval)
+			rescan = time.After(g.scanPause())
 		}
 		g.report()
 
@@ -85,6 +89,14 @@ func (g *guard) loop(exits <-chan os.Signal) {
 		case <-rescan:
 		}
 	}
+}
+
+// scanPause grows once a kill has failed, since a survivor may live for days.
+func (g *guard) scanPause() time.Duration {
+	if g.killing && time.Since(g.killedAt) > longestKillWait {
+		return time.Second
+	}
+	return scanInterval
 }
 
 func (g *guard) readOrders(orders chan<- order) {
@@ -171,14 +183,12 @@ func (g *guard) kill() {
 	if g.killing {
 		return
 	}
-	g.killing = true
+	g.killing, g.killedAt = true, time.Now()
 	if g.child != 0 {
 		_ = syscall.Kill(-g.child, syscall.SIGKILL) // it leads its own group
 		_ = syscall.Kill(g.child, syscall.SIGKILL)
 	}
-	for _, p := range g.known {
-		p.signal(syscall.SIGKILL, false)
-	}
+	killAll(g.known)
 }
 
 // scan gives way to the deadline.

@@ -24,6 +24,7 @@ type proc struct {
 	name                   string
 	parent, group, session int
 	stopped, zombie        bool
+	blocked                bool // asleep in the kernel, where even SIGKILL may have to wait
 }
 
 // checkProc refuses a /proc whose pids would name other processes than we mean.
@@ -65,6 +66,7 @@ func parseStat(pid int, stat []byte) (proc, error) {
 		group:    int(field(5)),
 		session:  int(field(6)),
 		stopped:  fields[0] == "T",
+		blocked:  fields[0] == "D",
 		zombie:   fields[0] == "Z" && field(20) <= 1, // threads can outlive the main one
 	}, nil
 }
@@ -132,7 +134,5 @@ func (f family) kill(roots []proc) {
 			_ = syscall.Kill(-p.group, syscall.SIGKILL)
 		}
 	}
-	for _, p := range f.withDescendants(roots) {
-		p.signal(syscall.SIGKILL, false)
-	}
+	killAll(f.withDescendants(roots))
 }

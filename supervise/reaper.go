@@ -46,10 +46,11 @@ func NewReaper() (*Reaper, error) {
 	return r, nil
 }
 
-// Close stops reaping. Call it once every Run has returned and every Tree is empty.
+// Close stops reaping. Call it once every Run has returned and every Tree is empty or stuck.
 func (r *Reaper) Close() {
 	r.closeOnce.Do(func() { close(r.closing) })
 	<-r.closed
+	removeKillCgroup()
 }
 
 func (r *Reaper) loop(exits chan os.Signal) {
@@ -112,11 +113,16 @@ func (r *Reaper) killAdopted(guardStarted uint64) (none bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	f, err := scanProcs()
-	adopted := slices.DeleteFunc(f[os.Getpid()], func(p proc) bool {
-		return p.started < guardStarted || r.children[p.pid] != nil || r.children[p.group] != nil
-	})
+	adopted := r.adopted(f, guardStarted)
 	f.kill(adopted)
 	return err == nil && len(adopted) == 0
+}
+
+// adopted needs r.mu.
+func (r *Reaper) adopted(f family, guardStarted uint64) []proc {
+	return slices.DeleteFunc(f[os.Getpid()], func(p proc) bool {
+		return p.started < guardStarted || r.children[p.pid] != nil || r.children[p.group] != nil
+	})
 }
 
 // adoptOrphans makes this process a subreaper. The channel tells when a child may have exited.

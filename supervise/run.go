@@ -17,9 +17,6 @@ import (
 const (
 	maxStdout = 1 << 20
 	maxStderr = 1 << 10
-
-	// killWait bounds the wait for a killed hook, which may be stuck in the kernel.
-	killWait = time.Second
 )
 
 // Run runs a hook or probe to its end, in its own process group and with no

@@ -105,6 +105,7 @@ func (r *Reaper) startGuard(l *launch, o Options) (*Tree, error) {
 		ordered:    make(chan struct{}, 1),
 		exited:     make(chan struct{}),
 		empty:      make(chan struct{}),
+		stuck:      make(chan struct{}),
 	}
 	// A terminal can be lent only within its session. SIGCONT lets even a stopped
 	// guard see that we have died.

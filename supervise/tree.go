@@ -2,7 +2,9 @@ package supervise
 
 import (
 	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -23,6 +25,9 @@ type Tree struct {
 
 	ordered       chan struct{} // pending has changed
 	exited, empty chan struct{}
+	stuck         chan struct{}
+	killOnce      sync.Once
+	orphaned      atomic.Bool // the guard was killed
 
 	mu      sync.Mutex
 	handle  *os.Process // the guard, until it has ended
@@ -55,8 +60,11 @@ func (t *Tree) Stop() { t.ask(func(o *order) { o.Stop = true }) }
 // StopAll sends the stop signal to every process that has not had it, and to later orphans.
 func (t *Tree) StopAll() { t.ask(func(o *order) { o.StopAll = true }) }
 
-// Kill sends SIGKILL until the tree is empty.
-func (t *Tree) Kill() { t.ask(func(o *order) { o.Kill = true }) }
+// Kill sends SIGKILL until the tree is empty. See Stuck for when it does not work.
+func (t *Tree) Kill() {
+	t.ask(func(o *order) { o.Kill = true })
+	t.watchKill()
+}
 
 // KillAt has the guard kill the tree at deadline, even if this process is frozen
 // by then. Each call replaces the last, and the zero time clears it.
@@ -82,20 +90,33 @@ func (t *Tree) Overdue() bool { return t.current().Overdue }
 
 // Processes lists the processes now alive, parents first. It is meant for
 // messages: only Empty can tell that there are none.
-func (t *Tree) Processes() []Process {
+func (t *Tree) Processes() []Process { return describe(t.living()) }
+
+func (t *Tree) living() []proc {
 	f, _ := scanProcs()
 	select {
-	case <-t.guard.done: // its pid may be another's by now
+	case <-t.empty:
 		return nil
 	default:
 	}
-	var alive []Process
-	for _, p := range f.withDescendants(f[t.guard.pid]) {
-		if !p.zombie {
-			alive = append(alive, Process{PID: p.pid, Name: p.name})
+	roots := f[t.guard.pid]
+	select {
+	case <-t.guard.done: // its pid may be another's by now, and what it left is ours
+		if roots = nil; t.orphaned.Load() {
+			t.reaper.mu.Lock()
+			roots = t.reaper.adopted(f, t.guardStarted)
+			t.reaper.mu.Unlock()
 		}
+	default:
 	}
-	return alive
+	return slices.DeleteFunc(f.withDescendants(roots), func(p proc) bool { return p.zombie })
+}
+
+func describe(procs []proc) (processes []Process) {
+	for _, p := range procs {
+		processes = append(processes, Process{PID: p.pid, Name: p.name})
+	}
+	return processes
 }
 
 func (t *Tree) current() report {
@@ -157,6 +178,9 @@ func (t *Tree) record(next report) {
 	if next.Exited && !t.state.Exited {
 		close(t.exited)
 	}
+	if next.Overdue {
+		t.watchKill()
+	}
 	t.state = next
 }
 
@@ -172,6 +196,10 @@ func (t *Tree) finish(last report) {
 	_ = t.handle.Release()
 	t.handle = nil
 	t.mu.Unlock()
+	if !last.Empty {
+		t.orphaned.Store(true)
+		t.watchKill()
+	}
 	for !last.Empty && !t.reaper.killAdopted(t.guardStarted) {
 		time.Sleep(scanInterval)
 	}

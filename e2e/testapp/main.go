@@ -1,6 +1,7 @@
 // Testapp is the app, and the hooks, that the end-to-end tests supervise.
 //
 //	testapp serve [flags]   run until a stop signal
+//	testapp spawn [flags]   serve, wholly as the owner of this set-uid file
 //	testapp live [flags]    be an app of which only one may be active
 //	testapp note TEXT       write TEXT to the journal
 //	testapp hold NAME       write "NAME began", wait to be released, write "NAME ended"
@@ -14,6 +15,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
@@ -22,6 +24,9 @@ var stage = os.Getenv("TESTAPP_STAGE")
 func main() {
 	switch args := os.Args[1:]; {
 	case len(args) > 0 && args[0] == "serve":
+		os.Exit(serve(args[1:]))
+	case len(args) > 0 && args[0] == "spawn":
+		must(syscall.Setreuid(os.Geteuid(), os.Geteuid()))
 		os.Exit(serve(args[1:]))
 	case len(args) > 0 && args[0] == "live":
 		live(args[1:])
@@ -32,7 +37,7 @@ func main() {
 	case len(args) == 2 && args[0] == "hold":
 		hold(args[1])
 	default:
-		log.Fatal("usage: testapp serve [flags] | live [flags] | note TEXT | hold NAME")
+		log.Fatal("usage: testapp serve [flags] | spawn [flags] | live [flags] | note TEXT | hold NAME")
 	}
 }
 

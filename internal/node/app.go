@@ -16,11 +16,13 @@ type app struct {
 	// sockets are those from systemd that no gate took.
 	sockets []*os.File
 	// held is the standby lock, which the guard keeps until the tree is dead.
-	held []*os.File
+	held    []*os.File
+	foreign foreignNames
 
 	mu        sync.Mutex
 	tree      *supervise.Tree
-	killAt    time.Time // the end of the lease, if there is one
+	starting  chan struct{} // while a tree is being started; closed once that is over
+	killAt    time.Time     // the end of the lease, if there is one
 	stopping  bool
 	replacing bool // a restart is stopping this tree
 	requested bool // the stop was asked for while the app lived
@@ -31,6 +33,34 @@ func (a *app) current() *supervise.Tree {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.tree
+}
+
+// started is current, once a start that is under way is over.
+func (a *app) started(ctx context.Context) (*supervise.Tree, error) {
+	a.mu.Lock()
+	starting := a.starting
+	a.mu.Unlock()
+	if starting != nil {
+		select {
+		case <-starting:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+	return a.current(), nil
+}
+
+// hasSurvivors tells whether processes that outlasted SIGKILL are still alive.
+func (a *app) hasSurvivors() bool {
+	tree := a.current()
+	return tree != nil && isClosed(tree.Stuck()) && !isClosed(tree.Empty())
+}
+
+// abandon has the exit code tell of the stop, even if the app's own exit began it.
+func (a *app) abandon() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.requested = a.stopping
 }
 
 // requestStop keeps the app from being started, and tells whether it is news.
@@ -96,32 +126,63 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-// startApp returns a nil tree if a stop came first.
-func (n *node) startApp() (tree *supervise.Tree, err error) {
-	a, s := &n.app, n.Settings
+// beginStart returns false if a stop came first.
+func (a *app) beginStart() (killAt time.Time, ok bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.stopping {
+	if !a.stopping {
+		a.starting = make(chan struct{})
+	}
+	return a.killAt, !a.stopping
+}
+
+// endStart takes a nil tree if the start failed.
+func (a *app) endStart(tree *supervise.Tree) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.tree = tree; tree != nil {
+		tree.KillAt(a.killAt) // it may have moved meanwhile
+	}
+	close(a.starting)
+	a.starting = nil
+}
+
+// startApp returns a nil tree if a stop came first. An exec from a dead mount
+// can hang, so nothing else may have to wait for it.
+func (n *node) startApp(ctx context.Context) (*supervise.Tree, error) {
+	a, s := &n.app, n.Settings
+	killAt, ok := a.beginStart()
+	if !ok {
 		return nil, nil
 	}
 	env := n.env
 	if n.appNotify != nil {
 		env = append(slices.Clone(env), n.appNotify.Env())
 	}
-	a.tree, err = n.reaper.Start(
-		supervise.Command{Args: n.Command, Env: env, User: s.User},
-		supervise.Options{StopSignal: s.StopSignal, StopTree: s.StopTree, Forking: s.Forking, Foreground: s.Foreground, Sockets: a.sockets, Held: a.held, KillAt: a.killAt},
-	)
-	return a.tree, err
+	outcome := make(chan error, 1)
+	go func() {
+		tree, err := n.reaper.Start(
+			supervise.Command{Args: n.Command, Env: env, User: s.User},
+			supervise.Options{StopSignal: s.StopSignal, StopTree: s.StopTree, Forking: s.Forking, Foreground: s.Foreground, Sockets: a.sockets, Held: a.held, KillAt: killAt},
+		)
+		a.endStart(tree)
+		outcome <- err
+	}()
+	select {
+	case err := <-outcome:
+		return a.current(), err
+	case <-ctx.Done():
+		return nil, nil // the guard kills it once we have gone
+	}
 }
 
-// watchApp follows one tree to its end. Once that has exited, it sends on next
+// watchApp follows one tree until it has exited or outlasted a kill, and returns
 // the restart that this calls for, or nil.
-func (n *node) watchApp(ctx context.Context, tree *supervise.Tree, next chan<- *restartOrder) {
+func (n *node) watchApp(ctx context.Context, tree *supervise.Tree) *restartOrder {
 	n.Log.Info("app started", "command", n.Command[0], "pid", tree.PID(), "socket", n.socket.Addr().String())
 	n.totals.countStart()
 	n.life.AppStarted()
-	alive, cancel := untilClosed(ctx, tree.Exited(), drain.ErrAppExited)
+	alive, cancel := untilExit(ctx, tree)
 	defer cancel()
 	var readyAt time.Time
 	if n.awaitReady(alive) == nil {
@@ -130,7 +191,8 @@ func (n *node) watchApp(ctx context.Context, tree *supervise.Tree, next chan<- *
 		n.life.AppReady()
 		n.notifier.Ready()
 	}
-	<-tree.Exited()
+	n.watchAccounts(alive, tree)
+	<-alive.Done()
 	if tree.Overdue() {
 		n.markFenced(errNotRenewed)
 		n.life.Fence()
@@ -138,11 +200,7 @@ func (n *node) watchApp(ctx context.Context, tree *supervise.Tree, next chan<- *
 	order := n.afterExit(tree, readyAt)
 	n.setAppReady(false)
 	n.life.AppExited()
-	next <- order
-	<-tree.Empty()
-	// Others get its locks now, without waiting for hooks that may be slow.
-	// Should this fail, the locks hook tries again and reports it.
-	_ = n.store.EndSessions(ctx)
+	return order
 }
 
 func (n *node) setAppReady(ready bool) {
@@ -167,14 +225,21 @@ func untilClosed(parent context.Context, done <-chan struct{}, cause error) (con
 	return ctx, func() { cancel(nil) }
 }
 
+// untilExit returns a context that also ends when no more can be expected of the app.
+func untilExit(parent context.Context, tree *supervise.Tree) (context.Context, func()) {
+	running, cancelRunning := untilClosed(parent, tree.Exited(), drain.ErrAppExited)
+	ctx, cancel := untilClosed(running, tree.Stuck(), drain.ErrAppExited)
+	return ctx, func() { cancel(); cancelRunning() }
+}
+
 // whileAppLives is for a wait that only the app can bring to its end.
 func (n *node) whileAppLives(wait drain.Action) drain.Action {
 	return func(ctx context.Context, step *drain.Step) error {
-		tree := n.app.current()
+		tree, err := n.app.started(ctx)
 		if tree == nil {
-			return nil
+			return err
 		}
-		ctx, cancel := untilClosed(ctx, tree.Exited(), drain.ErrAppExited)
+		ctx, cancel := untilExit(ctx, tree)
 		defer cancel()
 		return wait(ctx, step)
 	}

@@ -118,7 +118,11 @@ func (n *node) refused(why error) {
 // followLease acts on what becomes of the lease.
 func (n *node) followLease(ctx context.Context) error {
 	c := &n.lease
-	<-n.openingOver
+	select {
+	case <-n.openingOver:
+	case <-ctx.Done():
+		return nil
+	}
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	returned := func() {}

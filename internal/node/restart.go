@@ -45,7 +45,7 @@ type unwinding struct {
 // runApps starts the app, and again after each restart, until a stop.
 func (n *node) runApps(ctx context.Context) error {
 	for {
-		tree, err := n.startApp()
+		tree, err := n.startApp(ctx)
 		if err != nil {
 			return err
 		}
@@ -65,12 +65,12 @@ func (n *node) runApps(ctx context.Context) error {
 	}
 }
 
-// runApp returns once the tree is empty, with the restart that it made way for.
+// runApp returns once the tree is empty or ctx has ended, with the restart that it made way for.
 func (n *node) runApp(ctx context.Context, tree *supervise.Tree) *restartOrder {
 	exited, watched := make(chan *restartOrder, 1), make(chan struct{})
 	go func() {
 		defer close(watched)
-		n.watchApp(ctx, tree, exited)
+		exited <- n.watchApp(ctx, tree)
 	}()
 	var order *restartOrder
 	select {
@@ -79,22 +79,41 @@ func (n *node) runApp(ctx context.Context, tree *supervise.Tree) *restartOrder {
 		n.Log.Info("restarting", "reason", "asked through the API")
 	case order = <-exited:
 	}
-	if order == nil {
-		n.stop("", nil) // now, and not once the tree is empty
-		<-watched
-		return nil
+	if order != nil && n.makeWay(ctx, tree, order, watched) {
+		return order
 	}
+	n.stop("", nil) // now, and not once the tree is empty
+	<-watched
+	select {
+	case <-tree.Empty():
+		// Others get its locks now, without waiting for hooks that may be slow.
+		// Should this fail, the locks hook tries again and reports it.
+		_ = n.store.EndSessions(ctx)
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// makeWay removes the old app for a new one. It returns false if a stop has taken over.
+func (n *node) makeWay(ctx context.Context, tree *supervise.Tree, order *restartOrder, watched <-chan struct{}) bool {
+	ctx, cancel := untilClosed(ctx, n.opening.Done(), drain.ErrStopping)
+	defer cancel()
+	released := make(chan error, 1)
+	go func() { // as in a stop, its locks do not wait for the hooks
+		<-watched
+		released <- n.releaseAfter(ctx, tree)
+	}()
+
 	unwound, err := n.recycle(order)
 	if order.unwound != nil {
 		order.unwound <- unwinding{unwound, err}
 	}
-	<-watched
-	if err != nil {
-		return nil // a stop has taken over
+	if err != nil || !n.awaitRelease(tree, released) {
+		return false
 	}
 	n.app.forget()
 	n.logReport(n.reportOf(unwound), "the old app has gone")
-	return order
+	return true
 }
 
 func (n *node) recycle(order *restartOrder) (drain.Report, error) {

@@ -19,6 +19,8 @@ const (
 	timeLeftEnv    = "FWDSUPERVISOR_TIME_LEFT"
 	timeLeftHeader = "Fwdsupervisor-Time-Left"
 	appPIDEnv      = "FWDSUPERVISOR_APP_PID"
+	// hookEnv marks what the supervisor runs, and all that this runs in turn.
+	hookEnv = "FWDSUPERVISOR_HOOK"
 
 	defaultPollInterval = 250 * time.Millisecond
 )
@@ -45,8 +47,8 @@ func (n *node) userAction(action *config.Action, what string) drain.Action {
 		return nil
 	}
 	return func(ctx context.Context, step *drain.Step) (err error) {
-		if n.app.current() == nil {
-			return nil
+		if tree, err := n.app.started(ctx); tree == nil {
+			return err
 		}
 		step.WaitForOne(what)
 		if action.HTTP != nil {
@@ -76,7 +78,7 @@ func (n *node) runCommand(ctx context.Context, args []string, timeLeft time.Dura
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	env := append(slices.Clone(n.env), timeLeftEnv+"="+wholeSeconds(timeLeft))
+	env := append(slices.Clone(n.env), hookEnv+"=1", timeLeftEnv+"="+wholeSeconds(timeLeft))
 	if tree := n.app.current(); tree != nil && !isClosed(tree.Exited()) {
 		env = append(env, appPIDEnv+"="+strconv.Itoa(tree.PID()))
 	}
