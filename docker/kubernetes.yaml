@@ -85,6 +85,7 @@ spec:
             - --http=:9090
             - --grace-period=60s
             - --report=/dev/termination-log
+            - --service=shop
             - --weight=0
             - --gate=:8000=127.0.0.1:8080
             - --
@@ -141,6 +142,7 @@ spec:
             - --http=:9090
             - --grace-period=60s
             - --report=/dev/termination-log
+            - --service=shop-xa
             - --weight=0
             - --gate=:8000=127.0.0.1:8080
             - --transactions-recovery-graceful-shutdown=wait # The app reports them, or a probe does.

@@ -56,8 +56,8 @@ func (s *Store) JoinObstacle() string { return s.inner.JoinObstacle() }
 // SetStatus tells the other members what this one is doing. It does not block.
 func (s *Store) SetStatus(status roster.Status) { s.inner.SetStatus(status) }
 
-// Yield makes this member unready if at least minReady other servers are ready,
-// and else gives `conflict`.
+// Yield makes this member unready if at least minReady other servers of its
+// service are ready, and else gives `conflict`.
 func (s *Store) Yield(ctx context.Context, minReady int) error { return s.inner.Yield(ctx, minReady) }
 
 // Resign has this member lapse now and for good, telling its sessions.

@@ -4,6 +4,7 @@ http: :9090
 grace-period: 60s
 
 # Locators ignore the rest. The gate is set in the app's image.
+service: shop # Another app in this cluster needs another name.
 announce-delay: 2s # longer than haproxy takes to see /readyz fail
 redis: redis://redis
 directory: /var/lib/fwdsupervisor/directory.xml

@@ -41,6 +41,8 @@ type Cluster struct {
 	// Group is the standby group, if any.
 	Group string
 
+	// Service names the app. Empty matches any.
+	Service    string
 	AppVersion string
 	Accepts    []string
 
@@ -92,7 +94,9 @@ func admissionOptions() []Option {
 				s.Cluster.SuspendOnQuorumLoss = action == "suspend"
 				return err
 			}},
-		{Name: "app-version", Usage: "the `VERSION` that all servers must share",
+		{Name: "service", Usage: "the app's `NAME`: servers of different apps do not stand in for each other (default: matches any)",
+			set: func(s *Settings, v string) error { return parseName(&s.Cluster.Service, v, maxName) }},
+		{Name: "app-version", Usage: "the `VERSION` that all servers of the service must share",
 			set: func(s *Settings, v string) error { s.Cluster.AppVersion = v; return nil }},
 		{Name: "app-files", Shape: List, Usage: "take the version from a digest of the files that match `GLOB`",
 			set: func(s *Settings, v string) error { s.Cluster.appFiles = append(s.Cluster.appFiles, v); return nil }},

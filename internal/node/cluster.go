@@ -37,11 +37,12 @@ func (n *node) clusterTerms() (*locks.Cluster, error) {
 	}
 	n.closeLater(peers.Close)
 	n.cluster = &cluster{peers: peers}
-	peers.Handle(restartChannel, n.serveRestart)
+	n.handleForService(peers, restartChannel, n.serveRestart)
 	n.holding.beginJoin()
 	terms := &locks.Cluster{Net: peers, Terms: roster.Terms{
 		Profile: roster.Profile{
 			Name: s.Name, Weight: c.Weight, Locator: s.Locator, Group: c.Group,
+			Service: c.Service, Program: roster.ProgramDigest(n.Command),
 			AppVersion: c.AppVersion, Accepts: c.Accepts, Gates: n.offerGates(peers),
 		},
 		Lease:   c.Lease,

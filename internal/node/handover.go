@@ -50,7 +50,7 @@ func (n *node) httpGates() (gates []openGate, ports []string) {
 func (n *node) offerGates(peers *peer.Net) []string {
 	gates, ports := n.httpGates()
 	for i, g := range gates {
-		peers.Handle(gateChannel(i), func(conn net.Conn) { g.ServePeer(allowStalls(conn)) })
+		n.handleForService(peers, gateChannel(i), func(conn net.Conn) { g.ServePeer(allowStalls(conn)) })
 	}
 	return ports
 }
@@ -113,17 +113,17 @@ func (n *node) learnAddresses(before, now []roster.Member) {
 // anotherIsLive tells whether another member of this one's group takes work.
 func (n *node) anotherIsLive(members []roster.Member) bool {
 	return slices.ContainsFunc(members, func(m roster.Member) bool {
-		return m.Live && m.Status == roster.Ready && m.Group == n.final.Cluster.Group && m.Name != n.final.Name
+		return m.Live && m.Status == roster.Ready && m.Group == n.final.Cluster.Group && m.Name != n.final.Name && n.sameService(m)
 	})
 }
 
 func (n *node) readyPeers(members []roster.Member, ports []string, position int) (peers []gate.Peer) {
 	for _, m := range members {
 		theirs, ok := counterpart(ports, m.Gates, position)
-		if !ok || m.Status != roster.Ready || m.Name == n.final.Name || m.Group != n.final.Cluster.Group {
+		if !ok || m.Status != roster.Ready || m.Name == n.final.Name || m.Group != n.final.Cluster.Group || !n.sameService(m) {
 			continue
 		}
-		channel := gateChannel(theirs)
+		channel := n.channelTo(m, gateChannel(theirs))
 		peers = append(peers, gate.Peer{Key: m.ID + " " + channel, Dial: func(ctx context.Context) (net.Conn, error) {
 			conn, err := n.cluster.peers.Dial(ctx, m.ID, channel)
 			return allowStalls(conn), err

@@ -19,6 +19,7 @@ type Member struct {
 	Leader     bool          `json:"leader"`
 	Weight     int           `json:"weight"`
 	Address    string        `json:"address,omitempty"`
+	Service    string        `json:"service,omitempty"`
 	AppVersion string        `json:"app_version,omitempty"`
 	Group      string        `json:"group,omitempty"`
 	// Live says that it is the one of its group whose app is active.
@@ -30,6 +31,7 @@ type Member struct {
 func (n *node) members() []Member {
 	if !n.clustered() {
 		alone := Member{Name: n.name(), State: roster.Alive, Status: roster.Unready, Role: "server", Voter: true, Leader: true, Critical: true}
+		alone.Service = n.Settings.Cluster.Service
 		if n.life.State() == drain.Running {
 			alone.Status = roster.Ready
 		}
@@ -40,7 +42,7 @@ func (n *node) members() []Member {
 	for i, m := range known {
 		members[i] = Member{
 			Name: m.Name, State: m.State, Status: m.Status, Role: "server", Weight: m.Weight,
-			Address: m.Peer, AppVersion: m.AppVersion, Group: m.Group, Live: m.Live,
+			Address: m.Peer, Service: m.Service, AppVersion: m.AppVersion, Group: m.Group, Live: m.Live,
 		}
 		if m.Locator {
 			members[i].Role = "locator"
@@ -77,6 +79,7 @@ func (n *node) logMembers(ctx context.Context) error {
 		return nil
 	}
 	var before map[string]roster.State
+	var warned map[string]string
 	for {
 		members, changed := n.store.Members()
 		now := make(map[string]roster.State, len(members))
@@ -99,7 +102,7 @@ func (n *node) logMembers(ctx context.Context) error {
 			}
 			log.Info("joined the cluster")
 		}
-		before = now
+		before, warned = now, n.warnOfMixUps(members, warned)
 		select {
 		case <-changed:
 		case <-ctx.Done():

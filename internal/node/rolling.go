@@ -89,8 +89,8 @@ func (n *node) awaitKnownReady(ctx context.Context) {
 	}
 }
 
-// restartCluster restarts each server in turn, this one last. If the caller
-// goes, so does the rest of the round.
+// restartCluster restarts each server of this service in turn, this one last.
+// If the caller goes, so does the rest of the round.
 func (n *node) restartCluster(ctx context.Context, r drainRequest) (Report, error) {
 	if obstacle := n.joinObstacle(); obstacle != "" {
 		return Report{}, wire.Errorf(wire.Unavailable, "this member is %s", obstacle)
@@ -121,7 +121,7 @@ func (n *node) serversToRestart() []roster.Member {
 	var others, own []roster.Member
 	for _, m := range members {
 		switch {
-		case m.State != roster.Alive || m.Locator || m.Status == roster.Stopping || m.Status == roster.Standby:
+		case m.State != roster.Alive || m.Locator || m.Status == roster.Stopping || m.Status == roster.Standby || !n.sameService(m):
 		case m.Name == n.final.Name:
 			own = append(own, m)
 		default:
@@ -145,7 +145,7 @@ func (r *Report) add(name string, one Report) {
 }
 
 func (n *node) restartMember(ctx context.Context, m roster.Member, r drainRequest, progress func(string)) Report {
-	restart := func() (Report, error) { return n.restartThere(ctx, m.ID, r, progress) }
+	restart := func() (Report, error) { return n.restartThere(ctx, m, r, progress) }
 	if m.Name == n.final.Name {
 		restart = func() (Report, error) { return n.restartHere(ctx, r, true) }
 	}
@@ -159,8 +159,8 @@ func orFailure(report Report, err error) Report {
 	return report
 }
 
-func (n *node) restartThere(ctx context.Context, id string, r drainRequest, progress func(string)) (Report, error) {
-	conn, err := n.cluster.peers.Dial(ctx, id, restartChannel)
+func (n *node) restartThere(ctx context.Context, m roster.Member, r drainRequest, progress func(string)) (Report, error) {
+	conn, err := n.cluster.peers.Dial(ctx, m.ID, n.channelTo(m, restartChannel))
 	if err != nil {
 		return Report{}, err
 	}

@@ -18,10 +18,20 @@ type Profile struct {
 	Gates []string `json:"gates,omitempty"`
 	// Group is its standby group, of which one member is live.
 	Group string `json:"group,omitempty"`
-	// AppVersion must equal that of every other server, unless one of the two
-	// has the other's in Accepts.
+	// Service names its app, and Program is the ProgramDigest of its command.
+	// Older members carry both along unread, so the machine must not act on them.
+	Service string `json:"service,omitempty"`
+	Program string `json:"program,omitempty"`
+	// AppVersion must equal that of every other server of its service, unless
+	// one of the two has the other's in Accepts.
 	AppVersion string   `json:"app_version,omitempty"`
 	Accepts    []string `json:"accepts,omitempty"`
+}
+
+// SameService tells whether the two count as servers of one app. A member that
+// names no service matches any.
+func (p Profile) SameService(other Profile) bool {
+	return p.Service == "" || other.Service == "" || p.Service == other.Service
 }
 
 // State says whether a member is there, and if not, how it went.

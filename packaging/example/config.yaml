@@ -1,4 +1,5 @@
 # The keys are the flags of `fwdsupervisor run`. Try them with `fwdsupervisor check --config FILE`.
+service: shop # Name your app: in a cluster, servers with the same name answer for each other.
 user: tomcat
 gate: [":8000=127.0.0.1:8080"]
 timeout: 2m

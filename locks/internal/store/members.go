@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
@@ -12,17 +13,24 @@ import (
 )
 
 func (s *Store) askToJoin(run machine.RunID) {
-	profile, _ := json.Marshal(s.lease.Profile) // plain fields
+	s.mu.Lock()
+	asked := s.joiningProfile()
+	s.mu.Unlock()
+	profile, _ := json.Marshal(asked) // plain fields
 	s.propose(&call{Command: machine.Command{Op: machine.OpJoin, Value: string(profile)}, forRun: run, done: func(r machine.Result) {
 		if run == s.run {
-			s.joinAnswered(r)
+			s.joinAnswered(asked, r)
 		}
 	}})
 }
 
-func (s *Store) joinAnswered(r machine.Result) {
+func (s *Store) joinAnswered(asked roster.Profile, r machine.Result) {
 	l := s.lease
 	l.asking = false
+	conflict := r.Err != nil && wire.AsError(r.Err).Code == wire.Conflict
+	if conflict {
+		r.Err = s.unqualify(r)
+	}
 	last := l.obstacle
 	l.obstacle = r
 	switch {
@@ -30,7 +38,11 @@ func (s *Store) joinAnswered(r machine.Result) {
 		l.joined = true
 		l.nudge() // for a fresh renewal
 		s.takeUpTenure()
-	case wire.AsError(r.Err).Code == wire.Conflict && last.Value == r.Value && last.Version != r.Version:
+	case conflict && !slices.Equal(asked.Accepts, s.joiningProfile().Accepts):
+		// It asked before it knew of another service.
+		l.obstacle = machine.Result{}
+		l.nudge()
+	case conflict && last.Value == r.Value && last.Version != r.Version:
 		// Only a member that still renews its lease has the last word on the
 		// version: a dead one is soon out of the way.
 		s.later(func() { l.Refused(fmt.Errorf("refused by the cluster: %w", r.Err)) })
@@ -99,11 +111,25 @@ func (s *Store) SetStatus(status roster.Status) {
 	})
 }
 
-// Yield makes this member unready if minReady other servers are ready, and
-// else gives `conflict`. The next SetStatus counts either way.
+// Yield makes this member unready if minReady other servers of its service are
+// ready, and else gives `conflict`. The next SetStatus counts either way.
 func (s *Store) Yield(ctx context.Context, minReady int) error {
-	s.update(func() { s.lease.yielded = true })
-	return s.await(ctx, &call{Command: machine.Command{Op: machine.OpYield, Ref: uint64(minReady)}})
+	var foreign int
+	s.update(func() {
+		s.lease.yielded = true
+		_, foreign = s.countReady()
+	})
+	done := make(chan error, 1)
+	s.propose(&call{Command: machine.Command{Op: machine.OpYield, Ref: uint64(minReady + foreign)}, done: func(r machine.Result) {
+		err := s.checkYield(r.Err, minReady)
+		s.later(func() { done <- err })
+	}})
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // sendStatus runs from the outbox, so the latest status is sent last.
@@ -118,7 +144,7 @@ func (s *Store) sendStatus() {
 func (s *Store) Members() (members []roster.Member, changed <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.machine.Members(), s.lease.changed
+	return s.members(), s.lease.changed
 }
 
 // membersChanged is told the name, unless a snapshot may have changed any.
