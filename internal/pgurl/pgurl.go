@@ -2,6 +2,7 @@
 package pgurl
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,7 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// Parse never passes on pgx's errors, which quote the url.
+// Parse refuses a parameter that is known to fail or to have no effect. It never
+// passes on pgx's errors, which quote the url.
 func Parse(url string) (*pgconn.Config, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
 	if scheme != "postgres" && scheme != "postgresql" {
@@ -26,7 +28,24 @@ func Parse(url string) (*pgconn.Config, error) {
 	} else if err != nil {
 		return nil, errors.New("cannot read the url: check its port, parameters and %-escapes, and the PG variables in the environment")
 	}
+	if err := cmp.Or(setKeepalives(config), setTLSVersions(config), keepServerSettings(config.RuntimeParams, url)); err != nil {
+		return nil, err
+	}
 	return config, nil
+}
+
+// hosts has an entry for each way to connect: one host may have two, with TLS and without.
+func hosts(config *pgconn.Config) []*pgconn.FallbackConfig {
+	return append([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}}, config.Fallbacks...)
+}
+
+// CountHosts is the number of different hosts and ports that the url names.
+func CountHosts(config *pgconn.Config) int {
+	different := make(map[pgconn.FallbackConfig]bool)
+	for _, host := range hosts(config) {
+		different[pgconn.FallbackConfig{Host: host.Host, Port: host.Port}] = true
+	}
+	return len(different)
 }
 
 // OneLine is the text of err. pgx gives each address that it tried a line of its own.
