@@ -5,83 +5,99 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/pgurl"
 )
 
-// maxApplicationName is the length to which PostgreSQL cuts a name.
-const maxApplicationName = 63
-
-// Each query gives a count, and a reason if that count cannot be trusted.
-const (
-	preparedQuery = `
-SELECT count(*), CASE WHEN pg_is_in_recovery() THEN 'the server is a standby: give the url of the primary' END
-FROM pg_catalog.pg_prepared_xacts
+const preparedQuery = `
+SELECT count(*) FROM pg_catalog.pg_prepared_xacts
 WHERE database = current_database() AND starts_with(gid, $1)`
 
-	openQuery = `
-SELECT count(xact_start), CASE
-	WHEN bool_or(query = '<insufficient privilege>') THEN
-		'the sessions of another role are hidden: connect as that role, or grant pg_read_all_stats to this one'
-	WHEN bool_or(state = 'disabled') THEN 'track_activities is off'
-	END
-FROM pg_catalog.pg_stat_activity
-WHERE application_name = $1 AND pid <> pg_backend_pid() AND backend_type IS DISTINCT FROM 'parallel worker'`
-)
+var errStandby = errors.New("the server is a standby: give the url of the primary")
 
 // PostgresPrepared counts the prepared transactions of url's database whose gid
-// starts with gidPrefix.
+// starts with gidPrefix. Of several hosts it asks the primary.
 func PostgresPrepared(url, gidPrefix string) (Counter, error) {
-	return postgres(url, "prepared", preparedQuery, gidPrefix)
-}
-
-// PostgresOpen counts the open transactions of the sessions that have this
-// application_name, in any database of the server.
-func PostgresOpen(url, applicationName string) (Counter, error) {
-	// The server alters any other name, which would then match nothing for ever.
-	altered := strings.ContainsFunc(applicationName, func(c rune) bool { return c < ' ' || c > '~' })
-	if altered || applicationName == "" || len(applicationName) > maxApplicationName {
-		return nil, fmt.Errorf("the application-name must be 1 to %d printable ASCII characters, as pg_stat_activity shows it", maxApplicationName)
+	config, err := parsePostgres(url)
+	if err != nil {
+		return nil, err
 	}
-	return postgres(url, "open", openQuery, applicationName)
+	return func(ctx context.Context) (count int, _ error) {
+		err := eachServer(ctx, config, func(ctx context.Context, conn *pgconn.PgConn, s server) error {
+			if s.standby {
+				return errStandby
+			}
+			row, err := queryRow(ctx, conn, 1, preparedQuery, gidPrefix)
+			if err == nil {
+				count, err = strconv.Atoi(row[0])
+			}
+			return err
+		})
+		if err != nil {
+			return 0, fmt.Errorf("cannot count prepared transactions: %s", pgurl.OneLine(err))
+		}
+		return count, nil
+	}, nil
 }
 
-func postgres(url, kind, query, argument string) (Counter, error) {
+func parsePostgres(url string) (*pgconn.Config, error) {
 	config, err := pgurl.Parse(url)
 	if err != nil {
 		return nil, err
 	}
 	// A url copied from the app must not make one probe look like work to another.
 	config.RuntimeParams["application_name"] = "fwdsupervisor"
-	return func(ctx context.Context) (int, error) {
-		count, err := queryCount(ctx, config, query, argument)
-		if err != nil {
-			return 0, fmt.Errorf("cannot count %s transactions: %s", kind, pgurl.OneLine(err))
-		}
-		return count, nil
-	}, nil
+	return config, nil
 }
 
-// queryCount connects afresh, so a restart or failover leaves nothing stale.
-func queryCount(ctx context.Context, config *pgconn.Config, query, argument string) (int, error) {
-	conn, err := pgconn.ConnectConfig(ctx, config.Copy())
-	if err != nil {
-		return 0, err
+// A server is what answers at one or more of a url's addresses.
+type server struct {
+	started string // tells it from the others
+	standby bool
+}
+
+// eachServer visits the url's addresses in order, until visit returns nil. It
+// connects afresh, so a restart or failover leaves nothing stale.
+func eachServer(ctx context.Context, parsed *pgconn.Config, visit func(context.Context, *pgconn.PgConn, server) error) error {
+	config := parsed.Copy()
+	// A host that is silent must not use up the time of those after it.
+	if deadline, ok := ctx.Deadline(); ok && config.ConnectTimeout == 0 {
+		config.ConnectTimeout = time.Until(deadline) / time.Duration(pgurl.CountHosts(config))
 	}
-	defer func() { _ = conn.Close(ctx) }()
-	result := conn.ExecParams(ctx, query, [][]byte{[]byte(argument)}, nil, nil, nil).Read()
+	config.ValidateConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		row, err := queryRow(ctx, conn, 2, "SELECT pg_postmaster_start_time(), pg_is_in_recovery()")
+		if err == nil {
+			err = visit(ctx, conn, server{started: row[0], standby: row[1] == "t"})
+		}
+		if err != nil {
+			_ = conn.Close(ctx) // pgx would leave without a goodbye, which the server may log
+		}
+		return err
+	}
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if err == nil {
+		_ = conn.Close(ctx)
+	}
+	return err
+}
+
+func queryRow(ctx context.Context, conn *pgconn.PgConn, columns int, query string, arguments ...string) (row []string, _ error) {
+	var values [][]byte
+	for _, argument := range arguments {
+		values = append(values, []byte(argument))
+	}
+	result := conn.ExecParams(ctx, query, values, nil, nil, nil).Read()
 	if result.Err != nil {
-		return 0, result.Err
+		return nil, result.Err
 	}
-	if len(result.Rows) != 1 || len(result.Rows[0]) != 2 {
-		return 0, errors.New("the server's answer is not a count")
+	if len(result.Rows) != 1 || len(result.Rows[0]) != columns {
+		return nil, errors.New("the server's answer is not a count")
 	}
-	count, doubt := result.Rows[0][0], result.Rows[0][1]
-	if len(doubt) > 0 {
-		return 0, errors.New(string(doubt))
+	for _, value := range result.Rows[0] {
+		row = append(row, string(value))
 	}
-	return strconv.Atoi(string(count))
+	return row, nil
 }

@@ -63,6 +63,32 @@ func TestPostgres(t *testing.T) {
 		wantPostgresCount(t, probe.PostgresOpen, asApp, "shop", 0)
 	})
 
+	t.Run("a name is unmatched until any session has had it", func(t *testing.T) {
+		// The server cuts and alters this name, and shows the result.
+		app := testpg.Connect(t, url+"&application_name=caf%C3%A9"+strings.Repeat("n", 70))
+		shown := app.PgConn().ParameterStatus("application_name")
+		right, _ := probe.NewPostgresSessions(url, shown)
+		wrong, _ := probe.NewPostgresSessions(url, "cafe")
+		if err := wrong.Unmatched(); err != nil {
+			t.Errorf("before any poll: %v", err)
+		}
+		for range 2 {
+			for _, sessions := range []*probe.PostgresSessions{right, wrong} {
+				if got, err := sessions.Count(t.Context()); got != 0 || err != nil {
+					t.Errorf("got %d, %v", got, err)
+				}
+			}
+			wantPostgresError(t, wrong.Unmatched(), `"cafe" has never matched`)
+			if err := right.Unmatched(); err != nil {
+				t.Error(err)
+			}
+			if !app.IsClosed() {
+				wantPostgresError(t, wrong.Unmatched(), shown)
+			}
+			_ = app.Close(t.Context())
+		}
+	})
+
 	t.Run("what is hidden is unknown", func(t *testing.T) {
 		testpg.Connect(t, url+"&application_name=hidden", "BEGIN")
 		_, err := pollPostgres(t, probe.PostgresOpen, watcher, "hidden")

@@ -17,7 +17,7 @@ import (
 // ErrNotInstalled is Start's error on a machine without the server.
 var ErrNotInstalled = errors.New("needs Debian's postgresql package")
 
-const hostRules = "host all postgres samenet trust\nhost all all samenet scram-sha-256\n"
+const hostRules = "host all,replication postgres samenet trust\nhost all all samenet scram-sha-256\n"
 
 func binDir() (string, error) {
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
@@ -29,9 +29,6 @@ func binDir() (string, error) {
 
 // create makes the cluster. Roles other than User must give their password.
 func (s *Server) create() error {
-	if err := s.leaveRoot(); err != nil {
-		return err
-	}
 	initdb := s.command("initdb", "--no-sync", "--no-locale", "--encoding=UTF8", "--auth=trust", "--username="+User)
 	if out, err := initdb.CombinedOutput(); err != nil {
 		return fmt.Errorf("initdb: %w\n%s", err, out)

@@ -49,7 +49,9 @@ type Server struct {
 
 // Start returns once a new server accepts connections. The server lives until
 // Close, or until this process ends.
-func Start(options Options) (_ *Server, err error) {
+func Start(options Options) (*Server, error) { return start(options, (*Server).create) }
+
+func start(options Options, create func(*Server) error) (_ *Server, err error) {
 	s := &Server{options: options}
 	if s.bin, err = binDir(); err != nil {
 		return nil, err
@@ -57,7 +59,10 @@ func Start(options Options) (_ *Server, err error) {
 	if s.dir, err = os.MkdirTemp("", "testpg"); err != nil {
 		return nil, err
 	}
-	if err = s.create(); err == nil {
+	if err = s.leaveRoot(); err == nil {
+		err = create(s)
+	}
+	if err == nil {
 		err = s.startOnFreePort()
 	}
 	if err != nil {
@@ -117,7 +122,7 @@ func (s *Server) Restart() error {
 		case <-time.After(20 * time.Millisecond):
 		}
 		// Until our own server is ready, whatever answers on the port is another's.
-		if strings.Contains(s.Log()[logged:], "ready to accept connections") {
+		if strings.Contains(s.Log()[logged:], "database system is ready to accept") {
 			return s.ping()
 		}
 	}

@@ -17,6 +17,11 @@ func New(t testing.TB, options Options) *Server {
 		t.Skip("needs PostgreSQL, which -short leaves out")
 	}
 	s, err := Start(options)
+	return endWith(t, s, err)
+}
+
+func endWith(t testing.TB, s *Server, err error) *Server {
+	t.Helper()
 	if errors.Is(err, ErrNotInstalled) && os.Getenv("CI") != "true" {
 		t.Skip(err)
 	} else if err != nil {
