@@ -2,13 +2,18 @@ package store
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
 
-const defaultPoolTimeout = 120 * time.Second
+const (
+	defaultPoolTimeout = 120 * time.Second
+	// maxUnknownPools bounds the warnings about an app that makes up names.
+	maxUnknownPools = 32
+)
 
 // A poolClock times all pool locks that have the same timeout, which therefore
 // fall due in the order of their grants. A release does not touch it: locks that
@@ -27,8 +32,11 @@ type poolLock struct {
 }
 
 func (s *Store) startPoolTime(e *machine.Event) {
-	timeout := cmp.Or(s.config.Pools[e.Name], defaultPoolTimeout)
-	if timeout < 0 {
+	timeout, configured := s.config.Pools[e.Name]
+	if !configured {
+		s.warnOfUnknownPool(e.Name)
+	}
+	if timeout = cmp.Or(timeout, defaultPoolTimeout); timeout < 0 {
 		return
 	}
 	clock := s.pools[timeout]
@@ -44,6 +52,23 @@ func (s *Store) startPoolTime(e *machine.Event) {
 		clock.sweepAt = 2*len(clock.due) + 64
 	}
 	clock.due = append(clock.due, poolLock{e.Session, e.Keys[0], e.Token, time.Since(clock.start) + timeout})
+}
+
+// warnOfUnknownPool speaks up even if no pool is configured: a member that was
+// started without its file takes locks back at a time that nobody chose.
+func (s *Store) warnOfUnknownPool(name string) {
+	if len(s.unknownPools) > maxUnknownPools || slices.Contains(s.unknownPools, name) {
+		return
+	}
+	s.unknownPools = append(s.unknownPools, name)
+	if len(s.unknownPools) > maxUnknownPools {
+		s.later(func() { s.config.Log.Warn("locks name yet more pools that are not in lock-pools; no more are named") })
+		return
+	}
+	s.later(func() {
+		s.config.Log.Warn("a lock names a pool that is not in lock-pools, so it is taken back after the default timeout",
+			"pool", name, "timeout", defaultPoolTimeout, "configured", slices.Sorted(maps.Keys(s.config.Pools)))
+	})
 }
 
 func (s *Store) gone(l poolLock) bool { return !s.machine.Pooled(l.session, l.key, l.token) }

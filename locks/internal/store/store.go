@@ -63,6 +63,8 @@ type Store struct {
 	plain    *Stream // stands for all callers without a stream
 	caches   map[string]map[*Stream]struct{}
 
+	unknownPools []string // those that were warned of
+
 	outbox, spare []func() // what must be called in order, and without mu
 	delivering    bool
 }
