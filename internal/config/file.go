@@ -5,10 +5,16 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
 )
+
+// anchorHolder starts a key that only holds anchors, as in a compose file. Below
+// the top level, such a key is more likely a header that is out of place.
+const anchorHolder = "x-"
 
 // readFile takes the keys that only the file can have, and returns the values
 // of those that are options.
@@ -32,34 +38,32 @@ func (s *Settings) readFile(path string) (map[string]value, error) {
 			return err
 		}
 	}
-	if err := readDocument(file, known.read); err != nil {
+	root, err := readDocument(file)
+	if err == nil && root != nil {
+		s.warnOfSuspects(path, "", root)
+		err = at(root, "the file", eachPair(root, func(key, value *yaml.Node) error {
+			if strings.HasPrefix(strings.ToLower(key.Value), anchorHolder) {
+				return nil
+			}
+			return known.readPair(key, value)
+		}))
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return values, nil
 }
 
-// readDocument reads the one YAML document in file that says anything.
-func readDocument(file io.Reader, read reader) error {
-	decoder := yaml.NewDecoder(file)
-	for seen := false; ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		root := document.Content[0]
-		if isNull(root) {
-			continue
-		}
-		if seen {
-			return &lineError{line: root.Line, err: errors.New("a second document begins; the file must hold one")}
-		}
-		seen = true
-		if err := at(root, "the file", read(root)); err != nil {
-			return err
-		}
+// readDocument returns the one YAML document in file that says anything, or nil.
+func readDocument(file io.Reader) (*yaml.Node, error) {
+	roots, err := parseYAML(file)
+	switch roots = slices.DeleteFunc(roots, isNull); len(roots) {
+	case 0:
+		return nil, err
+	case 1:
+		return roots[0], nil
 	}
+	return nil, &lineError{line: roots[1].Line, err: errors.New("a second document begins; the file must hold one")}
 }
 
 func (o Option) read(node *yaml.Node) (value, error) {
@@ -69,14 +73,14 @@ func (o Option) read(node *yaml.Node) (value, error) {
 	case Command:
 		read = command(&v.texts)
 	case List:
-		read = list(&v.texts)
+		read = list(&v.texts, text)
 	}
 	err := read(node)
 	return v, err
 }
 
 func (r *Ready) read(node *yaml.Node) error {
-	if node.Kind == yaml.ScalarNode && node.Value == "notify" {
+	if node.Kind == yaml.ScalarNode && trimmed(node) == "notify" {
 		r.Notify = true
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 func FuzzFile(f *testing.F) {
 	f.Add(sample)
 	f.Add("hooks: &a [*a]\n---\nready: notify\nlock-pools: {a: {timeout: 1}}")
+	f.Add("x-a: &a {<<: *a}\n<<: [*a]\nlocators: [a[1]]\n\t# caf\xe9")
 	path := filepath.Join(f.TempDir(), "f.yaml")
 	f.Fuzz(func(t *testing.T, yaml string) {
 		if err := os.WriteFile(path, []byte(yaml), 0o600); err != nil {

@@ -63,10 +63,10 @@ func request(into **probe.Request, extra keys) reader {
 	return func(node *yaml.Node) error {
 		r := new(probe.Request)
 		*into = r
-		known := keys{"url": text(&r.URL), "method": text(&r.Method), "body": text(&r.Body), "headers": headers(&r.Headers)}
+		known := keys{"url": text(&r.URL), "method": text(&r.Method), "body": verbatim(&r.Body), "headers": headers(&r.Headers)}
 		maps.Copy(known, extra)
 		if node.Kind == yaml.ScalarNode {
-			r.URL = node.Value
+			r.URL = trimmed(node)
 		} else if err := known.read(node); err != nil {
 			return err
 		}
@@ -132,7 +132,7 @@ func (w *Wait) filesProbe(into *probe.Counter) reader {
 	return func(node *yaml.Node) error {
 		var glob string
 		var exclude []string
-		err := w.withTiming(keys{"glob": text(&glob), "exclude": list(&exclude)}).read(node)
+		err := w.withTiming(keys{"glob": text(&glob), "exclude": list(&exclude, text)}).read(node)
 		if err == nil {
 			*into, err = probe.Files(glob, exclude)
 		}

@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-	"unicode/utf16"
 )
 
 func load(t *testing.T, yaml string, env map[string]string, flags ...string) (*Settings, error) {
@@ -69,14 +68,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		!want.Hooks[1].Wait.InDoubt || want.Hooks[1].Wait.Interval != 2*time.Second {
 		t.Fatalf("the clean file gave %+v", want)
 	}
-	var wide []byte
-	for _, unit := range utf16.Encode([]rune("\ufeff" + sample)) {
-		wide = append(wide, byte(unit), byte(unit>>8))
-	}
 	for name, text := range map[string]string{
 		"BOM":         "\ufeff" + sample,
 		"CRLF":        strings.ReplaceAll(sample, "\n", "\r\n"),
-		"UTF-16":      string(wide),
+		"UTF-16":      inUTF16(sample),
 		"blank lines": "\n\n" + strings.ReplaceAll(sample, "\n", "  \n\n"),
 		"markers":     "# ours\n---\n" + sample + "---\n",
 		"letter case": strings.NewReplacer("timeout", "Timeout", "true", "YES", "false", "False", "QUIT", "sigquit", ": wait", ": WAIT", "hooks", "HOOKS").Replace(sample),

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,10 +97,18 @@ func parseAddress(into *string, text string) error {
 	return nil
 }
 
+// quotedOrEscaped matches the parts of a command in which a line break is not a plain one.
+var quotedOrEscaped = regexp.MustCompile(`(?s)'[^']*'|"(?:\\.|[^"\\])*"|\\.`)
+
+// joinContinued joins each line that ends in a backslash to the next.
+func joinContinued(command string) string {
+	return quotedOrEscaped.ReplaceAllStringFunc(command, func(part string) string { return strings.TrimPrefix(part, "\\\n") })
+}
+
 // splitCommand splits text as a shell would, but runs and expands nothing.
 func splitCommand(text string) ([]string, error) {
 	parser := shellwords.NewParser()
-	words, err := parser.Parse(text)
+	words, err := parser.Parse(joinContinued(text))
 	switch {
 	case err != nil:
 		return nil, errors.New("the command has an unclosed quote or a bare parenthesis")

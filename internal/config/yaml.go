@@ -42,51 +42,120 @@ func resolve(node *yaml.Node) *yaml.Node {
 
 func isNull(node *yaml.Node) bool { return node.Tag == "!!null" }
 
-// eachPair visits a mapping in order, and refuses a key that is repeated.
+// eachPair visits a mapping in order, and then what it merges with "<<" and has
+// not set itself. It refuses a key that is repeated.
 func eachPair(node *yaml.Node, visit func(key, value *yaml.Node) error) error {
-	if isNull(node) {
+	w := pairWalk{visit: visit, set: make(map[string]bool), walked: make(map[*yaml.Node]bool)}
+	return w.walk(node)
+}
+
+type pairWalk struct {
+	visit  func(key, value *yaml.Node) error
+	set    map[string]bool
+	walked map[*yaml.Node]bool // a mapping that is merged again adds nothing
+}
+
+func (w pairWalk) walk(node *yaml.Node) error {
+	if isNull(node) || w.walked[node] {
 		return nil
 	}
+	w.walked[node] = true
 	if node.Kind != yaml.MappingNode {
-		return errors.New("expected keys with values, as in \"key: value\"")
+		return notMapping(node)
 	}
 	lines := make(map[string]int)
+	var merged []*yaml.Node
 	for pair := range slices.Chunk(node.Content, 2) {
-		key := pair[0]
-		if first, repeated := lines[strings.ToLower(key.Value)]; repeated {
-			return &lineError{line: key.Line, err: fmt.Errorf("key %q is already set on line %d", key.Value, first)}
+		key, value := resolve(pair[0]), resolve(pair[1])
+		name := strings.ToLower(key.Value)
+		if first, repeated := lines[name]; repeated {
+			return &lineError{line: pair[0].Line, err: fmt.Errorf("key %q is already set on line %d", key.Value, first)}
 		}
-		lines[strings.ToLower(key.Value)] = key.Line
-		if err := at(key, key.Value, visit(key, resolve(pair[1]))); err != nil {
+		lines[name] = pair[0].Line
+		if key.Tag == "!!merge" {
+			merged = itemsOf(value)
+		} else if !w.set[name] {
+			w.set[name] = true
+			if err := at(pair[0], key.Value, w.visit(key, value)); err != nil {
+				return err
+			}
+		}
+	}
+	for _, other := range merged {
+		if err := at(other, "<<", w.walk(resolve(other))); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func notMapping(node *yaml.Node) error {
+	if strings.Contains(node.Value, nonBreakingSpace) {
+		return errors.New(causeNonBreaking)
+	}
+	return errors.New("expected keys with values, as in \"key: value\"")
+}
+
 // read takes a mapping. Keys match in any letter case; one with no value is as
 // good as absent.
-func (known keys) read(node *yaml.Node) error {
-	return eachPair(node, func(key, value *yaml.Node) error {
-		read, ok := known[strings.ToLower(key.Value)]
-		if !ok {
-			nearest := Nearest(key.Value, slices.Collect(maps.Keys(known)))
-			return &lineError{line: key.Line, err: fmt.Errorf("unknown key %q; the nearest known key is %q", key.Value, nearest)}
-		}
-		if isNull(value) {
-			return nil
-		}
-		return read(value)
-	})
+func (known keys) read(node *yaml.Node) error { return eachPair(node, known.readPair) }
+
+func (known keys) readPair(key, value *yaml.Node) error {
+	read, ok := known[strings.ToLower(key.Value)]
+	switch {
+	case !ok:
+		return &lineError{line: key.Line, err: known.unknown(key.Value, value)}
+	case isNull(value):
+		return nil
+	}
+	return read(value)
+}
+
+func (known keys) unknown(key string, value *yaml.Node) error {
+	switch {
+	case strings.Contains(key, nonBreakingSpace):
+		return errors.New(causeNonBreaking)
+	case isNull(value) && strings.ContainsAny(key, ":/=@ "):
+		// This is the rest of a value, perhaps with a password.
+		return errors.New("inside { }, a key needs a space after its colon, and a value that has a comma must be in quotes")
+	}
+	return fmt.Errorf("unknown key %q; the nearest known key is %q", key, Nearest(key, slices.Collect(maps.Keys(known))))
+}
+
+// trimmed is a value without the line break that ends a block scalar, with
+// which a glob or a prefix would match nothing.
+func trimmed(node *yaml.Node) string {
+	if node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+		return strings.TrimRight(node.Value, "\n")
+	}
+	return node.Value
+}
+
+func requireScalar(node *yaml.Node) error {
+	switch node.Kind {
+	case yaml.ScalarNode:
+		return nil
+	case yaml.MappingNode:
+		return errors.New(`expected a single value; one that has ": " or starts with { must be in quotes`)
+	}
+	return errors.New("expected a single value; one that starts with [ must be in quotes")
 }
 
 // scalar reads a single value with parse.
 func scalar[T any](into *T, parse func(*T, string) error) reader {
 	return func(node *yaml.Node) error {
-		if node.Kind != yaml.ScalarNode {
-			return errors.New("expected a single value")
+		if err := requireScalar(node); err != nil {
+			return err
 		}
-		return parse(into, node.Value)
+		return parse(into, trimmed(node))
+	}
+}
+
+// verbatim reads a text that is passed on, and so keeps its last line break.
+func verbatim(into *string) reader {
+	return func(node *yaml.Node) error {
+		*into = node.Value
+		return requireScalar(node)
 	}
 }
 
@@ -94,17 +163,22 @@ func text(into *string) reader {
 	return scalar(into, func(into *string, value string) error { *into = value; return nil })
 }
 
+// itemsOf returns the items of a list, or else node alone.
+func itemsOf(node *yaml.Node) []*yaml.Node {
+	if node.Kind == yaml.SequenceNode {
+		return node.Content
+	}
+	return []*yaml.Node{node}
+}
+
 // list reads a list of single values, or one of them alone.
-func list(into *[]string) reader {
+func list(into *[]string, read func(*string) reader) reader {
 	return func(node *yaml.Node) error {
-		items := node.Content
-		if node.Kind != yaml.SequenceNode {
-			items = []*yaml.Node{node}
-		}
+		items := itemsOf(node)
 		*into = make([]string, len(items))
 		for i, item := range items {
-			if err := text(&(*into)[i])(resolve(item)); err != nil {
-				return err
+			if err := read(&(*into)[i])(resolve(item)); err != nil {
+				return at(item, fmt.Sprintf("item %d", i+1), err)
 			}
 		}
 		return nil
@@ -118,7 +192,7 @@ func command(into *[]string) reader {
 			*into, err = splitCommand(node.Value)
 			return err
 		}
-		if err := list(into)(node); err != nil || len(*into) > 0 {
+		if err := list(into, verbatim)(node); err != nil || len(*into) > 0 {
 			return err
 		}
 		return errors.New("the command is empty")
