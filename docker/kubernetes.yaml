@@ -3,6 +3,9 @@
 #
 # Name your own images, and make the secret first:
 #   fwdsupervisor keygen key && kubectl create secret generic fwdsupervisor --from-file=key
+#
+# Volumes belong to root. With fsGroup, an image that runs under another account
+# can read the secret and write its data. Any group that is otherwise unused will do.
 
 # A locator is not ready until it has found the others, so their names must
 # resolve before that, and all three must start at once.
@@ -27,6 +30,7 @@ spec:
     spec:
       terminationGracePeriodSeconds: 60
       enableServiceLinks: false
+      securityContext: {fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch}
       topologySpreadConstraints:
         - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: locator}}}
       containers:
@@ -48,7 +52,7 @@ spec:
             - {name: secret, mountPath: /secret, readOnly: true}
             - {name: data, mountPath: /data}
       volumes:
-        - {name: secret, secret: {secretName: fwdsupervisor, defaultMode: 0400}}
+        - {name: secret, secret: {secretName: fwdsupervisor, defaultMode: 0440}}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
@@ -72,6 +76,7 @@ spec:
     spec:
       terminationGracePeriodSeconds: 60
       enableServiceLinks: false
+      securityContext: {fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch}
       topologySpreadConstraints:
         - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: shop}}}
       containers:
@@ -98,7 +103,7 @@ spec:
             - {name: secret, mountPath: /secret, readOnly: true}
             - {name: data, mountPath: /data}
       volumes:
-        - {name: secret, secret: {secretName: fwdsupervisor, defaultMode: 0400}}
+        - {name: secret, secret: {secretName: fwdsupervisor, defaultMode: 0440}}
         - {name: data, emptyDir: {}}
 ---
 apiVersion: policy/v1
@@ -129,6 +134,7 @@ spec:
     spec:
       terminationGracePeriodSeconds: 60
       enableServiceLinks: false
+      securityContext: {fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch}
       topologySpreadConstraints:
         - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: shop-xa}}}
       containers:
@@ -157,7 +163,7 @@ spec:
             - {name: data, mountPath: /data}
             - {name: transactions, mountPath: /transactions} # Point the transaction manager's log here.
       volumes:
-        - {name: secret, secret: {secretName: fwdsupervisor, defaultMode: 0400}}
+        - {name: secret, secret: {secretName: fwdsupervisor, defaultMode: 0440}}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}

@@ -169,7 +169,10 @@ func TestKubernetesExamplePassesCheck(t *testing.T) {
 		Get struct{ Port int } `yaml:"httpGet"`
 	}
 	type pod struct {
-		Grace      int `yaml:"terminationGracePeriodSeconds"`
+		Grace    int `yaml:"terminationGracePeriodSeconds"`
+		Security struct {
+			Group int `yaml:"fsGroup"`
+		} `yaml:"securityContext"`
 		Containers []struct {
 			Name  string
 			Args  []string
@@ -195,7 +198,9 @@ func TestKubernetesExamplePassesCheck(t *testing.T) {
 		for _, c := range pod.Containers {
 			contains(t, c.Name, strings.Join(c.Args, " "), fmt.Sprintf("--grace-period=%ds ", pod.Grace),
 				fmt.Sprintf("--http=:%d ", c.Live.Get.Port), fmt.Sprintf("--http=:%d ", c.Ready.Get.Port))
+			equal(t, c.Name+" has an fsGroup", pod.Security.Group > 0, true)
 			if end := slices.Index(c.Args, "--"); end >= 0 {
+				contains(t, c.Name, strings.Join(c.Args, " "), "--service="+c.Name+" ")
 				c.Args = c.Args[:end]
 			}
 			newProcess(t, []string{"KUBERNETES_SERVICE_HOST=127.0.0.1"}, append([]string{binary, "check"}, c.Args...)...).launch().wantExit(0)

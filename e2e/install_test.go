@@ -109,8 +109,12 @@ func TestPackagedUnitsHaveTheGeneratedOnesSettings(t *testing.T) {
 	t.Parallel()
 	for line := range strings.Lines(slowly(t, ".", nil, binary, "systemd", "print", "--", testApp)) {
 		key, _, isSetting := strings.Cut(line, "=")
-		if isSetting && key != "Description" && !strings.HasPrefix(key, "Exec") && !strings.HasSuffix(key, "Directory") {
-			contains(t, "the template", readFile(t, "../packaging/systemd/fwdsupervisor@.service"), "\n"+line)
+		ofThisHost := key == "RequiresMountsFor" || strings.Contains(line, "@") && !strings.Contains(line, " ")
+		if !isSetting || ofThisHost || key == "Description" || strings.HasPrefix(key, "Exec") || strings.HasSuffix(key, "Directory") {
+			continue
+		}
+		contains(t, "the template", readFile(t, "../packaging/systemd/fwdsupervisor@.service"), "\n"+line)
+		if forAnApp := key == "OOMPolicy" || key == "Delegate" || strings.HasSuffix(line, ".service\n"); !forAnApp {
 			contains(t, "the locator's unit", readFile(t, "../packaging/systemd/fwdsupervisor-locator.service"), "\n"+line)
 		}
 	}

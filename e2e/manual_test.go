@@ -135,6 +135,11 @@ func checkCommand(t *testing.T, args []string) {
 	case "run", "locator", "check":
 		args = args[1:]
 	case "systemd", "cluster":
+		if args[1] == "drop-in" {
+			flags := []string{binary, "systemd", "drop-in", "--unit-dir", dir, "--config", writeFile(t, dir, "config.yaml", "")}
+			newProcess(t, nil, append(flags, args[2:]...)...).launch().wantExit(0)
+			return
+		}
 		args = args[2:]
 	case "keygen", "--version":
 		newProcess(t, nil, binary, args[0]).launch().wantExit(0)

@@ -1,6 +1,7 @@
 package systemd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/google/renameio/v2"
 )
+
+const systemUnitDir = "/etc/systemd/system"
 
 // FileName returns the name by which systemctl knows the unit.
 func (u Unit) FileName() string { return u.Name + ".service" }
@@ -26,7 +29,19 @@ func (u Unit) Install(dir string, replace bool) (string, error) {
 			return "", fmt.Errorf("cannot find the folder for user units: %w", err)
 		}
 	}
-	path := filepath.Join(dir, u.FileName())
+	return install(filepath.Join(dir, u.FileName()), text, replace)
+}
+
+// Install writes the drop-in as Unit.Install does a unit.
+func (d DropIn) Install(dir string, replace bool) (string, error) {
+	text, err := d.Text()
+	if err != nil {
+		return "", err
+	}
+	return install(filepath.Join(cmp.Or(dir, systemUnitDir), d.Name+".service.d", "fwdsupervisor.conf"), text, replace)
+}
+
+func install(path, text string, replace bool) (string, error) {
 	if err := writeUnit(path, text, replace); err != nil {
 		return "", fmt.Errorf("cannot install %s: %w", path, err)
 	}
@@ -35,7 +50,7 @@ func (u Unit) Install(dir string, replace bool) (string, error) {
 
 func (u Unit) usualDir() (string, error) {
 	if !u.User {
-		return "/etc/systemd/system", nil
+		return systemUnitDir, nil
 	}
 	config, err := os.UserConfigDir()
 	return filepath.Join(config, "systemd", "user"), err

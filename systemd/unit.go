@@ -6,6 +6,7 @@ import (
 	"io"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -21,6 +22,12 @@ type Unit struct {
 	Dir     string   // the absolute working directory
 	Command []string // the supervisor's absolute path, then its arguments
 	Socket  string   // the supervisor's, if it is not the default
+	// Paths are absolute. The unit starts only once their file systems, and that
+	// of Dir, are mounted, and stops before they are unmounted.
+	Paths []string
+	// After names units that start before this one and stop after it, besides the
+	// usual ones of PostgreSQL and Redis. A user's unit cannot wait for those.
+	After []string
 }
 
 var (
@@ -49,7 +56,7 @@ func (u Unit) validate() error {
 	case !isPlainPath(u.Dir) || strings.TrimRight(u.Dir, ` \`) != u.Dir:
 		return fmt.Errorf("cannot use %q as a unit's working directory: systemd needs an absolute path without control characters or a final space or backslash", u.Dir)
 	}
-	return nil
+	return validateNeeds(u.Paths, u.After)
 }
 
 func isPlainPath(path string) bool {
@@ -61,11 +68,13 @@ func (u Unit) sections() []*unit.UnitSection {
 	target := "default.target"
 	if !u.User {
 		target = "multi-user.target"
-		// Units stop in reverse order, so this also keeps the network up for a drain.
+		// Units stop in reverse order, so this also keeps them all up for a drain.
 		header = append(header,
 			&unit.UnitEntry{Name: "Wants", Value: "network-online.target"},
-			&unit.UnitEntry{Name: "After", Value: "network-online.target"})
+			&unit.UnitEntry{Name: "After", Value: "network-online.target remote-fs.target"})
+		header = append(header, afterEntries(u.Name, usualServers)...)
 	}
+	header = slices.Concat(header, afterEntries(u.Name, u.After), mountEntries(append([]string{u.Dir}, u.Paths...)))
 	return []*unit.UnitSection{
 		{Section: "Unit", Entries: header},
 		{Section: "Service", Entries: []*unit.UnitEntry{
@@ -75,6 +84,10 @@ func (u Unit) sections() []*unit.UnitSection {
 			{Name: "WorkingDirectory", Value: escapeSpecifiers(u.Dir)},
 			// The default mode would signal the app before the drain has begun.
 			{Name: "KillMode", Value: "mixed"},
+			// By default the whole unit stops when the kernel kills any one process.
+			{Name: "OOMPolicy", Value: "continue"},
+			// With cgroup.kill, the supervisor can end another account's processes.
+			{Name: "Delegate", Value: "yes"},
 			{Name: "Restart", Value: "on-failure"},
 			{Name: "RestartSec", Value: "2s"},
 			// A stop that abandoned work is a failure, but it was asked for.

@@ -24,6 +24,7 @@ func systemdCommand() *cli.Command {
 		Subcommands: []*cli.Command{
 			unitCommand("print", "show the unit", printUnit),
 			unitCommand("install", "write the unit where systemd finds it", installUnit),
+			dropInCommand(),
 		},
 	}
 }
@@ -84,7 +85,18 @@ func describeUnit(c *cli.Context) (unit systemd.Unit, err error) {
 	if settings.Socket == os.Getenv(control.SocketEnv) && !c.IsSet("socket") {
 		settings.Socket = ""
 	}
+	paths, err := neededPaths(settings, dir, self, app, c.String("config"))
+	if err != nil {
+		return unit, err
+	}
+	var after []string
+	if !c.Bool("user-unit") {
+		after = localServers(os.DirFS("/etc"))
+	}
+	adviseOnUnit(c, settings)
 	return systemd.Unit{
+		Paths:   paths,
+		After:   after,
 		Socket:  settings.Socket,
 		Name:    name,
 		User:    c.Bool("user-unit"),

@@ -44,7 +44,7 @@ type Option struct {
 
 // Options returns every option.
 func Options() []Option {
-	return slices.Concat(
+	return notingPaths(slices.Concat(
 		grouped("Server", forLocators(serverOptions())),
 		grouped("Stopping", forLocators(budgetOptions())),
 		grouped("Stopping", drainOptions()),
@@ -56,7 +56,7 @@ func Options() []Option {
 		grouped("Cluster", admissionOptions()),
 		grouped("Failover", failoverOptions()),
 		grouped("Directory", directoryOptions()),
-	)
+	))
 }
 
 func grouped(group string, options []Option) []Option {

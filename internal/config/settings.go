@@ -81,6 +81,7 @@ type Settings struct {
 	Warnings []string
 
 	given       map[string]bool
+	paths       []string
 	sources     Sources
 	clusterMode bool
 	// awaitsDirectory says that the directory may yet make this server a member.
