@@ -75,18 +75,27 @@ func (s *Settings) fitGracePeriod() {
 	grace := s.GracePeriod
 	margin := min(grace/20, time.Second)
 	s.CleanupTimeout = min(s.CleanupTimeout, grace/10)
-	if !s.Given("kill-after") {
-		s.KillAfter = min(s.KillAfter, grace/5)
-	} else if s.KillAfter > grace/2 {
-		s.warn("--kill-after %s does not fit in --grace-period %s, so it is %s", s.KillAfter, grace, grace/2)
-		s.KillAfter = grace / 2
+	room := grace - s.CleanupTimeout - margin
+	// The app's own exit is work too: a JVM saves its sessions then.
+	fair, least := min(s.KillAfter, room/2), min(s.KillAfter, grace/5)
+	if s.Given("kill-after") {
+		if s.KillAfter > grace/2 {
+			s.warn("--kill-after %s does not fit in --grace-period %s, so it is %s", s.KillAfter, grace, grace/2)
+			s.KillAfter = grace / 2
+		}
+		fair, least = s.KillAfter, s.KillAfter
 	}
-	room := grace - s.KillAfter - s.CleanupTimeout - margin
-	if !s.Given("timeout") {
-		s.Timeout = room
-	} else if s.Timeout < 0 || s.Timeout > room {
-		s.warn("--timeout %s does not fit in --grace-period %s, so it is %s", s.Timeout, grace, room)
-		s.Timeout = room
+	switch {
+	case !s.Given("timeout"):
+		s.Timeout = room - fair
+	case s.Timeout < 0 || s.Timeout > room-least:
+		s.warn("--timeout %s does not fit in --grace-period %s, so it is %s", s.Timeout, grace, room-fair)
+		s.Timeout = room - fair
+	case s.Timeout > room-fair:
+		s.warn("--timeout %s leaves the app only %s of --grace-period %s to exit", s.Timeout, room-s.Timeout, grace)
+	}
+	if !s.Given("kill-after") {
+		s.KillAfter = room - s.Timeout
 	}
 }
 

@@ -118,7 +118,7 @@ func TestGracePeriodSizesTheBudget(t *testing.T) {
 	}{
 		"":                                 {20 * time.Second, 5 * time.Second, 0},
 		"grace-period: 30":                 {22 * time.Second, 5 * time.Second, 0},
-		"grace-period: 10":                 {6500 * time.Millisecond, 3250 * time.Millisecond, 0},
+		"grace-period: 10":                 {4250 * time.Millisecond, 2125 * time.Millisecond, 0},
 		"grace-period: 60\ntimeout: 15":    {15 * time.Second, 5 * time.Second, 0},
 		"grace-period: 30\ntimeout: -1":    {22 * time.Second, 5 * time.Second, 1},
 		"grace-period: 30\nkill-after: 40": {12 * time.Second, 5 * time.Second, 1},
