@@ -41,6 +41,10 @@ func Condense(work []Work, few int) []Work {
 // refusing share one lock, so nothing slips in behind a wait. The zero Ledger
 // is empty and admits.
 type Ledger struct {
+	// Observe, unless nil, hears of each Finish and Lose, in a drain or not. It is
+	// set before the first use, must be quick and must not call the Ledger.
+	Observe func(Ending)
+
 	mu       sync.Mutex
 	refusing bool
 	pending  list.List     // of *Ticket, oldest first
@@ -50,6 +54,15 @@ type Ledger struct {
 	recording bool
 	finished  int
 	lost      []Work
+}
+
+// An Ending is how one piece of work ended.
+type Ending struct {
+	Work
+	Admitted time.Time
+	Lost     bool
+	// Recorded says that a drain's report counts it, as finished or as lost.
+	Recorded bool
 }
 
 // A Ticket stands for admitted work until the first of Finish, Lose and Drop.
@@ -107,15 +120,23 @@ func (t *Ticket) Rename(id string) {
 }
 
 // Finish records that the work ran to its end.
-func (t *Ticket) Finish() { t.end(func(l *Ledger) { l.finished++ }) }
+func (t *Ticket) Finish() { t.end(finished) }
 
 // Lose records that the work was cut short, as when the app dies under it.
-func (t *Ticket) Lose() { t.end(func(l *Ledger) { l.lose(t.work) }) }
+func (t *Ticket) Lose() { t.end(lost) }
 
 // Drop forgets work that never began, or that another ledger now tracks.
-func (t *Ticket) Drop() { t.end(func(*Ledger) {}) }
+func (t *Ticket) Drop() { t.end(dropped) }
 
-func (t *Ticket) end(record func(*Ledger)) {
+type ticketEnd int
+
+const (
+	finished ticketEnd = iota
+	lost
+	dropped
+)
+
+func (t *Ticket) end(how ticketEnd) {
 	l := t.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -124,8 +145,14 @@ func (t *Ticket) end(record func(*Ledger)) {
 	}
 	l.pending.Remove(t.entry)
 	t.entry = nil
-	if l.recording {
-		record(l)
+	switch {
+	case l.recording && how == finished:
+		l.finished++
+	case l.recording && how == lost:
+		l.lose(t.work)
+	}
+	if l.Observe != nil && how != dropped {
+		l.Observe(Ending{Work: t.work, Admitted: t.since, Lost: how == lost, Recorded: l.recording})
 	}
 	if l.pending.Len() == 0 && l.emptied != nil {
 		close(l.emptied)

@@ -24,6 +24,12 @@ func fakeMember(t *testing.T, answer func(op string, conn net.Conn) (result stri
 			return
 		}
 		defer conn.Close()
+		// It knows no other operation, as a supervisor of the first release knows no jobs.
+		go func() {
+			_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				http.Error(w, `{"error":{"code":"not_found","message":"there is no such operation"}}`, http.StatusNotFound)
+			}))
+		}()
 		lines := bufio.NewReader(conn)
 		if _, err := http.ReadRequest(lines); err != nil {
 			return

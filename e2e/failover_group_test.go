@@ -188,3 +188,18 @@ func TestFailoverJavaDurableSessions(t *testing.T) {
 	bind := freeAddr(t)
 	runScenarios(t, "DurableScenarios", spec{flags: []string{inGroup, longLease, "--bind", bind, "--peer-bind", freeAddr(t), "--locators", bind}})
 }
+
+func TestWarmBackupTakesHooksAfterALossOfQuorum(t *testing.T) {
+	c := newClusterOnHosts(t, "--standby-warm")
+	c.useDatabase()
+	a, b := c.grouped("a", "-warm"), c.grouped("b", "-warm")
+	b.flags = append(b.flags, shortLease)
+	c.start(a)
+	c.waitTurn(0, "a")
+	b.standBy("suspended")
+	c.isolate(b)
+	b.waitLog("has no quorum")
+	c.heal()
+	b.waitLog("has a quorum again")
+	equal(t, "status", b.post("hook/register", object{"session": b.openSession(), "name": "cache"}).code, http.StatusOK)
+}

@@ -168,11 +168,27 @@ func (s *Store) EndInteractiveSessions(ctx context.Context) error {
 	return s.inner.EndInteractiveSessions(ctx)
 }
 
+// EndIdleSessions ends this member's interactive sessions without cutting a
+// transaction short. One that has a transaction active or committing may begin
+// no other, and is ended after it, unless cancel is called first.
+func (s *Store) EndIdleSessions(ctx context.Context) (cancel func(), err error) {
+	return s.inner.EndIdleSessions(ctx)
+}
+
 // Unsettled lists the in-doubt, heuristic and expired transactions, oldest
-// first. changed is closed at the next change to that list.
+// first. changed is closed by the next change to that list, if not before.
 func (s *Store) Unsettled() (txs []Transaction, changed <-chan struct{}) {
-	found, changed := s.inner.Unsettled()
-	txs = make([]Transaction, len(found))
+	return exported(s.inner.Unsettled())
+}
+
+// Committing is the part of Unsettled that is an ordinary commit in progress:
+// prepared less than 3 s ago, by a session of this member that is still open.
+func (s *Store) Committing() (txs []Transaction, changed <-chan struct{}) {
+	return exported(s.inner.Committing())
+}
+
+func exported(found []store.Transaction, changed <-chan struct{}) ([]Transaction, <-chan struct{}) {
+	txs := make([]Transaction, len(found))
 	for i, t := range found {
 		txs[i] = Transaction(t)
 	}

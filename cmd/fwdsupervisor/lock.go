@@ -22,10 +22,12 @@ func lockCommand() *cli.Command {
 		Usage:     "run a command under a lock, and kill it if the lock is lost",
 		ArgsUsage: "KEY -- COMMAND [ARGUMENT...]",
 		Description: "The command finds the fencing token in FWDSUPERVISOR_LOCK_TOKEN. The exit code is the command's,\n" +
-			"124 if the lock was not obtained, or 123 if the lock or the supervisor was lost.",
+			"124 if the lock was not obtained or the server is draining, or 123 if the lock or the supervisor was lost.\n" +
+			"A drain or stop waits for a command that is running.",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "share", Usage: "take a lock that others may share", DisableDefaultText: true},
 			&cli.StringFlag{Name: "wait", Value: "30m", Usage: "`DURATION` to wait for the lock; 0 does not wait, negative waits for ever"},
+			&cli.BoolFlag{Name: "daemon", Usage: "the command runs until it is stopped: a drain neither waits for it nor refuses it", DisableDefaultText: true},
 			socketFlag(),
 		},
 		Action: runLocked,
@@ -71,5 +73,5 @@ func lockConfig(c *cli.Context) (config lockrun.Config, err error) {
 		return config, err
 	}
 	options := client.LockOptions{Share: c.Bool("share"), Wait: wait, NoWait: wait == 0}
-	return lockrun.Config{Socket: supervisor.Socket, Key: key[0], Options: options, Command: words[dashes+1:]}, nil
+	return lockrun.Config{Socket: supervisor.Socket, Key: key[0], Options: options, Command: words[dashes+1:], Daemon: c.Bool("daemon")}, nil
 }

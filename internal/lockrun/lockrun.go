@@ -8,9 +8,8 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"path/filepath"
+	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -24,6 +23,9 @@ const (
 	answerTimeout = 10 * time.Second
 )
 
+// killedCodes are the exit codes of a command that was stopped, and did not end by itself.
+var killedCodes = []int{128 + int(syscall.SIGHUP), 128 + int(syscall.SIGINT), 128 + int(syscall.SIGQUIT), 128 + int(syscall.SIGKILL), 128 + int(syscall.SIGTERM)}
+
 // The ways in which Run can fail for want of the lock.
 var (
 	ErrNotObtained = errors.New("the command was not run")
@@ -36,6 +38,8 @@ type Config struct {
 	Key     string
 	Options client.LockOptions
 	Command []string
+	// Daemon says that the command is no job: a drain neither waits for it nor refuses it.
+	Daemon bool
 }
 
 // Run returns the command's exit code once its whole tree has gone. It takes
@@ -50,13 +54,24 @@ func Run(ctx context.Context, config Config) (exitCode int, err error) {
 		return 0, fmt.Errorf("no answer from a supervisor at %s: %w", config.Socket, err)
 	}
 	defer conn.Close()
-	supervisor, session, err := open(ctx, conn, config.Command[0])
+	supervisor, session, err := open(ctx, conn, programName(config.Command))
 	if err != nil {
 		return 0, fmt.Errorf("cannot open a session at %s: %w", config.Socket, err)
 	}
 	defer supervisor.Close()
+	job, err := newJob(config, session.ID())
+	if err != nil {
+		return 0, err
+	}
+	// A waiter is not work yet, but should not queue for a job that would be refused.
+	if err := job.begin(ctx, true); err != nil {
+		return 0, err
+	}
 	lock, err := acquire(ctx, session, config)
 	if err != nil {
+		return 0, err
+	}
+	if err := job.begin(ctx, false); err != nil {
 		return 0, err
 	}
 	unshare, err := shareWithChildren(conn)
@@ -64,7 +79,7 @@ func Run(ctx context.Context, config Config) (exitCode int, err error) {
 		return 0, fmt.Errorf("cannot pass the connection on to the command: %w", err)
 	}
 	defer unshare()
-	if exitCode, err = runHolding(ctx, supervisor, lock, config.Command); err != nil {
+	if exitCode, err = runHolding(ctx, supervisor, lock, job.command(config.Command)); err != nil {
 		return 0, err
 	}
 	// Only the release proves that the lock was held to the end.
@@ -72,6 +87,9 @@ func Run(ctx context.Context, config Config) (exitCode int, err error) {
 	defer cancel()
 	if err := lock.Release(ctx); err != nil {
 		return 0, fmt.Errorf("%w: %w", ErrLost, err)
+	}
+	if !slices.Contains(killedCodes, exitCode) {
+		job.finish(ctx)
 	}
 	return exitCode, nil
 }
@@ -83,7 +101,7 @@ func open(ctx context.Context, conn *net.UnixConn, program string) (*client.Clie
 	if err != nil {
 		return nil, nil, err
 	}
-	name := fmt.Sprintf("lock[%d] %s", os.Getpid(), strings.ToValidUTF8(filepath.Base(program), "?"))
+	name := fmt.Sprintf("lock[%d] %s", os.Getpid(), program)
 	session, err := supervisor.OpenSession(ctx, client.SessionOptions{Name: name})
 	return supervisor, session, err
 }
@@ -102,7 +120,7 @@ func acquire(ctx context.Context, session *client.Session, config Config) (*clie
 	return lock, err
 }
 
-func runHolding(ctx context.Context, supervisor *client.Client, lock *client.Lock, args []string) (exitCode int, err error) {
+func runHolding(ctx context.Context, supervisor *client.Client, lock *client.Lock, command supervise.Command) (exitCode int, err error) {
 	leaseEnd, err := askLease(ctx, supervisor)
 	if err != nil {
 		return 0, fmt.Errorf("cannot learn how long the lock is safe: %w", err)
@@ -117,8 +135,8 @@ func runHolding(ctx context.Context, supervisor *client.Client, lock *client.Loc
 	defer reaper.Close()
 	signals := make(chan os.Signal, 64)
 	signal.Notify(signals, append(supervise.ForwardedSignals(), syscall.SIGTERM, syscall.SIGINT)...)
-	env := append(os.Environ(), tokenEnv+"="+strconv.FormatUint(lock.Token(), 10))
-	tree, err := reaper.Start(supervise.Command{Args: args, Env: env}, supervise.Options{Foreground: true, KillAt: leaseEnd})
+	command.Env = append(command.Env, tokenEnv+"="+strconv.FormatUint(lock.Token(), 10))
+	tree, err := reaper.Start(command, supervise.Options{Foreground: true, KillAt: leaseEnd})
 	if err != nil {
 		return 0, err
 	}

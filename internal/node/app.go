@@ -155,6 +155,7 @@ func (n *node) startApp(ctx context.Context) (*supervise.Tree, error) {
 	if !ok {
 		return nil, nil
 	}
+	n.casualties.reset()
 	env := n.env
 	if n.appNotify != nil {
 		env = append(slices.Clone(env), n.appNotify.Env())
@@ -193,6 +194,7 @@ func (n *node) watchApp(ctx context.Context, tree *supervise.Tree) *restartOrder
 	}
 	n.watchAccounts(alive, tree)
 	<-alive.Done()
+	n.casualties.appExited()
 	if tree.Overdue() {
 		n.markFenced(errNotRenewed)
 		n.life.Fence()

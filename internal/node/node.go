@@ -59,6 +59,8 @@ type node struct {
 	restarts   restarts
 	app        app
 	appHooks   appHooks
+	jobs       jobs
+	casualties casualties
 	doubtPolls []*doubtPoll
 
 	sticky *gate.Sticky
@@ -68,6 +70,8 @@ type node struct {
 	handedOver, handedOverSessions   drain.Ledger
 	// apiSeesWork is set once the app has reported work of its own.
 	apiSeesWork atomic.Bool
+	// keepSessions spares those that are to end after their transaction. Only hooks touch it.
+	keepSessions func()
 
 	// started is closed when the state first leaves Starting.
 	started chan struct{}
@@ -88,9 +92,10 @@ func Run(c Config) (int, error) {
 	n := &node{Config: c, done: make(chan struct{}), started: make(chan struct{}), notifier: systemd.NewNotifier(c.Log)}
 	n.lease.changed, n.lease.taken = make(chan struct{}, 1), make(chan struct{})
 	n.initShared(c.Settings)
+	n.watchLedgers()
 	n.restarts.orders = make(chan *restartOrder)
 	// From here on a stop signal waits its turn, and no longer kills us.
-	signals := catchSignals()
+	signals := catchSignals(c.Settings.StopSignal)
 	defer n.close()
 	if err := n.open(); err != nil {
 		return ExitCodeOf(err), err
@@ -164,7 +169,7 @@ func (n *node) open() (err error) {
 		return err
 	}
 	n.closeLater(n.socket.Close)
-	n.env = append(systemd.AppEnv(os.Environ()), control.SocketEnv+"="+n.socket.Addr().String())
+	n.env = append(systemd.AppEnv(os.Environ()), control.SocketEnv+"="+n.socket.Addr().String(), control.AppParent.Env(n.socket.Addr().String()))
 	for _, open := range []func() error{n.openPorts, n.openAppNotify, n.openSharedAtOnce} {
 		if err := open(); err != nil {
 			return err

@@ -36,6 +36,8 @@ func (n *node) ops() map[string]api.Handler {
 		"stop":          lifeOp(n.stopAndWait),
 		"hook/register": inPlace(n.registerHook),
 		"hook/done":     n.appHooks.finish,
+		"job/begin":     api.Blocking(n.beginJob),
+		"job/end":       inPlace(n.endJob),
 	}
 	for _, op := range locks.Operations() {
 		ops[op] = n.storeOp

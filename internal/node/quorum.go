@@ -22,7 +22,10 @@ func (n *node) suspendForQuorum() {
 	n.lease.mu.Lock()
 	n.lease.resumeOnReturn = !drained
 	n.lease.mu.Unlock()
-	_, _ = n.life.Drain(unawaited(), nil) // its progress is in the log
+	// One that was started suspended, as a warm backup is, must go on taking its app's hooks.
+	if !drained {
+		_, _ = n.life.Drain(unawaited(), nil) // its progress is in the log
+	}
 }
 
 func (n *node) resumeWithQuorum() {

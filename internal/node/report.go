@@ -1,11 +1,9 @@
 package node
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
@@ -82,6 +80,9 @@ func (n *node) finalReport(unwound drain.Report) Report {
 		if r.ExitCode != 0 || !requested {
 			r.Notes = append(r.Notes, fmt.Sprintf("the app exited with code %d", r.ExitCode))
 		}
+		if r.ExitCode == 0 && len(r.Abandoned) > 0 {
+			r.ExitCode = ExitAbandoned
+		}
 	}
 	return r
 }
@@ -120,17 +121,4 @@ func (n *node) logDoubts(message string, doubts []Doubt) {
 		}
 		n.Log.Warn(message, "id", d.ID, detail)
 	}
-}
-
-// write writes in place, as the path may be a mount such as Kubernetes'
-// termination log.
-func (r *Report) write(path string) error {
-	if path == "" {
-		return nil
-	}
-	encoded, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(encoded, '\n'), 0o644)
 }

@@ -1,11 +1,14 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
@@ -14,10 +17,16 @@ import (
 type caught struct{ stop, forward chan os.Signal }
 
 // catchSignals is never undone: a late SIGTERM must not replace our exit code.
-func catchSignals() caught {
+func catchSignals(appsStopSignal syscall.Signal) caught {
 	c := caught{stop: make(chan os.Signal, 8), forward: make(chan os.Signal, 64)}
 	signal.Notify(c.stop, syscall.SIGTERM, syscall.SIGINT)
-	signal.Notify(c.forward, supervise.ForwardedSignals()...)
+	for _, sig := range supervise.ForwardedSignals() {
+		if sig == appsStopSignal { // as an image's STOPSIGNAL sends it
+			signal.Notify(c.stop, sig)
+		} else {
+			signal.Notify(c.forward, sig)
+		}
+	}
 	// A log reader that has gone must not kill us, nor Ctrl-Z freeze the gates
 	// of an app that runs on. Ignoring them would be inherited by the app.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGTSTP)
@@ -29,8 +38,8 @@ func (n *node) handleSignals(ctx context.Context, signals caught) {
 		select {
 		case sig := <-signals.stop:
 			switch {
-			case sig == syscall.SIGTERM:
-				n.stop("SIGTERM", nil)
+			case sig != syscall.SIGINT:
+				n.stop(cmp.Or(unix.SignalName(sig.(syscall.Signal)), sig.String()), nil)
 			case interrupted:
 				n.stop("a second SIGINT", new(time.Duration))
 				n.Log.Warn("a second SIGINT: waiting no longer")

@@ -33,12 +33,12 @@ func (n *node) stack() []drain.Hook {
 	if n.Settings.Locator {
 		return []drain.Hook{{Name: "servers", Layer: drain.App, Essential: true, Suspend: n.awaitStoppingServers}}
 	}
-	hooks := []drain.Hook{{Name: "app", Layer: drain.App, Essential: true, Suspend: n.stopApp}, n.transactionsHook()}
+	hooks := []drain.Hook{{Name: "app", Layer: drain.App, Essential: true, Suspend: inTurn(n.reportCasualties, n.stopApp)}, n.transactionsHook(), n.jobs.hook()}
 	if n.Settings.StickyCookie != "" {
 		// Closing a sticky session must not cut the request that it is making.
 		hooks = append(hooks, n.stickyRequests.Hook("sticky requests", drain.InFlight))
 	}
-	hooks = append(hooks, n.longLivedHook("sessions", drain.InFlight, &n.sessions))
+	hooks = append(hooks, n.sessionsHook())
 	for _, hook := range n.Settings.Hooks {
 		if built, ok := n.userHook(hook); ok {
 			hooks = append(hooks, built)
@@ -86,6 +86,18 @@ func (n *node) gatesHook() drain.Hook {
 	return hook
 }
 
+func (n *node) sessionsHook() drain.Hook {
+	hook := n.longLivedHook("sessions", drain.InFlight, &n.sessions)
+	hook.Resume = inTurn(hook.Resume, func(context.Context, *drain.Step) error {
+		if n.keepSessions != nil {
+			n.keepSessions()
+			n.keepSessions = nil
+		}
+		return nil
+	})
+	return hook
+}
+
 // longLivedHook has a limit of its own, so that an idle WebSocket cannot use up
 // the time that transactions and the app need.
 func (n *node) longLivedHook(name string, layer drain.Layer, sessions *drain.Ledger) drain.Hook {
@@ -119,7 +131,7 @@ func (n *node) longLivedHook(name string, layer drain.Layer, sessions *drain.Led
 	return hook
 }
 
-func (n *node) closeSessions(sessions *drain.Ledger) error {
+func (n *node) closeSessions(sessions *drain.Ledger) (err error) {
 	for _, g := range n.gates {
 		g.CloseSessions(sessions)
 	}
@@ -129,5 +141,6 @@ func (n *node) closeSessions(sessions *drain.Ledger) error {
 	n.sticky.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), n.Settings.CleanupTimeout)
 	defer cancel()
-	return n.store.EndInteractiveSessions(ctx)
+	n.keepSessions, err = n.store.EndIdleSessions(ctx)
+	return err
 }

@@ -15,13 +15,15 @@ import (
 const (
 	inDoubtKind          = "in-doubt transaction"
 	defaultWatchInterval = 5 * time.Second
+	// commitTime is how long work that a probe sees in doubt may be a commit in progress.
+	commitTime = 3 * time.Second
 )
 
-// transactionsHook waits for active transactions and then, if told to, for
-// those in doubt.
+// transactionsHook waits for active transactions, for commits in progress and
+// then, if told to, for all that is in doubt.
 func (n *node) transactionsHook() drain.Hook {
 	hook := n.transactions.Hook("transactions", drain.InFlight)
-	waits := []drain.Action{n.whileAppLives(n.awaitInDoubt)}
+	waits := []drain.Action{n.whileAppLives(n.awaitTransactions(n.ownInDoubt))}
 	for _, h := range n.Settings.Hooks {
 		if h.Wait == nil || !h.Wait.InDoubt {
 			continue
@@ -30,10 +32,45 @@ func (n *node) transactionsHook() drain.Hook {
 		n.doubtPolls = append(n.doubtPolls, poll)
 		waits = append(waits, n.whileAppLives(within(h.Timeout, poll.recording().Wait)))
 	}
-	if n.Settings.WaitForInDoubt {
-		hook.Suspend = inTurn(hook.Suspend, inTurn(waits...))
+	if !n.Settings.WaitForInDoubt {
+		waits = []drain.Action{n.awaitTransactions(n.committing), n.awaitProbedCommits}
 	}
+	hook.Suspend = inTurn(hook.Suspend, inTurn(waits...), n.awaitClosingSessions)
 	return hook
+}
+
+// awaitClosingSessions is for those that were to end after their transaction.
+func (n *node) awaitClosingSessions(ctx context.Context, step *drain.Step) error {
+	if n.keepSessions != nil {
+		_ = within(n.Settings.CleanupTimeout, n.sessions.Wait)(ctx, step) // the sessions hook has reported them
+	}
+	return nil
+}
+
+// awaitProbedCommits gives what the probes see the time of an ordinary commit.
+// What is left then, or was in doubt before, is only listed.
+func (n *node) awaitProbedCommits(ctx context.Context, step *drain.Step) error {
+	tree := n.app.current()
+	if tree == nil || len(n.doubtPolls) == 0 {
+		return nil
+	}
+	alive, cancel := untilExit(ctx, tree)
+	defer cancel()
+	for _, p := range n.doubtPolls {
+		p.mu.Lock()
+		standing := p.logged
+		p.mu.Unlock()
+		poll := p.recording()
+		count := poll.Count
+		poll.Interval, poll.Count = min(poll.Interval, defaultPollInterval), func(ctx context.Context) (int, error) {
+			seen, err := count(ctx)
+			return max(seen-standing, 0), err
+		}
+		step.WaitForOne(fmt.Sprintf("commits in progress in %q", p.Name))
+		unreported := new(drain.Step)
+		_ = within(commitTime, poll.Wait)(alive, unreported)
+	}
+	return nil
 }
 
 func within(timeout time.Duration, action drain.Action) drain.Action {
@@ -56,30 +93,58 @@ func (n *node) ownInDoubt() ([]locks.Transaction, <-chan struct{}) {
 	}), changed
 }
 
-func (n *node) awaitInDoubt(ctx context.Context, step *drain.Step) error {
-	txs, changed := n.ownInDoubt()
-	if len(txs) > 0 && ctx.Err() == nil {
-		step.WaitFor(n.describeInDoubt)
+func (n *node) committing() ([]locks.Transaction, <-chan struct{}) {
+	if n.unopened() != nil {
+		return nil, nil
 	}
-	for len(txs) > 0 {
-		select {
-		case <-changed:
-			before := len(txs)
-			txs, changed = n.ownInDoubt()
-			step.Finished(max(before-len(txs), 0))
-		case <-ctx.Done():
-			for _, tx := range txs {
-				step.Abandon(drain.Work{Kind: inDoubtKind, ID: tx.ID})
-			}
-			return context.Cause(ctx)
-		}
-	}
-	return nil
+	return n.store.Committing()
 }
 
-func (n *node) describeInDoubt() (int, string) {
+// awaitTransactions waits until list is empty.
+func (n *node) awaitTransactions(list func() ([]locks.Transaction, <-chan struct{})) drain.Action {
+	return func(ctx context.Context, step *drain.Step) error {
+		txs, changed := list()
+		if len(txs) == 0 {
+			return nil
+		}
+		awaited := txs
+		defer func() { step.Finished(n.countSettled(awaited)) }()
+		if ctx.Err() == nil {
+			step.WaitFor(func() (int, string) {
+				txs, _ := list()
+				return describeInDoubt(txs)
+			})
+		}
+		for len(txs) > 0 {
+			select {
+			case <-changed:
+				txs, changed = list()
+			case <-ctx.Done():
+				for _, tx := range txs {
+					step.Abandon(drain.Work{Kind: inDoubtKind, ID: tx.ID})
+				}
+				return context.Cause(ctx)
+			}
+		}
+		return nil
+	}
+}
+
+// countSettled tells how many of txs need no more attention.
+func (n *node) countSettled(txs []locks.Transaction) int {
+	settled := map[string]bool{}
+	for _, tx := range txs {
+		settled[tx.ID] = true
+	}
+	left, _ := n.store.Unsettled()
+	for _, tx := range left {
+		delete(settled, tx.ID)
+	}
+	return len(settled)
+}
+
+func describeInDoubt(txs []locks.Transaction) (int, string) {
 	const named = 5
-	txs, _ := n.ownInDoubt()
 	if len(txs) == 0 {
 		return 0, ""
 	}

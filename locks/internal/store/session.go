@@ -19,6 +19,9 @@ type session struct {
 	ended    chan struct{}         // made when first asked for
 	notified []uint64              // the tokens of losses that it was told of in advance
 
+	txs     int  // its transactions that are under way
+	closing bool // it ends once it has none
+
 	vacant bool   // adopted by this member, and attached to no stream
 	name   string // if it was adopted
 
@@ -115,6 +118,9 @@ func (s *Store) untrack(own *session, outcome machine.Outcome) {
 	if own.ended != nil {
 		close(own.ended)
 	}
+	if own.txs > 0 {
+		s.signalChange() // its commits are no longer in progress
+	}
 	if own.end != nil {
 		s.later(func() { own.end(outcome) })
 	}
@@ -140,6 +146,7 @@ const (
 	streamEnded  = "the session's stream ended"
 	processEnded = "the session's process exited"
 	ttlPassed    = "the session's ttl passed without a keepalive"
+	drained      = "the drain's time for sessions ran out"
 )
 
 // ending makes the command that ends sessions. The caller holds mu.
@@ -214,14 +221,17 @@ func (s *Store) EndSessions(ctx context.Context) error {
 
 // EndInteractiveSessions ends the interactive sessions of this member.
 func (s *Store) EndInteractiveSessions(ctx context.Context) error {
-	return s.endAll(ctx, machine.Interactive, "the drain's time for sessions ran out")
+	return s.endAll(ctx, machine.Interactive, drained)
 }
+
+// outside tells whether the member has yet to join, or to join again. Its
+// sessions then exist only here.
+func (s *Store) outside() bool { return s.lease != nil && !s.lease.joined }
 
 func (s *Store) endAll(ctx context.Context, only machine.Flags, reason string) error {
 	outside := false
 	s.update(func() {
-		// Sessions that wait for their member to join again exist only here.
-		if outside = s.lease != nil && !s.lease.joined; outside {
+		if outside = s.outside(); outside {
 			for _, own := range s.sessions {
 				if only == 0 || own.end != nil {
 					s.untrack(own, machine.Lost)

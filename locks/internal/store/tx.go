@@ -8,11 +8,16 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
 
-// An activeTx is what only its own member knows of an active transaction.
+// An activeTx is what only its own member knows of a transaction that is under
+// way: active, or between the two phases of its commit.
 type activeTx struct {
-	end   func(machine.Outcome)
-	timer *time.Timer
+	session    *session
+	committing bool
+	end        func(machine.Outcome) // from Admit; nil once it is committing
+	timer      *time.Timer
 }
+
+var errDraining = wire.Errorf(wire.Suspended, "this server is draining and takes no new transaction")
 
 type beginRequest struct {
 	Session string        `json:"session"`
@@ -34,14 +39,19 @@ func (s *Store) begin(from caller, r *beginRequest) error {
 	}
 	end, ok := s.config.Admit("transaction", id)
 	if !ok {
-		return wire.Errorf(wire.Suspended, "this server is draining and takes no new transaction")
+		return errDraining
+	}
+	t := &activeTx{end: end}
+	if t.session, ok = s.countTx(r.Session); !ok {
+		end(machine.Parked)
+		return errDraining
 	}
 	c := &call{Command: machine.Command{Op: machine.OpBegin, Session: r.Session, Tx: id}}
 	c.done = func(result machine.Result) {
 		if result.Err != nil {
-			s.later(func() { end(machine.Parked) })
+			s.txEnded(t, machine.Parked)
 		} else {
-			s.trackTx(c, end, time.Duration(r.Timeout))
+			s.trackTx(c, t, time.Duration(r.Timeout))
 		}
 		s.answer(from.reply, txRef{id}, result.Err)
 	}
@@ -49,8 +59,22 @@ func (s *Store) begin(from caller, r *beginRequest) error {
 	return nil
 }
 
-func (s *Store) trackTx(begin *call, end func(machine.Outcome), timeout time.Duration) {
-	t := &activeTx{end: end}
+// countTx counts a transaction from before its begin is proposed, so that its
+// session is not taken for idle meanwhile. The machine refuses an unknown session.
+func (s *Store) countTx(id string) (own *session, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch own = s.sessions[id]; {
+	case own == nil:
+	case own.closing:
+		return nil, false
+	default:
+		own.txs++
+	}
+	return own, true
+}
+
+func (s *Store) trackTx(begin *call, t *activeTx, timeout time.Duration) {
 	s.txs[begin.Tx] = t
 	if timeout > 0 {
 		t.timer = time.AfterFunc(timeout, func() {
@@ -63,7 +87,19 @@ func (s *Store) dropTx(id string, outcome machine.Outcome) {
 	if t := s.txs[id]; t != nil {
 		delete(s.txs, id)
 		stop(t.timer)
+		s.txEnded(t, outcome)
+	}
+}
+
+func (s *Store) txEnded(t *activeTx, outcome machine.Outcome) {
+	if t.end != nil {
 		s.later(func() { t.end(outcome) })
+	}
+	if own := t.session; own != nil {
+		if own.txs--; own.closing {
+			// Later, since the same command may go on to count it as committing.
+			s.later(func() { s.update(func() { s.endIfIdle(own) }) })
+		}
 	}
 }
 

@@ -2,13 +2,15 @@ package store
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
 
-// doubtDelay keeps an ordinary two-phase commit out of the log.
+// doubtDelay is how long an in-doubt transaction is taken for an ordinary commit
+// in progress.
 const doubtDelay = 3 * time.Second
 
 // Transaction is explained by package locks.
@@ -45,9 +47,26 @@ func (s *Store) Unsettled() ([]Transaction, <-chan struct{}) {
 	return describeAll(s.machine.Unsettled()), s.changed
 }
 
+// Committing is explained by package locks.
+func (s *Store) Committing() ([]Transaction, <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return describeAll(slices.DeleteFunc(s.machine.Unsettled(), func(info machine.TxInfo) bool {
+		t := s.txs[info.ID]
+		return t == nil || t.session != s.sessions[info.Session]
+	})), s.changed
+}
+
 func (s *Store) unsettledChanged(id string) {
 	stop(s.doubts[id])
 	delete(s.doubts, id)
+	if t := s.txs[id]; t != nil && t.committing {
+		s.dropTx(id, machine.Parked)
+	}
+	s.signalChange()
+}
+
+func (s *Store) signalChange() {
 	close(s.changed)
 	s.changed = make(chan struct{})
 }
@@ -58,7 +77,20 @@ func (s *Store) report(t machine.TxInfo, reason string) {
 		s.later(func() { s.warn("transaction is "+string(t.State), t, reason) })
 		return
 	}
-	s.doubts[t.ID] = time.AfterFunc(doubtDelay, func() { s.warn("transaction is in-doubt", t, "") })
+	if own := s.sessions[t.Session]; own != nil {
+		own.txs++
+		s.txs[t.ID] = &activeTx{session: own, committing: true}
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(doubtDelay, func() {
+		s.update(func() {
+			if s.doubts[t.ID] == timer {
+				s.later(func() { s.warn("transaction is in-doubt", t, "") })
+				s.unsettledChanged(t.ID)
+			}
+		})
+	})
+	s.doubts[t.ID] = timer
 }
 
 // reportRestored logs what the present machine knows and old did not.

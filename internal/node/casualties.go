@@ -1,0 +1,162 @@
+package node
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+)
+
+// An app's work fails before we learn that the app has exited, and so before any
+// drain records it. These say how much earlier.
+const (
+	// dyingTime covers shutdown code that cuts requests and then goes on, as a JVM's does.
+	dyingTime = 10 * time.Second
+	// exitLag covers an app that dies at once. A stop waits this long after a loss to
+	// see whether it does, as when every process was sent SIGTERM together.
+	exitLag = time.Second
+	// closeLag is the same for a connection, whose ordinary end looks like its loss.
+	closeLag = 250 * time.Millisecond
+
+	maxSuspects = 10_000
+)
+
+// casualties remembers the work that has lately ended in a way that may turn out
+// to be the app's death.
+type casualties struct {
+	hasLosses atomic.Bool // spares each request the lock
+
+	mu     sync.Mutex
+	lost   suspects
+	closed suspects
+	// exitedAt is zero unless the app has exited before we asked it to.
+	exitedAt time.Time
+	asked    bool
+}
+
+// suspects are oldest first.
+type suspects []suspect
+
+type suspect struct {
+	drain.Ending
+	at time.Time
+}
+
+// after returns those that ended later than t.
+func (s suspects) after(t time.Time) suspects {
+	i, _ := slices.BinarySearchFunc(s, t, func(e suspect, t time.Time) int {
+		if e.at.After(t) {
+			return 1
+		}
+		return -1
+	})
+	return s[i:]
+}
+
+func (n *node) watchLedgers() {
+	for _, ledger := range []*drain.Ledger{&n.requests, &n.stickyRequests, &n.sessions, &n.transactions, &n.jobs.ledger} {
+		ledger.Observe = func(e drain.Ending) { n.casualties.note(e, ledger == &n.requests) }
+	}
+}
+
+// note hears of work that has ended. Only a request proves that the app answers.
+func (c *casualties) note(e drain.Ending, isRequest bool) {
+	isConnection := e.Kind == "TCP connection" || e.Kind == "WebSocket"
+	if e.Lost && e.Recorded || !e.Lost && !isConnection && !(isRequest && c.hasLosses.Load()) {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	switch {
+	case e.Lost:
+		c.lost = c.add(c.lost, suspect{e, now}, dyingTime)
+	case isConnection:
+		c.closed = c.add(c.closed, suspect{e, now}, closeLag)
+	default: // the app has taken on work since those, and done it
+		c.lost = c.lost.after(e.Admitted)
+	}
+	c.hasLosses.Store(len(c.lost) > 0)
+}
+
+func (c *casualties) add(list suspects, newest suspect, keep time.Duration) suspects {
+	if c.exitedAt.IsZero() {
+		list = list.after(newest.at.Add(-keep))
+	}
+	if len(list) >= maxSuspects {
+		last := &list[len(list)-1]
+		last.ID, last.Count, last.at = "and more", max(last.Count, 1)+1, newest.at
+		return list
+	}
+	return append(list, newest)
+}
+
+// reset is for a new app.
+func (c *casualties) reset() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lost, c.closed, c.exitedAt, c.asked = nil, nil, time.Time{}, false
+}
+
+func (c *casualties) appExited() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.asked && c.exitedAt.IsZero() {
+		c.exitedAt = time.Now()
+	}
+}
+
+// clearedAt is when the app will have outlived every suspect.
+func (c *casualties) clearedAt() (at time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if n := len(c.lost); n > 0 {
+		at = c.lost[n-1].at.Add(exitLag)
+	}
+	if n := len(c.closed); n > 0 && c.closed[n-1].at.Add(closeLag).After(at) {
+		at = c.closed[n-1].at.Add(closeLag)
+	}
+	return at
+}
+
+// take returns what died with the app, if that has exited. An app that exits 0
+// is taken to have ended its connections in order.
+func (c *casualties) take(exitCode int) (died suspects) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.asked = true; c.exitedAt.IsZero() {
+		return nil
+	}
+	died = slices.Clone(c.lost.after(c.exitedAt.Add(-dyingTime)))
+	if exitCode != 0 {
+		died = append(died, c.closed.after(c.exitedAt.Add(-closeLag))...)
+	}
+	c.lost, c.closed = nil, nil
+	return died
+}
+
+// reportCasualties runs just before the app would get its stop signal.
+func (n *node) reportCasualties(ctx context.Context, step *drain.Step) error {
+	tree := n.app.current()
+	if tree == nil {
+		return nil
+	}
+	select {
+	case <-tree.Exited():
+	case <-time.After(time.Until(n.casualties.clearedAt())):
+	case <-ctx.Done():
+	}
+	if isClosed(tree.Exited()) {
+		n.casualties.appExited()
+	}
+	for _, e := range n.casualties.take(tree.ExitCode()) {
+		step.Abandon(e.Work)
+		if e.Recorded {
+			step.Finished(-max(e.Count, 1))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,50 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+)
+
+// EndIdleSessions is explained by package locks.
+func (s *Store) EndIdleSessions(ctx context.Context) (cancel func(), err error) {
+	var closing []*session
+	var idle []string
+	var end machine.Command
+	outside := false
+	s.update(func() {
+		outside = s.outside()
+		for _, own := range s.sessions {
+			if own.end == nil {
+				continue
+			}
+			own.closing, closing = true, append(closing, own)
+			if own.txs == 0 {
+				idle = append(idle, own.id)
+			}
+		}
+		slices.Sort(idle)
+		end = s.ending(drained, idle...)
+	})
+	cancel = func() {
+		s.update(func() {
+			for _, own := range closing {
+				own.closing = false
+			}
+		})
+	}
+	switch {
+	case outside: // where no transaction is under way
+		err = s.EndInteractiveSessions(ctx)
+	case len(idle) > 0:
+		err = s.await(ctx, &call{Command: end})
+	}
+	return cancel, err
+}
+
+func (s *Store) endIfIdle(own *session) {
+	if own.closing && own.txs == 0 && s.sessions[own.id] == own {
+		s.sendLater(s.ending(drained, own.id))
+	}
+}
