@@ -230,3 +230,74 @@ func TestHooksAreMarkedAndTheAppIsNot(t *testing.T) {
 	s.wantExit(0)
 	contains(t, "journal", strings.Join(s.journal(), ";"), "app .", "hook 1.")
 }
+
+func TestBackupWaitsForASurvivor(t *testing.T) {
+	long(t)
+	flags := standbyFlags(t)
+	live := startUnprivileged(t, spec{app: withSpawner(t), flags: flags}, "")
+	pid, client := live.spawnClient()
+	live.signal(syscall.SIGTERM)
+	live.wantSurvivor(client)
+
+	backup := prepare(t, spec{flags: flags})
+	backup.launch().waitLog("waiting for the lock on")
+	backup.wantJournal()
+	must(t, syscall.Kill(pid, syscall.SIGKILL))
+	backup.waitNoted("app started")
+}
+
+func TestHookOfAnotherAccount(t *testing.T) {
+	long(t)
+	timeOut := func(t *testing.T, cgroup string) (s *supervisor, hook int) {
+		yaml := "hooks:\n  - name: a\n    suspend: {exec: [" + setUIDApp(t) + ", spawn, -name, hook]}\n"
+		s = startUnprivileged(t, spec{yaml: yaml}, cgroup)
+		s.signal(syscall.SIGTERM)
+		hook = s.pidOf("hook")
+		s.cli("stop", "--timeout", "0").wantExit(124)
+		equal(t, "result of the hook", s.report().hook("a").Result, "timeout")
+		return s, hook
+	}
+	t.Run("is named", func(t *testing.T) {
+		t.Parallel()
+		s, hook := timeOut(t, "")
+		named := fmt.Sprintf("spawner (pid %d) outlasted SIGKILL", hook)
+		contains(t, "log", s.stderr(), named)
+		contains(t, "report", readFile(t, filepath.Join(s.home, "report.json")), named)
+	})
+	t.Run("is killed through a delegated cgroup", func(t *testing.T) {
+		t.Parallel()
+		_, hook := timeOut(t, delegatedCgroup(t))
+		equal(t, "hook alive", alive(hook), false)
+	})
+}
+
+func TestProbesThatCannotBeKilledDoNotPileUp(t *testing.T) {
+	long(t)
+	yaml := "hooks:\n  - name: a\n    wait: {exec: [" + setUIDApp(t) + ", spawn, -name, probe], timeout: 3s}\n"
+	s := startUnprivileged(t, spec{yaml: yaml}, "")
+	s.signal(syscall.SIGTERM)
+	named := fmt.Sprintf("again: spawner (pid %d) outlasted SIGKILL", s.pidOf("probe"))
+	s.waitStatus("a poll to be refused", func(got status) bool { return strings.Contains(got.WaitingFor.Text, named) })
+	equal(t, "probes started", s.timesNoted("probe started"), 1)
+}
+
+func TestStopEndsThoughTheAppsExecHangs(t *testing.T) {
+	long(t)
+	// An exec waits, as it would on a dead mount, until a lease on the file is given up.
+	app := filepath.Join(tempDir(t), "app")
+	newProcess(t, nil, "cp", testApp, app).launch().wantExit(0)
+	file, err := os.Open(app)
+	must(t, err)
+	defer file.Close()
+	if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
+		t.Skip("needs file leases: ", err)
+	}
+	s := prepare(t, spec{app: []string{app, "serve"}, flags: hurried})
+	s.launch().await("the exec", func() bool {
+		lease, err := unix.FcntlInt(file.Fd(), unix.F_GETLEASE, 0)
+		return err == nil && lease != unix.F_WRLCK
+	})
+	equal(t, "state", s.status().State, "starting")
+	s.signal(syscall.SIGTERM)
+	contains(t, "log", s.wantExit(124).stderr(), app+" was being executed")
+}

@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,7 +23,7 @@ var (
 type Command struct {
 	Args []string // Args[0] is found with LookPath
 	Env  []string // the complete environment; of two values for a name, the later holds
-	User *User    // if set, who runs it; also sets HOME, USER and LOGNAME
+	User *User    // if set, who runs it; also sets USER, LOGNAME and, unless it may write there, HOME
 }
 
 // LookPath finds a program as a shell would, in this process's PATH.
@@ -47,9 +48,11 @@ func LookPath(name string) (string, error) {
 
 // program is a Command made ready for execve.
 type program struct {
-	Path       string
-	Args, Env  []string
-	Credential *syscall.Credential
+	Path         string
+	Later        []string // further matches in PATH, for an account that may not run the first
+	Args, Env    []string
+	Credential   *syscall.Credential
+	Capabilities []uintptr // ambient
 }
 
 func (c Command) resolve() (program, error) {
@@ -60,11 +63,37 @@ func (c Command) resolve() (program, error) {
 	if err != nil {
 		return program{}, err
 	}
-	env := setEnv(c.Env)
+	p := program{Path: path, Args: c.Args, Env: setEnv(c.Env), Credential: c.User.credential()}
 	if u := c.User; u != nil {
-		env = setEnv(env, "HOME="+u.Home, "USER="+u.Name, "LOGNAME="+u.Name)
+		p.Env = setEnv(p.Env, "HOME="+u.home(getEnv(p.Env, "HOME")), "USER="+u.Name, "LOGNAME="+u.Name)
 	}
-	return program{Path: path, Args: c.Args, Env: env, Credential: c.User.credential()}, nil
+	if p.Credential != nil {
+		p.Later, p.Capabilities = otherMatches(c.Args[0], path), keptCapabilities()
+	}
+	return p, nil
+}
+
+func otherMatches(name, first string) (paths []string) {
+	if strings.Contains(name, "/") {
+		return nil
+	}
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		if path, err := exec.LookPath(cmp.Or(dir, ".") + "/" + name); err == nil && path != first {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// try calls execute with each match until one is not forbidden, as execvp does.
+func (p program) try(execute func(path string) error) error {
+	err := execute(p.Path)
+	for _, path := range p.Later {
+		if errors.Is(err, syscall.EACCES) {
+			err = execute(path)
+		}
+	}
+	return err
 }
 
 // explain turns the error of a failed fork or exec into one that names the likely cause.
@@ -74,12 +103,23 @@ func (p program) explain(err error) error {
 		return fmt.Errorf("cannot run %q: %w: its interpreter or loader is missing (check the #! line, and for CRLF line endings)", p.Path, ErrNotFound)
 	case errors.Is(err, syscall.ENOEXEC):
 		return fmt.Errorf("cannot run %q: %w: it has no #! line, or was built for another machine", p.Path, ErrNotExecutable)
+	case errors.Is(err, syscall.EACCES) && p.Credential != nil:
+		return fmt.Errorf("cannot run %q as user %d:%d: %w: %w", p.Path, p.Credential.Uid, p.Credential.Gid, ErrNotExecutable, err)
 	case errors.Is(err, syscall.EACCES), errors.Is(err, syscall.ETXTBSY):
 		return fmt.Errorf("cannot run %q: %w: %w", p.Path, ErrNotExecutable, err)
 	case p.Credential != nil:
 		return fmt.Errorf("cannot run %q as user %d:%d: %w", p.Path, p.Credential.Uid, p.Credential.Gid, err)
 	}
 	return fmt.Errorf("cannot run %q: %w", p.Path, err)
+}
+
+func getEnv(env []string, name string) string {
+	for _, entry := range env {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
 }
 
 // setEnv returns env plus entries, with only the last value of each name:

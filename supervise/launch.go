@@ -51,8 +51,13 @@ func startApp(l launch) (pid int, err error) {
 		files[fd] = uintptr(fd)
 	}
 	if l.Sockets == 0 {
-		sys.Credential = l.Program.Credential
-		return syscall.ForkExec(l.Program.Path, l.Program.Args, &syscall.ProcAttr{Env: l.Program.Env, Files: files, Sys: sys})
+		p := l.Program
+		sys.Credential, sys.AmbientCaps = p.Credential, p.Capabilities
+		err = p.try(func(path string) (err error) {
+			pid, err = syscall.ForkExec(path, p.Args, &syscall.ProcAttr{Env: p.Env, Files: files, Sys: sys})
+			return err
+		})
+		return pid, err
 	}
 
 	shim, err := reexec(shimName, files, sys, func(path string, args []string, attr *syscall.ProcAttr) (err error) {
@@ -88,7 +93,16 @@ func become(p program) error {
 		for i, gid := range c.Groups {
 			groups[i] = int(gid)
 		}
+		// The exec clears this, and keeps only the ambient capabilities.
+		if len(p.Capabilities) > 0 {
+			_ = unix.Prctl(unix.PR_SET_KEEPCAPS, 1, 0, 0, 0)
+		}
 		if err := errors.Join(syscall.Setgroups(groups), syscall.Setgid(int(c.Gid)), syscall.Setuid(int(c.Uid))); err != nil {
+			return err
+		}
+	}
+	for _, capability := range p.Capabilities {
+		if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, capability, 0, 0); err != nil {
 			return err
 		}
 	}
@@ -96,7 +110,8 @@ func become(p program) error {
 	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL), 0, 0, 0); err != nil {
 		return err
 	}
-	return syscall.Exec(p.Path, p.Args, setEnv(p.Env, "LISTEN_PID="+strconv.Itoa(os.Getpid())))
+	env := setEnv(p.Env, "LISTEN_PID="+strconv.Itoa(os.Getpid()))
+	return p.try(func(path string) error { return syscall.Exec(path, p.Args, env) })
 }
 
 func errnoOf(err error) syscall.Errno {

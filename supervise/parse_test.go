@@ -68,7 +68,7 @@ func FuzzParseStat(f *testing.F) {
 	f.Add("a) Z 1 1 (\n")
 	f.Fuzz(func(t *testing.T, name string) {
 		got, err := parseStat(9, []byte("9 ("+name+") T 8 7 6"+strings.Repeat(" 0", 15)+" 5 0\n"))
-		if want := (proc{identity{pid: 9, started: 5}, name, 8, 7, 6, true, false}); got != want {
+		if want := (proc{identity: identity{pid: 9, started: 5}, name: name, parent: 8, group: 7, session: 6, stopped: true}); got != want {
 			t.Fatalf("got %+v, %v", got, err)
 		}
 	})

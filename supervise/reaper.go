@@ -23,6 +23,8 @@ type Reaper struct {
 	mu       sync.Mutex
 	children map[int]*child
 
+	survivors sync.Map // from a hook's arguments to a proc of it that outlasted SIGKILL
+
 	closeOnce sync.Once
 	closing   chan struct{}
 	closed    chan struct{}

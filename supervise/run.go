@@ -22,14 +22,17 @@ const (
 // Run runs a hook or probe to its end, in its own process group and with no
 // input, and returns the first MiB of its stdout. A non-zero exit is an error
 // that gives the status and the end of stderr. When ctx ends, the whole group is
-// killed and Run returns context.Cause(ctx). Run does not wait for what the
-// command leaves in the background. The command's own process is killed if the
-// supervisor dies.
+// killed and Run returns context.Cause(ctx), with ErrSurvived if that did not
+// work. The group is also killed if the supervisor dies meanwhile. Run neither
+// waits for nor kills what a finished command has left in the background.
 func (r *Reaper) Run(ctx context.Context, c Command) (stdout []byte, err error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	p, err := c.resolve()
+	p, err := c.resolveWithin(ctx)
+	if err == nil {
+		err = r.checkEarlierRun(p)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -62,18 +65,47 @@ func (r *Reaper) run(ctx context.Context, p program, stdout, stderr io.Writer) (
 		files = append(files, pipe.Fd())
 	}
 
-	// Pdeathsig fires when the forking thread ends, so keep it until the hook has.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	sys := &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, Credential: p.Credential}
-	hook, err := r.spawn(p.Path, p.Args, &syscall.ProcAttr{Env: p.Env, Files: files, Sys: sys})
+	shareStreams(p.Credential, files[1:]...)
+	wire, err := newTripwire()
 	if err != nil {
 		return 0, p.explain(err)
 	}
-	return r.await(ctx, hook)
+	defer wire.close()
+
+	// Pdeathsig fires when the forking thread ends, so keep it until the hook has.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	sys := &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, Credential: p.Credential, AmbientCaps: p.Capabilities}
+	var hook *child
+	err = p.try(func(path string) (err error) {
+		hook, err = r.spawn(path, p.Args, &syscall.ProcAttr{Env: p.Env, Files: files, Sys: sys})
+		return err
+	})
+	if err != nil {
+		return 0, p.explain(err)
+	}
+	wire.arm(hook.pid)
+	return r.await(ctx, p, hook)
 }
 
-func (r *Reaper) await(ctx context.Context, hook *child) (syscall.WaitStatus, error) {
+// resolveWithin does not wait out a search of a dead mount.
+func (c Command) resolveWithin(ctx context.Context) (program, error) {
+	var p program
+	resolved := make(chan error, 1)
+	go func() {
+		var err error
+		p, err = c.resolve()
+		resolved <- err
+	}()
+	select {
+	case err := <-resolved:
+		return p, err
+	case <-ctx.Done():
+		return program{}, context.Cause(ctx)
+	}
+}
+
+func (r *Reaper) await(ctx context.Context, p program, hook *child) (syscall.WaitStatus, error) {
 	var cause error
 	select {
 	case <-hook.done:
@@ -83,10 +115,9 @@ func (r *Reaper) await(ctx context.Context, hook *child) (syscall.WaitStatus, er
 	case <-r.closed:
 		cause = errClosed
 	}
-	r.signalGroup(hook, syscall.SIGKILL)
-	select {
-	case <-hook.done:
-	case <-time.After(killWait):
+	if survivor, found := r.killHook(hook); found {
+		r.survivors.Store(p.key(), survivor)
+		return 0, fmt.Errorf("%w, and %w", cause, survivor.survived())
 	}
 	return 0, cause
 }

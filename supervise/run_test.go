@@ -71,3 +71,24 @@ func TestHookDiesWithTheSupervisor(t *testing.T) {
 	reaper.signalGroup(supervisor, syscall.SIGKILL)
 	s.gone("hook")
 }
+
+func TestRunningHooksChildrenDieWithTheSupervisor(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	supervisor := s.supervisor("hook", `$SELF worker child & $SELF setsid daemon; true`, nil)
+	s.pid("child")
+	s.pid("daemon")
+	defer s.signal("daemon", syscall.SIGKILL)
+	reaper.signalGroup(supervisor, syscall.SIGKILL)
+	defer func() { _ = syscall.Kill(s.pid("child"), syscall.SIGKILL) }()
+	s.gone("child")
+	s.terms("daemon", 0)
+}
+
+func TestWhatAFinishedHookLeftOutlivesTheSupervisor(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.exits(s.supervisor("hook", `$SELF worker left >/dev/null 2>&1 &`, nil), 0)
+	s.terms("left", 0)
+	s.signal("left", syscall.SIGKILL)
+}

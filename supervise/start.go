@@ -42,6 +42,7 @@ func (r *Reaper) Start(c Command, o Options) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
+	shareStreams(p.Credential, 0, 1, 2)
 	l := o.launch(p)
 	t, err := r.startGuard(&l, o)
 	if err != nil {

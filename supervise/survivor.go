@@ -2,7 +2,9 @@ package supervise
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -16,6 +18,10 @@ const (
 	// longestKillWait is for any other: a large heap takes seconds to free.
 	longestKillWait = 5 * time.Second
 )
+
+// ErrSurvived is wrapped by Run when a process of a command cannot be killed. The
+// command is not run again while that lives, so that a probe's do not pile up.
+var ErrSurvived = errors.New("outlasted SIGKILL")
 
 // Stuck is closed if processes outlast a kill, whether by Kill or KillAt: they
 // are another account's, or asleep in the kernel. The guard keeps trying, and
@@ -40,7 +46,7 @@ func (t *Tree) outlastsKill() bool {
 			return false
 		case <-time.After(killWait):
 		}
-		if slices.ContainsFunc(t.living(), func(p proc) bool { return p.blocked || p.foreign() }) {
+		if slices.ContainsFunc(t.living(), proc.resistsKill) {
 			break
 		}
 	}
@@ -59,6 +65,59 @@ func (t *Tree) Foreign() (processes []Process, killable bool) {
 }
 
 func (p proc) foreign() bool { return !p.zombie && errors.Is(syscall.Kill(p.pid, 0), syscall.EPERM) }
+
+func (p proc) resistsKill() bool { return p.blocked || p.foreign() }
+
+func (p proc) survived() error { return fmt.Errorf("%s (pid %d) %w", p.name, p.pid, ErrSurvived) }
+
+// killHook kills the group that hook leads, and returns a member that outlasts it.
+func (r *Reaper) killHook(hook *child) (survivor proc, found bool) {
+	r.signalGroup(hook, syscall.SIGKILL)
+	if awaitEmptyGroup(hook.pid, scanInterval) {
+		return proc{}, false
+	}
+	if killAll(groupMembers(hook.pid)); awaitEmptyGroup(hook.pid, killWait) {
+		return proc{}, false
+	}
+	for _, p := range groupMembers(hook.pid) {
+		if p.resistsKill() {
+			return p, true
+		}
+	}
+	return proc{}, false
+}
+
+func awaitEmptyGroup(group int, limit time.Duration) bool {
+	for end := time.Now().Add(limit); time.Now().Before(end); time.Sleep(2 * time.Millisecond) {
+		if errors.Is(syscall.Kill(-group, 0), syscall.ESRCH) {
+			return true
+		}
+	}
+	return false
+}
+
+func groupMembers(group int) (members []proc) {
+	f, _ := scanProcs()
+	for _, children := range f {
+		members = append(members, slices.DeleteFunc(children, func(p proc) bool { return p.group != group })...)
+	}
+	return members
+}
+
+func (r *Reaper) checkEarlierRun(p program) error {
+	stored, found := r.survivors.Load(p.key())
+	if !found {
+		return nil
+	}
+	earlier := stored.(proc)
+	if now, err := readProc(earlier.pid); err == nil && now.identity == earlier.identity && !now.zombie {
+		return fmt.Errorf("cannot run %q again: %w", p.Path, earlier.survived())
+	}
+	r.survivors.Delete(p.key())
+	return nil
+}
+
+func (p program) key() string { return strings.Join(p.Args, "\x00") }
 
 func maySignalAll() bool {
 	var sets [2]unix.CapUserData

@@ -19,7 +19,8 @@ type User struct {
 
 // LookupUser resolves name, uid, name:group or uid:gid. Numbers need no entry in
 // /etc/passwd or /etc/group. As in Docker, naming a group leaves out the user's
-// supplementary groups.
+// supplementary groups. In a container, the user also gets the groups that the
+// runtime would have given it.
 func LookupUser(spec string) (*User, error) {
 	name, group, hasGroup := strings.Cut(spec, ":")
 	if name == "" || hasGroup && group == "" {
@@ -35,6 +36,7 @@ func LookupUser(spec string) (*User, error) {
 			return nil, fmt.Errorf("cannot look up group %q: %w", group, err)
 		}
 	}
+	u.Groups = append(u.Groups, addedGroups()...)
 	return u, nil
 }
 
@@ -50,10 +52,12 @@ func lookupAccount(name string) (*User, error) {
 	if account, err := user.LookupId(name); err == nil {
 		return fromAccount(account)
 	}
-	// With no entry to name a group, do not leave the app in root's.
+	// With no entry to name a group, do not make root's the app's own.
 	u := &User{UID: uid, GID: uid, Name: name, Home: "/"}
 	if int(uid) == os.Geteuid() {
 		u.GID = uint32(os.Getegid())
+	} else if inContainer() {
+		u.Groups = []uint32{0} // a runtime would, and images for any uid make their files writable by it
 	}
 	return u, nil
 }

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -56,7 +57,7 @@ func (n *node) userAction(action *config.Action, what string) drain.Action {
 		} else {
 			_, err = n.runCommand(ctx, action.Exec, step.TimeLeft())
 		}
-		if err != nil && ctx.Err() != nil {
+		if err != nil && ctx.Err() != nil && !errors.Is(err, supervise.ErrSurvived) {
 			return context.Cause(ctx)
 		}
 		return err
@@ -82,7 +83,12 @@ func (n *node) runCommand(ctx context.Context, args []string, timeLeft time.Dura
 	if tree := n.app.current(); tree != nil && !isClosed(tree.Exited()) {
 		env = append(env, appPIDEnv+"="+strconv.Itoa(tree.PID()))
 	}
-	return n.reaper.Run(ctx, supervise.Command{Args: args, Env: env, User: n.Settings.User})
+	out, err := n.reaper.Run(ctx, supervise.Command{Args: args, Env: env, User: n.Settings.User})
+	// A poll that is cut short reports no error of its own.
+	if ctx.Err() != nil && errors.Is(err, supervise.ErrSurvived) {
+		n.Log.Warn("cannot kill a command", "command", args[0], "error", err)
+	}
+	return out, err
 }
 
 // wholeSeconds suits a shell's arithmetic, and never promises too much.
