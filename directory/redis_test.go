@@ -139,6 +139,7 @@ func TestConcurrentWritersLoseNothingAcrossACrashOfRedis(t *testing.T) {
 type proxy struct {
 	url       string
 	lose, cut atomic.Bool
+	target    atomic.Pointer[testredis.Server] // of new connections
 }
 
 type filter func([]byte) (int, error)
@@ -150,6 +151,7 @@ func newProxy(t *testing.T, redis *testredis.Server) *proxy {
 	check(t, err)
 	t.Cleanup(func() { ln.Close() })
 	p := &proxy{url: "redis://" + ln.Addr().String()}
+	p.target.Store(redis)
 	pipe := func(to, from net.Conn) {
 		_, _ = io.Copy(filter(func(data []byte) (int, error) {
 			if p.cut.Load() || bytes.HasPrefix(data, []byte("*2\r\n$2\r\nok\r\n")) && p.lose.Swap(false) {
@@ -161,7 +163,7 @@ func newProxy(t *testing.T, redis *testredis.Server) *proxy {
 	}
 	go func() {
 		for client, err := ln.Accept(); err == nil; client, err = ln.Accept() {
-			if server, err := net.Dial("tcp", redis.Addr()); err == nil {
+			if server, err := net.Dial("tcp", p.target.Load().Addr()); err == nil {
 				go pipe(client, server)
 				go pipe(server, client)
 			}

@@ -2,17 +2,11 @@ package testredis
 
 import (
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
-	"errors"
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -38,7 +32,11 @@ func (s *Server) config() []string {
 		lines = append(lines, fmt.Sprintf("requirepass %q", o.Password))
 	}
 	if o.TLS {
-		lines = append(lines, "port 0", fmt.Sprint("tls-port ", s.port), "tls-cert-file cert.pem", "tls-key-file key.pem", "tls-auth-clients no")
+		lines = append(lines, "port 0", fmt.Sprint("tls-port ", s.port), "tls-cert-file cert.pem", "tls-key-file key.pem",
+			"tls-ca-cert-file ca.pem", "tls-replication yes", "tls-cluster yes")
+		if !o.ClientCertificates {
+			lines = append(lines, "tls-auth-clients no")
+		}
 	}
 	if o.Cluster {
 		lines = append(lines, "cluster-enabled yes", "cluster-announce-ip 127.0.0.1")
@@ -48,7 +46,7 @@ func (s *Server) config() []string {
 
 // URL is what --redis takes for this server.
 func (s *Server) URL() string {
-	u := url.URL{Scheme: "redis", Host: s.Addr()}
+	u := url.URL{Scheme: "redis", Host: net.JoinHostPort(s.host(), strconv.Itoa(s.port))}
 	if s.options.TLS {
 		u.Scheme = "rediss"
 	}
@@ -73,30 +71,4 @@ func (s *Server) formCluster() error {
 		info, err = client.ClusterInfo(ctx).Result()
 	}
 	return err
-}
-
-// CertFile is the self-signed certificate of a server with TLS.
-func (s *Server) CertFile() string { return filepath.Join(s.dir, "cert.pem") }
-
-func (s *Server) trust() *tls.Config {
-	if !s.options.TLS {
-		return nil
-	}
-	cert, _ := os.ReadFile(s.CertFile())
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(cert)
-	return &tls.Config{RootCAs: roots, ServerName: "127.0.0.1"}
-}
-
-func (s *Server) writeCertificate() error {
-	public, private, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return err
-	}
-	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(24 * time.Hour)}
-	cert, err1 := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	key, err2 := x509.MarshalPKCS8PrivateKey(private)
-	return errors.Join(err1, err2,
-		os.WriteFile(s.CertFile(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600),
-		os.WriteFile(filepath.Join(s.dir, "key.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 }

@@ -2,6 +2,7 @@
 package testredis
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -33,8 +34,12 @@ type Options struct {
 	// AppendOnly puts every write on disk before its reply.
 	AppendOnly bool
 	Password   string
-	// TLS serves nothing else, with a certificate that is in CertFile.
+	// TLS serves nothing else, with a certificate for Host from the authority in CAFile.
 	TLS bool
+	// ClientCertificates makes a server with TLS ask each client for one from that authority.
+	ClientCertificates bool
+	// Host is the server's name in its URL and certificate, if that is not 127.0.0.1.
+	Host string
 	// Cluster makes a Redis Cluster of this one node.
 	Cluster bool
 	// SentinelOf makes a Sentinel that watches that server as "main".
@@ -51,6 +56,7 @@ type Server struct {
 	options  Options
 	bin, dir string
 	port     int
+	tls      *tls.Config
 	process  *os.Process
 	exited   chan struct{}
 }
@@ -99,7 +105,7 @@ func (s *Server) Addr() string { return net.JoinHostPort("127.0.0.1", strconv.It
 
 // Client returns a new client of this very server, for the caller to close.
 func (s *Server) Client() *redis.Client {
-	return redis.NewClient(&redis.Options{Addr: s.Addr(), Password: s.options.Password, TLSConfig: s.trust()})
+	return redis.NewClient(&redis.Options{Addr: s.Addr(), Password: s.options.Password, TLSConfig: s.tls})
 }
 
 // Log is all that the server has written.

@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -39,6 +38,10 @@ func ParseURL(text string) (Address, error) {
 	if err != nil {
 		return Address{}, errors.New("cannot read the options of the Redis URL: percent-encode their values")
 	}
+	files, err := takeTLSFiles(u.Scheme, query)
+	if err != nil {
+		return Address{}, fmt.Errorf("cannot use the Redis URL: %w", err)
+	}
 	parse := parseSingle
 	if query.Has("master_name") {
 		parse = parseSentinel
@@ -51,46 +54,46 @@ func ParseURL(text string) (Address, error) {
 		query.Set(name, cmp.Or(query.Get(name), value))
 	}
 	u.RawQuery = query.Encode()
-	connect, err := parse(u.String())
+	connect, err := parse(u.String(), files)
 	if err != nil {
 		return Address{}, fmt.Errorf("cannot use the Redis URL: %w", err)
 	}
 	return Address{cmp.Or(u.Host, u.Path, "localhost"), connect}, nil
 }
 
-func parseSingle(url string) (func() redis.UniversalClient, error) {
+func parseSingle(url string, files tlsFiles) (func() redis.UniversalClient, error) {
 	o, err := redis.ParseURL(url)
 	return func() redis.UniversalClient {
-		o.ContextTimeoutEnabled = true
+		o.ContextTimeoutEnabled, o.Dialer = true, files.dialer(o.TLSConfig, o.DialTimeout)
 		o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 		return redis.NewClient(o)
 	}, err
 }
 
-func parseSentinel(url string) (func() redis.UniversalClient, error) {
+func parseSentinel(url string, files tlsFiles) (func() redis.UniversalClient, error) {
 	o, err := redis.ParseFailoverURL(url)
 	if err == nil && (o.ReplicaOnly || o.RouteByLatency || o.RouteRandomly) {
-		err = errReplica
+		err = errReplicaReads
 	}
 	return func() redis.UniversalClient {
-		o.ContextTimeoutEnabled = true
+		o.ContextTimeoutEnabled, o.Dialer = true, files.dialer(o.TLSConfig, o.DialTimeout)
 		return redis.NewFailoverClient(o)
 	}, err
 }
 
-func parseCluster(url string) (func() redis.UniversalClient, error) {
+func parseCluster(url string, files tlsFiles) (func() redis.UniversalClient, error) {
 	o, err := redis.ParseClusterURL(url)
 	if err == nil && (o.ReadOnly || o.RouteByLatency || o.RouteRandomly) {
-		err = errReplica
+		err = errReplicaReads
 	}
 	return func() redis.UniversalClient {
-		o.ContextTimeoutEnabled = true
+		o.ContextTimeoutEnabled, o.Dialer = true, files.dialer(o.TLSConfig, o.DialTimeout)
 		o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 		return redis.NewClusterClient(o)
 	}, err
 }
 
-var errReplica = errors.New("the directory cannot be read from replicas, which lag")
+var errReplicaReads = errors.New("the directory cannot be read from replicas, which lag")
 
 // go-redis would print to stderr the failures that we log ourselves.
 var silence = sync.OnceFunc(logging.Disable)
@@ -110,25 +113,8 @@ func prefix(cluster string) string {
 }
 
 func keysOf(cluster string) (keys []string) {
-	for _, name := range []string{"tree", "history", "changes", "locks", "turn"} {
+	for _, name := range []string{"tree", "history", "changes", "locks", "turn", "clock"} {
 		keys = append(keys, prefix(cluster)+name)
 	}
 	return keys
-}
-
-// refused says whether Redis answered with an error that waiting will not cure.
-func refused(err error) bool {
-	_, answered := errors.AsType[redis.Error](err)
-	passing := redis.IsLoadingError(err) || redis.IsReadOnlyError(err) || redis.IsClusterDownError(err) || redis.IsTryAgainError(err) ||
-		redis.IsMasterDownError(err) || redis.IsMaxClientsError(err) || redis.HasErrorPrefix(err, "BUSY")
-	return redis.IsAuthError(err) || answered && !passing
-}
-
-// bounded limits a wait, and names Redis as its cause.
-func (s *Store) bounded(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer from Redis at %s within %s", s.Address, limit))
-}
-
-func (s *Store) failed(err error) error {
-	return fmt.Errorf("cannot use Redis at %s: %w", s.Address, err)
 }

@@ -9,9 +9,8 @@ if tonumber(version) >= tonumber(request.version) and redis.call('HGET', history
   return {'ok', ''}
 end
 
-local time = now()
 for _, lock in ipairs(request.holding or {}) do
-  if not live(redis.call('HGET', locks, lock.id), time) then return {'lost', lock.path} end
+  if not live(redis.call('HGET', locks, lock.id)) then return {'lost', lock.path} end
 end
 local lock = blocker(request.owner, true, request.claims)
 if lock then return {'locked', lock} end

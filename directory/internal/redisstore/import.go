@@ -1,13 +1,12 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/disk"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
@@ -43,12 +42,11 @@ func (u *upload) stage(ctx context.Context) error {
 		for _, step := range chunk {
 			fields = append(fields, step.ID, encode(step.Record))
 		}
-		if _, err := u.client.TxPipelined(ctx, func(p redis.Pipeliner) error {
-			p.HSet(ctx, u.key, fields...)
-			p.Expire(ctx, u.key, stagedLife)
-			return nil
-		}); err != nil {
-			return unchanged(u.failed(err))
+		tx := u.client.TxPipeline()
+		put, expire := tx.HSet(ctx, u.key, fields...), tx.Expire(ctx, u.key, stagedLife)
+		if _, err := tx.Exec(ctx); err != nil {
+			// Exec's own error may be an EXECABORT, which names no cause.
+			return unchanged(u.failed(cmp.Or(put.Err(), expire.Err(), err)))
 		}
 	}
 	u.records = len(records)
@@ -175,6 +173,8 @@ func (u *upload) offer(ctx context.Context) error {
 	h, err := u.readHead(ctx, position{version: u.at.version})
 	if err != nil {
 		return err
+	} else if h.replica {
+		return u.failed(errReplica)
 	} else if h.version > u.at.version {
 		u.Log.Warn("not loading the file, as Redis has a higher version: `fwdsupervisor directory import --force` would replace that",
 			"file", u.File, "version", u.at.version, "redis", h.version)

@@ -1,7 +1,7 @@
 -- Takes or renews a lock, by Redis's own clock.
 local action, json, lease, limit = unpack(ARGV)
-local lock, time = cjson.decode(json), now()
-local held = live(redis.call('HGET', locks, lock.id), time)
+local lock = cjson.decode(json)
+local held = live(redis.call('HGET', locks, lock.id))
 
 if action == 'renew' then
   if not held then return {'lost', lock.path} end
@@ -12,5 +12,5 @@ else
   for _, id in ipairs(expired) do redis.call('HDEL', locks, id) end
   if not held and redis.call('HLEN', locks) >= tonumber(limit) then return {'full', ''} end
 end
-redis.call('HSET', locks, lock.id, string.format('%.0f %s', time + lease, json))
+redis.call('HSET', locks, lock.id, string.format('%.0f %s', now() + lease, json))
 return {'ok', ''}

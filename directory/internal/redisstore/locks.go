@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"errors"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
@@ -20,6 +21,10 @@ func (s *Store) Renew(ctx context.Context, l store.Lock) (bool, error) {
 }
 
 func (s *Store) runLock(ctx context.Context, action string, l store.Lock) error {
+	// A replica that takes writes would grant what no other node sees.
+	if err := s.lastProblem(); errors.Is(err, errReplica) {
+		return err
+	}
 	reply, err := lockScript.Run(ctx, s.client, s.keys, action, encode(l), l.Lease.Milliseconds(), store.MaxLocks).StringSlice()
 	if err != nil {
 		return s.failed(err)

@@ -61,14 +61,16 @@ type head struct {
 	records  int
 	ancestor string // the write that made the asker's version
 	entries  []entry
+	replica  bool
 }
 
 func (s *Store) readHead(ctx context.Context, from position) (h head, err error) {
-	reply, err := readScript.Run(ctx, s.client, s.keys, from.version, from.cursor, entriesPerRead).StringSlice()
+	reply, replica, err := s.runRead(ctx, from.version, from.cursor, entriesPerRead)
 	if err != nil {
 		return h, s.failed(err)
 	}
 	h.write, h.ancestor, h.cursor, h.numbering = reply[1], reply[3], reply[4], reply[5]
+	h.replica = replica
 	h.records, _ = strconv.Atoi(reply[2])
 	h.version, err = strconv.ParseUint(reply[0], 10, 64)
 	for rest := reply[6:]; len(rest) > 0 && err == nil; rest = rest[2:] {

@@ -8,7 +8,6 @@ package redisstore
 import (
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -94,12 +93,11 @@ func Open(ctx context.Context, o Options) (_ *Store, err error) {
 func (s *Store) await(ctx context.Context) error {
 	for said := ""; ; {
 		err := s.greet(ctx)
-		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 		why := fmt.Sprintf("Redis at %s to answer", s.Address)
 		switch {
 		case err == nil, errors.Is(err, errBehind):
 			return nil
-		case refused(err), untrusted:
+		case misconfigured(err):
 			return err
 		case errors.Is(err, errEmpty):
 			why = fmt.Sprintf("a node with --force-load to seed the directory in Redis at %s", s.Address)
@@ -107,6 +105,8 @@ func (s *Store) await(ctx context.Context) error {
 			why = "the directory's locks to be freed, to load " + s.File
 		case ctx.Err() == nil && (s.at.version > 0 || s.loading): // a file without a version never was a copy
 			return nil
+		case answered(err), errors.Is(err, errReplica):
+			why = fmt.Sprintf("Redis to serve the directory (%v)", err)
 		}
 		if why != said && ctx.Err() == nil {
 			said = why
@@ -119,10 +119,11 @@ func (s *Store) await(ctx context.Context) error {
 }
 
 // greet pings before it synchronises, because Redis answers a long command
-// that lacks a password with a protocol error, which hides the cause.
+// that lacks a password with a protocol error, which hides the cause. A
+// Redis that cannot save refuses PING, and still serves reads.
 func (s *Store) greet(ctx context.Context) error {
 	err := s.client.Ping(ctx).Err()
-	if err == nil || redis.IsPermissionError(err) {
+	if err == nil || redis.IsPermissionError(err) || unwritable(err) {
 		return s.sync(ctx)
 	}
 	s.report(s.failed(err))
@@ -131,10 +132,7 @@ func (s *Store) greet(ctx context.Context) error {
 
 // Refresh implements store.Store. During an outage it leaves the trying to heal.
 func (s *Store) Refresh(ctx context.Context) error {
-	s.mu.RLock()
-	problem := s.problem
-	s.mu.RUnlock()
-	if problem != nil {
+	if problem := s.lastProblem(); problem != nil {
 		return problem
 	}
 	if err := s.take(ctx, s.syncing); err != nil {
@@ -142,6 +140,12 @@ func (s *Store) Refresh(ctx context.Context) error {
 	}
 	defer s.syncing.Give()
 	return s.sync(ctx)
+}
+
+func (s *Store) lastProblem() error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.problem
 }
 
 func (s *Store) take(ctx context.Context, turn store.Turn) error {

@@ -73,23 +73,32 @@ func (s *Store) catchUp(ctx context.Context) error {
 			return err
 		}
 		s.seen = h.cursor
-		if h.write == "" || h.version < s.at.version {
+		if h.replica {
+			return s.followReplica(ctx, h)
+		} else if h.write == "" || h.version < s.at.version {
 			return s.behind(h)
-		}
-		if h.numbering != s.at.numbering {
-			return s.reload(ctx, h.ancestor)
-		}
-		from := s.at
-		s.replay(h.entries)
-		if s.at.write == h.write {
-			s.mu.Lock()
-			s.at.cursor = h.cursor
-			s.mu.Unlock()
-			return nil
-		} else if s.at == from {
-			return s.reload(ctx, h.ancestor)
+		} else if arrived, err := s.approach(ctx, h); arrived || err != nil {
+			return err
 		}
 	}
+}
+
+// approach moves the copy towards h, which may be more than one read away.
+func (s *Store) approach(ctx context.Context, h head) (arrived bool, err error) {
+	if h.numbering != s.at.numbering {
+		return true, s.reload(ctx, h.ancestor)
+	}
+	from := s.at
+	s.replay(h.entries)
+	if s.at.write == h.write {
+		s.mu.Lock()
+		s.at.cursor = h.cursor
+		s.mu.Unlock()
+		return true, nil
+	} else if s.at == from {
+		return true, s.reload(ctx, h.ancestor)
+	}
+	return false, nil
 }
 
 func (s *Store) behind(h head) error {
