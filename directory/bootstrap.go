@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -23,7 +25,7 @@ type Bootstrap struct {
 }
 
 // ReadBootstrap reads FWD's bootstrap file. A relative file name in it is taken
-// from that file's folder.
+// from that file's folder, or from the working folder if it is only there.
 func ReadBootstrap(path string) (b Bootstrap, err error) {
 	data, err := (&disk.File{Path: path}).Read()
 	if err == nil {
@@ -33,9 +35,22 @@ func ReadBootstrap(path string) (b Bootstrap, err error) {
 		return Bootstrap{}, fmt.Errorf("cannot read the bootstrap file %s: %w", path, err)
 	}
 	if b.File != "" && !filepath.IsAbs(b.File) {
-		b.File = filepath.Join(filepath.Dir(path), b.File)
+		b.File = locate(b.File, filepath.Dir(path))
 	}
 	return b, nil
+}
+
+func locate(name, folder string) string {
+	beside := filepath.Join(folder, name)
+	if _, err := os.Lstat(beside); errors.Is(err, fs.ErrNotExist) {
+		// This is where FWD itself looks.
+		if working, err := filepath.Abs(name); err == nil {
+			if _, err := os.Lstat(working); err == nil {
+				return working
+			}
+		}
+	}
+	return beside
 }
 
 // entries are the attributes of <directory>'s children, by "element attribute"

@@ -47,13 +47,19 @@ func (c Config) Validate() error {
 		return err
 	}
 	file := &disk.File{Path: c.File}
-	if c.Redis == "" {
-		_, _, err := file.Load()
-		return err
-	} else if _, err := redisstore.ParseURL(c.Redis); err != nil {
-		return err
+	load := (*disk.File).Load
+	if c.Redis != "" {
+		if _, err := redisstore.ParseURL(c.Redis); err != nil {
+			return err
+		}
+		load = redisstore.LoadCopy
 	}
-	_, _, err := redisstore.LoadCopy(file)
+	t, _, err := load(file)
+	if t != nil && t.Foreign() {
+		if _, err := ReadBootstrap(c.File); err == nil {
+			return fmt.Errorf("%s is a bootstrap file, not a directory: give it as --bootstrap", c.File)
+		}
+	}
 	return err
 }
 

@@ -75,7 +75,8 @@ func (d *Directory) Version() (version uint64) {
 }
 
 // Import replaces the whole directory, after saving it. Without force it
-// refuses XML of a lower version. The result is for encoding as JSON.
+// refuses XML of a lower version, and it always refuses XML that is no directory.
+// The result is for encoding as JSON.
 func (d *Directory) Import(ctx context.Context, xml io.Reader, force bool) (result any, err error) {
 	if err := d.checkOpen(); err != nil {
 		return nil, err
@@ -88,10 +89,18 @@ func (d *Directory) Import(ctx context.Context, xml io.Reader, force bool) (resu
 	if err != nil {
 		return nil, wire.AsError(err)
 	}
+	if t.Foreign() && !d.holds(t) {
+		return nil, wire.Errorf(wire.Invalid, "this is not a directory: its root element holds no <node>. To empty the directory, import <directory/>")
+	}
 	if result, err = d.store.Import(ctx, t, force); err != nil {
 		return nil, wire.AsError(err)
 	}
 	return result, nil
+}
+
+func (d *Directory) holds(other *tree.Tree) (equal bool) {
+	d.store.View(func(t *tree.Tree) { equal = t.Equal(other) })
+	return equal
 }
 
 // Export writes one version of the directory as XML: this node's copy, if Redis

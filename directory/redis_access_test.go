@@ -140,6 +140,10 @@ func TestTheDocumentedACLIsEnoughAndAllUsed(t *testing.T) {
 		awaitAnswer(t, single, "cmdstat_"+name+":", "INFO", "commandstats")
 	}
 	same(t, answer(single, "KEYS", "*clock"), "[] <nil>")
+
+	documentedUser(t, single, "+select")
+	sentinel := testredis.New(t, testredis.Options{SentinelOf: single})
+	locks(t, seeder(t, with(sentinel.URL(), "db", "2", "username", "fwd", "password", "PASSWORD")).open())
 }
 
 func TestLocksExpireByTheSameClockWithoutTIME(t *testing.T) {

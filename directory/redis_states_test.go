@@ -26,6 +26,15 @@ func awaitAnswer(t *testing.T, s *testredis.Server, part string, args ...any) {
 	eventually(t, func() string { return answer(s, args...) }, part)
 }
 
+// begin sends a command, and does not wait for its end.
+func begin(t *testing.T, s *testredis.Server, line string) {
+	conn, err := net.Dial("tcp", s.Addr())
+	check(t, err)
+	t.Cleanup(func() { conn.Close() })
+	_, err = io.WriteString(conn, line+"\r\n")
+	check(t, err)
+}
+
 // waitsFor returns why a node does not start.
 func (n *node) waitsFor() string {
 	ctx, cancel := context.WithCancel(n.t.Context())
@@ -68,11 +77,7 @@ var troubles = []trouble{
 	}},
 	{"BUSY", false, func(t *testing.T, s *testredis.Server) func() {
 		command(t, s, "CONFIG", "SET", "lua-time-limit", 1)
-		conn, err := net.Dial("tcp", s.Addr())
-		check(t, err)
-		t.Cleanup(func() { conn.Close() })
-		_, err = io.WriteString(conn, "EVAL 'while true do end' 0\r\n")
-		check(t, err)
+		begin(t, s, "EVAL 'while true do end' 0")
 		awaitAnswer(t, s, "BUSY", "PING")
 		return func() { command(t, s, "SCRIPT", "KILL") }
 	}},
@@ -81,11 +86,7 @@ var troubles = []trouble{
 		command(t, s, "CONFIG", "SET", "rdbcompression", "no")
 		command(t, s, "CONFIG", "SET", "loading-process-events-interval-bytes", 1024)
 		cure := setting("key-load-delay", 10_000, 0)(t, s)
-		conn, err := net.Dial("tcp", s.Addr())
-		check(t, err)
-		t.Cleanup(func() { conn.Close() })
-		_, err = io.WriteString(conn, "DEBUG RELOAD\r\n")
-		check(t, err)
+		begin(t, s, "DEBUG RELOAD")
 		awaitAnswer(t, s, "LOADING", "PING")
 		return cure
 	}},

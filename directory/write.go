@@ -8,6 +8,7 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/tree"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/nodeclass"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 )
 
@@ -99,5 +100,18 @@ func (d *Directory) batch(ctx context.Context, r batchRequest) (any, error) {
 		}
 	}
 	version, err := d.store.Write(ctx, b)
+	if err == nil {
+		d.warnOfClasses(b.Edits)
+	}
 	return map[string]uint64{"version": version}, err
+}
+
+// warnOfClasses logs one line at most for a batch.
+func (d *Directory) warnOfClasses(edits []tree.Edit) {
+	for _, e := range edits {
+		if nearest := nodeclass.Misspelt(e.Class); nearest != "" {
+			d.config.Log.Warn("a node's class looks misspelt, and its value is not checked", "path", e.Path, "class", e.Class, "nearest", nearest)
+			return
+		}
+	}
 }

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -27,6 +25,7 @@ const (
 func directoryCommand() *cli.Command {
 	expected := &cli.Uint64Flag{Name: "version", Base: 10, Usage: "write only if the directory is at version `N`", DefaultText: "any"}
 	class := &cli.StringFlag{Name: "class", Usage: "the node's `CLASS`, such as boolean or integer (default: the one it has, or string)"}
+	lines := &cli.BoolFlag{Name: "lines", Usage: "replace all of a node's values with the lines of VALUE", DisableDefaultText: true}
 	force := &cli.BoolFlag{Name: "force", Usage: "replace a higher version too", DisableDefaultText: true}
 	sub := func(name, args, usage string, action cli.ActionFunc, flags ...cli.Flag) *cli.Command {
 		return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Action: action, Flags: append(flags, subcommandFlags()...)}
@@ -37,7 +36,7 @@ func directoryCommand() *cli.Command {
 		Flags: clientFlags(),
 		Subcommands: []*cli.Command{
 			sub("get", "PATH", "print a node's value", getNode),
-			sub("set", "PATH VALUE", "set a node's value, and create what is missing of its path", setNode, class, expected),
+			sub("set", "PATH VALUE", "set a node's value, and create what is missing of its path", setNode, class, lines, expected),
 			sub("delete", "PATH", "remove a node and all below it", deleteNode, expected),
 			sub("list", "[PATH]", "show a node's children", listNodes),
 			sub("import", "FILE|-", "replace the whole directory, after saving it", importDirectory, force),
@@ -87,34 +86,6 @@ func optionalOperand(c *cli.Context, otherwise string) (string, error) {
 		return "", err
 	}
 	return found[0], nil
-}
-
-func setNode(c *cli.Context) error {
-	words, err := operands(c, escapeValues(c), 2)
-	if err != nil {
-		return err
-	}
-	return writeNode(c, "directory/set", map[string]any{"path": words[0], "value": words[1], "class": c.String("class")})
-}
-
-// escapeValues puts "--" before a word such as -5 or -Xmx2g, which has one dash
-// and is neither a flag nor a flag's value.
-func escapeValues(c *cli.Context) (words []string) {
-	flagOf := func(word string) int {
-		name, _, _ := strings.Cut(strings.TrimLeft(word, "-"), "=")
-		return slices.IndexFunc(c.Command.Flags, func(f cli.Flag) bool { return word != name && slices.Contains(f.Names(), name) })
-	}
-	taken := false
-	for _, word := range c.Args().Slice() {
-		i := flagOf(word)
-		if !taken && i < 0 && strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--") {
-			words = append(words, "--")
-		}
-		words = append(words, word)
-		wantsValue := i >= 0 && c.Command.Flags[i].(cli.DocGenerationFlag).TakesValue() && !strings.Contains(word, "=")
-		taken = !taken && (word == "--" || wantsValue)
-	}
-	return words
 }
 
 func deleteNode(c *cli.Context) error {

@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -20,15 +21,28 @@ func (f Freshness) Warn(out io.Writer) {
 	}
 }
 
+// An Attribute is one of a node's. Names may repeat.
+type Attribute struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
 type directoryNode struct {
-	Name       string  `json:"name"`
-	Class      string  `json:"class"`
-	Value      *string `json:"value,omitempty"`
-	Attributes []struct {
-		Name  string `json:"name"`
-		Value string `json:"value"`
-	} `json:"attributes"`
-	Children int `json:"children"`
+	Name       string      `json:"name"`
+	Class      string      `json:"class"`
+	Value      *string     `json:"value,omitempty"`
+	Attributes []Attribute `json:"attributes"`
+	Children   int         `json:"children"`
+}
+
+// ValueName is the name of the attributes that hold the node's values, or "" if it has none.
+func (n directoryNode) ValueName() string {
+	if n.Value != nil {
+		return "value"
+	} else if slices.ContainsFunc(n.Attributes, func(a Attribute) bool { return a.Name == "values" }) {
+		return "values"
+	}
+	return ""
 }
 
 // DirectoryNode is the reply to directory/get.
@@ -40,12 +54,13 @@ type DirectoryNode struct {
 
 // PrintValues shows each of a node's values as it is, and tells whether it has any.
 func PrintValues(out io.Writer, node DirectoryNode) bool {
+	name := node.ValueName()
 	for _, a := range node.Attributes {
-		if a.Name == "value" {
+		if a.Name == name {
 			fmt.Fprintln(out, a.Value)
 		}
 	}
-	return node.Value != nil
+	return name != ""
 }
 
 // DirectoryList is the reply to directory/list.

@@ -91,6 +91,9 @@ func (j *journal) reach(path Path) (n *Node, created bool, err error) {
 }
 
 func (e Edit) applyTo(r Record) (*Record, error) {
+	if e.Value != nil && e.Attributes == nil && r.isList() {
+		return nil, wire.Errorf(wire.Invalid, "it has a list of values, and one value would damage that: give them all, as attributes or with `directory set --lines`")
+	}
 	texts := []string{e.Class}
 	if e.Class != "" {
 		r.Attrs = r.Attrs.with("class", e.Class)

@@ -111,6 +111,12 @@ func (r *Record) Values() (values []string) {
 	return values
 }
 
+// isList says whether the node has several values, or keeps them under "values".
+func (r *Record) isList() bool {
+	count := len(r.Values())
+	return count > 1 || count == 0 && slices.ContainsFunc(r.Attributes(), func(a Attribute) bool { return a.Name == "values" })
+}
+
 // check never quotes a value, which may be a password.
 func (r *Record) check() error {
 	switch class, values := r.Class(), r.Values(); {

@@ -188,6 +188,15 @@ func (t *Tree) top() *Node {
 	return root
 }
 
+// Foreign says whether the XML is some other document: it has no node, and yet
+// its root is not empty.
+func (t *Tree) Foreign() bool {
+	root := t.nodes[rootID]
+	ours := root.Name() == "server" || strings.EqualFold(root.Tag, "directory")
+	return len(root.Children) == 0 && (root.Mixed || len(root.Attrs) > 0 && !ours ||
+		slices.ContainsFunc(root.Items, func(i item) bool { return i.Tag != "" && !i.isAttribute() }))
+}
+
 // Find returns the node at path, or nil.
 func (t *Tree) Find(path Path) *Node {
 	n := t.top()

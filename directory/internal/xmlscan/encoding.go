@@ -2,12 +2,12 @@ package xmlscan
 
 import (
 	"bytes"
+	"fmt"
 	"regexp"
-	"strings"
 	"sync"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -43,24 +43,22 @@ func decode(data []byte) ([]byte, error) {
 		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Bytes(data)
 	}
 	match := declared().FindSubmatch(data)
-	// A declaration that could be read byte by byte is not in UTF-16, whatever it says.
-	if match == nil || strings.HasPrefix(strings.ToUpper(string(match[2])), "UTF") {
+	if match == nil {
 		return data, nil
 	}
-	encoding, err := ianaindex.IANA.Encoding(string(match[2]))
-	if err != nil || encoding == nil {
-		return nil, unknownEncoding(match[2])
+	found := charset(string(match[2]))
+	if found == nil {
+		return nil, fmt.Errorf("unknown encoding %s: save the file as UTF-8, and declare that", match[2])
+	} else if found == encoding.Nop {
+		return data, nil
 	}
-	if data, err = encoding.NewDecoder().Bytes(data); err == nil && bytes.ContainsRune(data, utf8.RuneError) {
+	data, err := found.NewDecoder().Bytes(data)
+	if err == nil && bytes.ContainsRune(data, utf8.RuneError) {
 		// The decoders replace what they cannot read. Make checkCharacters find it.
 		data = bytes.Replace(data, []byte("\ufffd"), []byte{0xff}, 1)
 	}
 	return data, err
 }
-
-type unknownEncoding string
-
-func (e unknownEncoding) Error() string { return "unknown encoding " + string(e) }
 
 func checkCharacters(data []byte) error {
 	for at, line := 0, 1; at < len(data); {
