@@ -199,7 +199,7 @@ func TestClusterMemberLeavesOnlyAfterItsApp(t *testing.T) {
 
 func TestClusterStopEndsALockCommandBeforeItsLockPassesOn(t *testing.T) {
 	c := newCluster(t)
-	a, s := c.locator("a", "--weight=20"), c.server("s")
+	a, s := c.locator("a", "--weight=20"), c.server("s", "--timeout=0")
 	c.list(a)
 	c.start(a, s)
 	job := s.lockJob("job", "k").launch()
@@ -215,5 +215,6 @@ func TestClusterStopEndsALockCommandBeforeItsLockPassesOn(t *testing.T) {
 	job.signal(syscall.SIGCONT)
 	job.wantExit(123)
 	c.waitNoted("next uses k")
-	s.wantExit(0)
+	s.wantExit(124)
+	equal(t, "abandoned", s.report().lost(), map[string]int{"job": 1})
 }

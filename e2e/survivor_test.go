@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -218,19 +219,6 @@ func TestRestartStartsNoAppBesideASurvivor(t *testing.T) {
 	})
 }
 
-func TestHooksAreMarkedAndTheAppIsNot(t *testing.T) {
-	t.Parallel()
-	const mark = `"$0" note "$1 $FWDSUPERVISOR_HOOK."`
-	s := start(t, spec{
-		app:  []string{"/bin/sh", "-c", mark + `; exec "$0" serve`, testApp, "app"},
-		yaml: "hooks:\n  - name: a\n    suspend: {exec: [/bin/sh, -c, '" + mark + "', TESTAPP, hook]}\n",
-	})
-	s.waitNoted("app started")
-	s.signal(syscall.SIGTERM)
-	s.wantExit(0)
-	contains(t, "journal", strings.Join(s.journal(), ";"), "app .", "hook 1.")
-}
-
 func TestBackupWaitsForASurvivor(t *testing.T) {
 	long(t)
 	flags := standbyFlags(t)
@@ -281,23 +269,64 @@ func TestProbesThatCannotBeKilledDoNotPileUp(t *testing.T) {
 	equal(t, "probes started", s.timesNoted("probe started"), 1)
 }
 
-func TestStopEndsThoughTheAppsExecHangs(t *testing.T) {
-	long(t)
-	// An exec waits, as it would on a dead mount, until a lease on the file is given up.
-	app := filepath.Join(tempDir(t), "app")
-	newProcess(t, nil, "cp", testApp, app).launch().wantExit(0)
-	file, err := os.Open(app)
-	must(t, err)
-	defer file.Close()
+// hangOpens makes others wait for the file, as they would on a dead mount, by a
+// lease on it. isAwaited tells whether anyone does.
+func hangOpens(t *testing.T, path string) (isAwaited func() bool) {
+	t.Helper()
+	file := ok(os.Open(path))(t)
+	t.Cleanup(func() { _ = file.Close() })
 	if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
 		t.Skip("needs file leases: ", err)
 	}
-	s := prepare(t, spec{app: []string{app, "serve"}, flags: hurried})
-	s.launch().await("the exec", func() bool {
+	return func() bool {
 		lease, err := unix.FcntlInt(file.Fd(), unix.F_GETLEASE, 0)
 		return err == nil && lease != unix.F_WRLCK
-	})
+	}
+}
+
+// copyOf is not written by us: a fork meanwhile would make the file busy.
+func copyOf(t *testing.T, path string) string {
+	t.Helper()
+	copied := filepath.Join(tempDir(t), filepath.Base(path))
+	newProcess(t, nil, "cp", path, copied).launch().wantExit(0)
+	return copied
+}
+
+func TestStopEndsThoughTheAppsExecHangs(t *testing.T) {
+	long(t)
+	app := copyOf(t, testApp)
+	isAwaited := hangOpens(t, app)
+	s := prepare(t, spec{app: []string{app, "serve"}, flags: hurried})
+	s.launch().await("the exec", isAwaited)
 	equal(t, "state", s.status().State, "starting")
 	s.signal(syscall.SIGTERM)
 	contains(t, "log", s.wantExit(124).stderr(), app+" was being executed")
+}
+
+func TestStopEndsThoughAFileNeverOpens(t *testing.T) {
+	long(t)
+	for name, flags := range map[string][]string{"at once": nil, "behind a wait": {"--standby-file", filepath.Join(tempDir(t), "standby")}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			hung := copyOf(t, writeFile(t, tempDir(t), "directory.xml", directoryXML()))
+			isAwaited := hangOpens(t, hung)
+			s := prepare(t, spec{flags: slices.Concat(hurried, flags, []string{"--directory", hung})})
+			s.launch().await("the file to be opened", isAwaited)
+			s.signal(syscall.SIGTERM)
+			s.wantExit(124)
+			s.wantJournal()
+		})
+	}
+}
+
+func TestSurvivorKeepsItsLocksUntilTheLeaseEnds(t *testing.T) {
+	c := newCluster(t)
+	locator := c.locator("locator", "--weight=100")
+	c.found(locator)
+	s := startUnprivileged(t, spec{app: withSpawner(t), flags: append([]string{"--name", "s", "--locators", locator.bind, "--lease=2m"}, hurried...)}, "")
+	s.call("lock/acquire", object{"session": s.openSession(), "key": "k"})
+	_, name := s.spawnClient()
+	s.signal(syscall.SIGTERM)
+	s.wantSurvivor(name)
+	wantRefusal(t, locator.post("lock/acquire", object{"session": locator.openSession(), "key": "k", "wait": 0}), http.StatusConflict, "locked")
 }

@@ -31,9 +31,6 @@ func ParentAt(socket string) Parent {
 	if !os.SameFile(a, b) {
 		return Outside
 	}
-	if os.Getenv("FWDSUPERVISOR_HOOK") != "" {
-		return HookParent
-	}
 	return Parent(parent)
 }
 

@@ -153,7 +153,7 @@ func runHolding(ctx context.Context, supervisor *client.Client, lock *client.Loc
 	return tree.ExitCode(), nil
 }
 
-// watch returns when the tree is empty.
+// watch returns when the tree is empty, or has outlasted the kill that follows a loss.
 func watch(tree *supervise.Tree, lock *client.Lock, signals <-chan os.Signal) {
 	for lost := lock.Lost(); ; {
 		select {
@@ -163,6 +163,8 @@ func watch(tree *supervise.Tree, lock *client.Lock, signals <-chan os.Signal) {
 			tree.Kill()
 			lost = nil
 		case <-tree.Empty():
+			return
+		case <-tree.Stuck():
 			return
 		}
 	}

@@ -65,7 +65,7 @@ func (n *node) watchLedgers() {
 // note hears of work that has ended. Only a request proves that the app answers.
 func (c *casualties) note(e drain.Ending, isRequest bool) {
 	isConnection := e.Kind == "TCP connection" || e.Kind == "WebSocket"
-	if e.Lost && e.Recorded || !e.Lost && !isConnection && !(isRequest && c.hasLosses.Load()) {
+	if matters := isConnection || isRequest && c.hasLosses.Load(); e.Lost && e.Recorded || !e.Lost && !matters {
 		return
 	}
 	c.mu.Lock()

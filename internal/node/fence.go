@@ -99,6 +99,7 @@ func (n *node) leaseLapsed(rejoining bool) {
 func (n *node) markFenced(why error) {
 	n.app.requestStop()
 	n.transactions.Record()
+	n.jobs.ledger.Record()
 	n.setAppReady(false)
 	n.requests.Refuse()
 	c, length := &n.lease, n.final.Cluster.Lease
@@ -118,9 +119,7 @@ func (n *node) refused(why error) {
 // followLease acts on what becomes of the lease.
 func (n *node) followLease(ctx context.Context) error {
 	c := &n.lease
-	select {
-	case <-n.openingOver:
-	case <-ctx.Done():
+	if !n.awaitOpening(ctx) {
 		return nil
 	}
 	var helpers sync.WaitGroup

@@ -16,7 +16,9 @@ const lastStatus = 300 * time.Millisecond
 // awaitStoppingServers keeps a locator's vote in place while servers drain, and
 // makes it the last to leave, since its data folder is the one that lasts.
 func (n *node) awaitStoppingServers(ctx context.Context, step *drain.Step) error {
-	<-n.openingOver
+	if _, err := n.awaitStart(ctx, step); err != nil {
+		return err
+	}
 	for listening := time.After(lastStatus); n.clustered() && n.joinObstacle() == ""; {
 		members, changed := n.store.Members()
 		servers, stopping := 0, 0
@@ -49,6 +51,9 @@ func (n *node) awaitStoppingServers(ctx context.Context, step *drain.Step) error
 
 // leaveCluster has this member recorded as left, and gives up its vote.
 func (n *node) leaveCluster(ctx context.Context, step *drain.Step) error {
+	if n.app.hasSurvivors() {
+		return errSurvivorsHoldLocks
+	}
 	joined := isClosed(n.lease.taken)
 	if n.lease.fencedBy() != nil || !joined && n.cluster.obstacle() != "" {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -76,11 +77,9 @@ type node struct {
 	// started is closed when the state first leaves Starting.
 	started chan struct{}
 
-	// undo closes what open has opened, last first.
-	undo []func()
-
 	mu      sync.Mutex
-	failure error // our own, which ends the run
+	closers []func() error // for what has been opened
+	failure error          // our own, which ends the run
 	// report is set before done is closed.
 	report Report
 	done   chan struct{}
@@ -96,8 +95,10 @@ func Run(c Config) (int, error) {
 	n.restarts.orders = make(chan *restartOrder)
 	// From here on a stop signal waits its turn, and no longer kills us.
 	signals := catchSignals(c.Settings.StopSignal)
-	defer n.close()
-	if err := n.open(); err != nil {
+	if err := n.openUnlessStuck(signals); errors.Is(err, errStuckOpening) {
+		return ExitAbandoned, err
+	} else if err != nil {
+		n.close()
 		return ExitCodeOf(err), err
 	}
 	n.advise(os.Getpid())
@@ -126,8 +127,15 @@ func Run(c Config) (int, error) {
 
 // serve takes the server from its start to the end of its last app.
 func (n *node) serve(ctx context.Context) error {
-	if err := n.finishOpening(); err != nil || n.unopened() != nil || !n.awaitJoin(ctx) {
-		return err
+	opened := make(chan error, 1)
+	go func() { opened <- n.finishOpening() }()
+	select {
+	case err := <-opened:
+		if err != nil || n.unopened() != nil || !n.awaitJoin(ctx) {
+			return err
+		}
+	case <-ctx.Done(): // it hangs, as on a dead mount, and the stop has said so
+		return nil
 	}
 	if n.Settings.Locator {
 		n.life.AppReady()
@@ -154,6 +162,29 @@ func (n *node) attend(group *run.Group, job func(context.Context) error) {
 	}, func(error) { cancel() })
 }
 
+var errStuckOpening = errors.New("stopped while the start hung on a file: is the mount of the directory or of --data-dir dead?")
+
+// openUnlessStuck gives up on open some time after a stop signal.
+func (n *node) openUnlessStuck(signals caught) error {
+	opened := make(chan error, 1)
+	go func() { opened <- n.open() }()
+	select {
+	case err := <-opened:
+		return err
+	case sig := <-signals.stop:
+		select {
+		case signals.stop <- sig: // for the life cycle
+		default:
+		}
+	}
+	select {
+	case err := <-opened:
+		return err
+	case <-time.After(max(n.Settings.KillAfter, leastStartWait)):
+		return errStuckOpening
+	}
+}
+
 // open does all that can fail before the app starts.
 func (n *node) open() (err error) {
 	if !n.Settings.Locator {
@@ -164,7 +195,7 @@ func (n *node) open() (err error) {
 	if n.reaper, err = supervise.NewReaper(); err != nil {
 		return err
 	}
-	n.undo = append(n.undo, n.reaper.Close)
+	n.closeLater(func() error { n.reaper.Close(); return nil })
 	if n.socket, err = control.Listen(n.Settings.Socket, n.appUID()); err != nil {
 		return err
 	}
@@ -191,22 +222,22 @@ func (n *node) open() (err error) {
 }
 
 func (n *node) closeLater(closer func() error) {
-	n.undo = append(n.undo, func() {
-		if err := closer(); err != nil && !errors.Is(err, net.ErrClosed) {
-			n.Log.Warn("cannot close cleanly", "error", err)
-		}
-	})
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.closers = append(n.closers, closer)
 }
 
 func (n *node) close() {
-	if n.undo == nil {
-		return
-	}
+	n.mu.Lock()
+	closers := n.closers
+	n.closers = nil
+	n.mu.Unlock()
 	n.closeGates() // first, as they may be using the peer network
-	for i := len(n.undo) - 1; i >= 0; i-- {
-		n.undo[i]()
+	for _, closer := range slices.Backward(closers) {
+		if err := closer(); err != nil && !errors.Is(err, net.ErrClosed) {
+			n.Log.Warn("cannot close cleanly", "error", err)
+		}
 	}
-	n.undo = nil
 }
 
 // appUID is the account that --user names, or -1.

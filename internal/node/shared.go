@@ -67,6 +67,15 @@ func (n *node) finishOpening() error {
 	return nil
 }
 
+// awaitOpening returns false if ctx ends before the opening is over.
+func (n *node) awaitOpening(ctx context.Context) bool {
+	select {
+	case <-n.openingOver:
+	case <-ctx.Done():
+	}
+	return isClosed(n.openingOver)
+}
+
 // unopened says why the shared state cannot be used yet, or is nil.
 func (n *node) unopened() error {
 	if isClosed(n.opened) {
@@ -91,7 +100,7 @@ func (n *node) name() string {
 // inCluster makes a job of one that only a cluster's member has.
 func (n *node) inCluster(job func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		if <-n.openingOver; !n.clustered() {
+		if !n.awaitOpening(ctx) || !n.clustered() {
 			return nil
 		}
 		return job(ctx)

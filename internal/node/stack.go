@@ -31,7 +31,7 @@ func (n *node) sharedHooks(s *config.Settings) (hooks []drain.Hook) {
 // stack returns the hooks from the app up, in the order of pushing.
 func (n *node) stack() []drain.Hook {
 	if n.Settings.Locator {
-		return []drain.Hook{{Name: "servers", Layer: drain.App, Essential: true, Suspend: n.awaitStoppingServers}}
+		return []drain.Hook{{Name: "servers", Layer: drain.App, Essential: true, Suspend: n.awaitStoppingServers}, n.jobs.hook()}
 	}
 	hooks := []drain.Hook{{Name: "app", Layer: drain.App, Essential: true, Suspend: inTurn(n.reportCasualties, n.stopApp)}, n.transactionsHook(), n.jobs.hook()}
 	if n.Settings.StickyCookie != "" {

@@ -58,9 +58,7 @@ func (n *node) awaitStart(ctx context.Context, step *drain.Step) (*supervise.Tre
 	if !isClosed(n.openingOver) {
 		step.WaitForOne("the shared state to finish opening")
 	}
-	select {
-	case <-n.openingOver:
-	case <-ctx.Done():
+	if !n.awaitOpening(ctx) {
 		return nil, fmt.Errorf("%w while the shared state was being opened", context.Cause(ctx))
 	}
 	tree, err := n.app.started(ctx)

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
@@ -66,6 +67,8 @@ func (n *node) admit(kind, id string) (end func(locks.Outcome), ok bool) {
 	}, true
 }
 
+var errSurvivorsHoldLocks = errors.New("a process of the app is still alive, so its locks are not given up")
+
 // releaseLocks runs once the tree is empty. That is also when it is certain
 // what is left in doubt.
 func (n *node) releaseLocks(ctx context.Context, _ *drain.Step) error {
@@ -73,6 +76,9 @@ func (n *node) releaseLocks(ctx context.Context, _ *drain.Step) error {
 	defer polls.Wait()
 	for _, poll := range n.doubtPolls {
 		polls.Go(func() { poll.lastLook(ctx) })
+	}
+	if n.app.hasSurvivors() {
+		return errSurvivorsHoldLocks
 	}
 	return n.store.EndSessions(ctx)
 }

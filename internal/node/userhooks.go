@@ -13,6 +13,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/probe"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/control"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
 
@@ -20,8 +21,6 @@ const (
 	timeLeftEnv    = "FWDSUPERVISOR_TIME_LEFT"
 	timeLeftHeader = "Fwdsupervisor-Time-Left"
 	appPIDEnv      = "FWDSUPERVISOR_APP_PID"
-	// hookEnv marks what the supervisor runs, and all that this runs in turn.
-	hookEnv = "FWDSUPERVISOR_HOOK"
 
 	defaultPollInterval = 250 * time.Millisecond
 )
@@ -79,7 +78,7 @@ func (n *node) runCommand(ctx context.Context, args []string, timeLeft time.Dura
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	env := append(slices.Clone(n.env), hookEnv+"=1", timeLeftEnv+"="+wholeSeconds(timeLeft))
+	env := append(slices.Clone(n.env), control.HookParent.Env(n.socket.Addr().String()), timeLeftEnv+"="+wholeSeconds(timeLeft))
 	if tree := n.app.current(); tree != nil && !isClosed(tree.Exited()) {
 		env = append(env, appPIDEnv+"="+strconv.Itoa(tree.PID()))
 	}
