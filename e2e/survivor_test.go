@@ -308,9 +308,9 @@ func TestStopEndsThoughAFileNeverOpens(t *testing.T) {
 	for name, flags := range map[string][]string{"at once": nil, "behind a wait": {"--standby-file", filepath.Join(tempDir(t), "standby")}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			hung := copyOf(t, writeFile(t, tempDir(t), "directory.xml", directoryXML()))
+			hung := copyOf(t, writeFile(t, tempDir(t), "state.db", "data"))
 			isAwaited := hangOpens(t, hung)
-			s := prepare(t, spec{flags: slices.Concat(hurried, flags, []string{"--directory", hung})})
+			s := prepare(t, spec{flags: slices.Concat(hurried, flags, []string{"--data-dir", filepath.Dir(hung)})})
 			s.launch().await("the file to be opened", isAwaited)
 			s.signal(syscall.SIGTERM)
 			s.wantExit(124)

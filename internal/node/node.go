@@ -162,7 +162,7 @@ func (n *node) attend(group *run.Group, job func(context.Context) error) {
 	}, func(error) { cancel() })
 }
 
-var errStuckOpening = errors.New("stopped while the start hung on a file: is the mount of the directory or of --data-dir dead?")
+var errStuckOpening = errors.New("stopped while the start hung on a file: is the mount of --data-dir dead?")
 
 // openUnlessStuck gives up on open some time after a stop signal.
 func (n *node) openUnlessStuck(signals caught) error {
