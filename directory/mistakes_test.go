@@ -25,7 +25,7 @@ func TestOneValueDoesNotReplaceSeveral(t *testing.T) {
 
 func TestAMisspeltClassIsKeptAndLogged(t *testing.T) {
 	for class, meant := range map[string]string{
-		"intger": "integer", "int": "integer", "Bool": "boolean", "stirng": "string", "contianer": "container",
+		"intger": "integer", "int": "integer", "Bool": "boolean", "stirng": "string", "contanier": "container",
 		"Integer": "", "integers": "", "strings": "", "booleans": "", "bytes": "", "user": "", "double": "", "stringOption": "", "": "",
 	} {
 		n := newNode(t, "", sample).open()

@@ -47,9 +47,10 @@ func decode(data []byte) ([]byte, error) {
 		return data, nil
 	}
 	found := charset(string(match[2]))
-	if found == nil {
+	switch found {
+	case nil:
 		return nil, fmt.Errorf("unknown encoding %s: save the file as UTF-8, and declare that", match[2])
-	} else if found == encoding.Nop {
+	case encoding.Nop:
 		return data, nil
 	}
 	data, err := found.NewDecoder().Bytes(data)
