@@ -49,6 +49,8 @@ type Config struct {
 type Lock struct {
 	config Config
 	file   *os.File
+	// reader stays open between reads, to keep a descriptor for the next.
+	reader *os.File
 	record record
 	lapse  *time.Timer
 	stop   chan struct{}
@@ -89,16 +91,25 @@ func acquire(ctx context.Context, config Config) (*Lock, error) {
 			go l.keep()
 			return l, nil
 		}
-		if l.file != nil {
-			_ = l.file.Close()
-		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) && !errors.Is(err, errReplaced) && !errors.Is(err, errOverwritten) {
+		_ = l.close()
+		if outOfDescriptors(err) {
+			config.Waiting(fmt.Sprintf("a file descriptor with which to open %s", config.Path))
+		} else if !errors.Is(err, syscall.EWOULDBLOCK) && !errors.Is(err, errReplaced) && !errors.Is(err, errOverwritten) {
 			return nil, fmt.Errorf("cannot use --standby-file %s: %w", config.Path, err)
 		}
 		if err := pause(ctx); err != nil {
 			return nil, err
 		}
 	}
+}
+
+func outOfDescriptors(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+}
+
+func (l *Lock) close() error {
+	_ = l.reader.Close()
+	return l.file.Close()
 }
 
 func pause(ctx context.Context) error {
@@ -179,13 +190,14 @@ func (l *Lock) awaitSilence(ctx context.Context) (inode uint64, released bool, e
 
 // read opens the path afresh, which is what makes NFS look at the server.
 func (l *Lock) read() (data []byte, inode uint64, err error) {
+	_ = l.reader.Close() // nil the first time
 	current, err := os.Open(l.config.Path)
+	l.reader = current
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, 0, errReplaced
 	} else if err != nil {
 		return nil, 0, err
 	}
-	defer current.Close()
 	found, err := current.Stat()
 	ours, ourErr := l.file.Stat()
 	if err := errors.Join(err, ourErr); errors.Is(err, syscall.ESTALE) || err == nil && !os.SameFile(found, ours) {
@@ -231,7 +243,13 @@ func (l *Lock) keep() {
 			return
 		}
 		since := time.Now()
-		if err := l.amend(func(r *record) { r.Beat++ }); err != nil {
+		if err := l.amend(func(r *record) { r.Beat++ }); outOfDescriptors(err) {
+			// That says nothing of the lock. It lapses unless a later beat proves it.
+			if l.isLost() {
+				return
+			}
+			continue
+		} else if err != nil {
 			l.lose(err)
 		}
 		if !l.renew(since) {
@@ -249,6 +267,12 @@ func (l *Lock) renew(since time.Time) bool {
 	l.lapse.Reset(time.Until(since.Add(roster.LapseAfter(l.config.Lease))))
 	l.config.Renewed(since)
 	return true
+}
+
+func (l *Lock) isLost() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.lost
 }
 
 func (l *Lock) lose(why error) {
@@ -278,7 +302,7 @@ func (l *Lock) Release(ctx context.Context) error {
 		if !lost {
 			err = l.amend(func(r *record) { r.Released = true })
 		}
-		released <- errors.Join(err, l.file.Close())
+		released <- errors.Join(err, l.close())
 	}()
 	select {
 	case err := <-released:
