@@ -6,10 +6,13 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
 )
 
 const (
@@ -28,14 +31,12 @@ type listener struct {
 	gate *Gate
 }
 
-func (l listener) Accept() (net.Conn, error) { return l.accept() }
-
 func (l listener) accept() (*clientConn, error) {
 	g := l.gate
 	for backoff := 5 * time.Millisecond; ; backoff = min(2*backoff, maxAcceptBackoff) {
 		conn, err := l.Listener.Accept()
 		if err == nil {
-			return g.track(conn)
+			return g.track(g.closing, conn)
 		}
 		// EINVAL means that the socket is not listening, which will not pass.
 		if errors.Is(err, net.ErrClosed) || errors.Is(err, syscall.EINVAL) {
@@ -50,14 +51,21 @@ func (l listener) accept() (*clientConn, error) {
 	}
 }
 
-func (g *Gate) track(conn net.Conn) (*clientConn, error) {
+// track waits until ctx ends for room for conn, and closes it if there is none.
+func (g *Gate) track(ctx context.Context, conn net.Conn) (*clientConn, error) {
+	admitted, err := g.slots.Admit(ctx, connlimit.Client, conn)
+	if err != nil {
+		return nil, err
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.closing.Err() != nil {
-		_ = conn.Close()
+		_ = admitted.Close()
 		return nil, net.ErrClosed
 	}
-	c := &clientConn{Conn: conn, gate: g}
+	c := &clientConn{Conn: conn, gate: g, slot: admitted.Slot}
+	c.open, c.markClosed = context.WithCancel(g.alive)
+	c.goAway.send, c.goAway.sent = c.dismiss, make(chan struct{})
 	g.conns[c] = struct{}{}
 	g.running.add()
 	return c, nil
@@ -70,16 +78,25 @@ type clientConn struct {
 	gate *Gate
 	// ctx has the server's values, but does not end when the client hangs up.
 	ctx context.Context
+	// open ends with the connection.
+	open       context.Context
+	markClosed context.CancelFunc
+
+	slot   *connlimit.Slot // busy while there is work on the connection
+	server atomic.Pointer[http.Server]
+	goAway goAway
 
 	// fromPeer says that the client is another member's gate.
 	fromPeer bool
 	reserved atomic.Pointer[reservation]
 
-	unflushed atomic.Pointer[exchange] // HTTP/1 only
-	sending   tally                    // replies whose end is still in the kernel
-	writing   sync.Mutex
-	lingering atomic.Bool
-	closeOnce sync.Once
+	unflushed   atomic.Pointer[exchange] // HTTP/1 only
+	sending     tally                    // replies whose end is still in the kernel
+	writing     sync.Mutex
+	written     int          // guarded by writing
+	replyWrites atomic.Int32 // under way, and perhaps waiting for the client to make room
+	lingering   atomic.Bool
+	closeOnce   sync.Once
 }
 
 func clientConnOf(conn net.Conn) *clientConn {
@@ -101,23 +118,24 @@ func (c *clientConn) Read(p []byte) (int, error) {
 func (c *clientConn) Write(p []byte) (int, error) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
+	c.written += len(p)
 	return c.Conn.Write(p)
+}
+
+// dismiss closes an idle HTTP/1 connection, and sends GOAWAY on an HTTP/2 one.
+func (c *clientConn) dismiss() {
+	if server := c.server.Load(); server != nil && c.open.Err() == nil {
+		// Shutdown would go on to poll, so it gets a context that has already ended.
+		ended, cancel := context.WithCancel(c.open)
+		cancel()
+		c.gate.spawn(func() { _ = server.Shutdown(ended) }) // TLS's goodbye may block
+	}
 }
 
 // flushed is called when net/http has nothing more to write for now.
 func (c *clientConn) flushed() {
-	x := c.unflushed.Swap(nil)
-	switch {
-	case x == nil:
-	case !c.hasUnsent():
-		x.settle()
-	default:
-		c.sending.add()
-		go func() {
-			defer c.sending.done()
-			c.awaitSent(c.gate.closing)
-			x.settle()
-		}()
+	if x := c.unflushed.Swap(nil); x != nil {
+		c.whenSent(x.settle)
 	}
 }
 
@@ -125,7 +143,7 @@ func (c *clientConn) flushed() {
 // with unread data resets it, and the client would never see its reply.
 func (c *clientConn) linger() {
 	if !c.lingering.Swap(true) {
-		c.gate.replies.add()
+		c.gate.courtesies.add()
 	}
 }
 
@@ -141,10 +159,12 @@ func (c *clientConn) Close() error {
 		c.dropReservation()
 		if c.lingering.Load() {
 			c.discardInput()
-			defer g.replies.done()
+			defer g.courtesies.done()
 		}
 		c.sending.wait(context.Background())
 		c.cut()
+		c.slot.Release()
+		c.markClosed()
 		g.mu.Lock()
 		delete(g.conns, c)
 		g.mu.Unlock()

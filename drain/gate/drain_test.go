@@ -59,7 +59,7 @@ func TestLeavingReachesARequestUnderWay(t *testing.T) {
 func TestAnIdleConnectionLastsUntilClose(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, h2c bool) {
 		const timeout = 500 * time.Millisecond
-		g := startHTTP(t, Config{}, hello, func(g *Gate) { g.http.server.ReadHeaderTimeout = timeout })
+		g := startHTTP(t, Config{}, hello, func(g *Gate) { g.http.headerTimeout = timeout })
 		client := g.client(h2c)
 		var reused bool
 		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused = c.Reused }})

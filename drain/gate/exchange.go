@@ -10,14 +10,9 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 )
 
-const (
-	// lastChance is how long a reply is still forwarded to a client that seemed
-	// to hang up before it. The client may only have closed its sending half.
-	lastChance = 250 * time.Millisecond
-	// h2FlushLag covers the step from the end of an HTTP/2 stream to the write
-	// that carries it, of which net/http gives no sign.
-	h2FlushLag = 2 * time.Millisecond
-)
+// lastChance is how long a reply is still forwarded to a client that seemed
+// to hang up before it. The client may only have closed its sending half.
+const lastChance = 250 * time.Millisecond
 
 // An exchange is one request and its reply. It is the ResponseWriter that the
 // proxy writes to, and it decides what becomes of the ticket.
@@ -32,10 +27,14 @@ type exchange struct {
 
 	ticket    *drain.Ticket // nil if passed or refused
 	passed    *drain.Ticket
-	via       *peerConn // nil unless a peer serves it
+	postponed *drain.Ticket // while it waits for a GOAWAY
+	via       *peerConn     // nil unless a peer serves it
 	stickyKey stickyKey
 	outcome   func(*drain.Ticket)
 	session   bool // long-lived, so Close does not wait for it
+
+	declined     bool // answered by the gate itself, and so not work
+	delaysGoAway bool
 
 	hijacked, writeFailed bool
 
@@ -50,6 +49,7 @@ type exchange struct {
 func newExchange(f *httpFront, w http.ResponseWriter, r *http.Request) *exchange {
 	x := &exchange{ResponseWriter: w, front: f, request: r, id: describe(r), outcome: (*drain.Ticket).Finish}
 	x.conn, x.stickyKey = connOf(r.Context()), f.gate.config.Sticky.keyIn(r)
+	x.delaysGoAway = r.ProtoMajor == 2 && !survivesGoAway(r)
 	x.upload.source = r.Body
 	x.upload.complete.Store(r.ContentLength == 0)
 	if r.ContentLength != 0 {
@@ -62,7 +62,34 @@ func newExchange(f *httpFront, w http.ResponseWriter, r *http.Request) *exchange
 
 func exchangeOf(r *http.Request) *exchange { return r.Context().Value(exchangeKey{}).(*exchange) }
 
+// decline answers for the app, and asks the client to go elsewhere. One that
+// does not read the answer holds nothing up.
+func (x *exchange) decline(status int, why string) {
+	g := x.front.gate
+	x.declined = true
+	x.endPostponement()
+	x.releaseConn()
+	g.courtesies.add()
+	g.replies.done()
+	http.Error(x, why, status)
+}
+
+func (x *exchange) endPostponement() {
+	if x.postponed != nil {
+		x.postponed.Drop()
+	}
+}
+
+// releaseConn says that x no longer needs its connection to stay.
+func (x *exchange) releaseConn() {
+	if x.delaysGoAway {
+		x.conn.goAway.leave(x.declined, x.front.gate.leaving.Load())
+	}
+	x.conn.slot.End()
+}
+
 func (x *exchange) forward() {
+	x.endPostponement()
 	if g := x.front.gate; x.via != nil {
 		defer func() { x.via.finish(x.upload.complete.Load()) }()
 	} else if x.ticket != nil {
@@ -193,22 +220,23 @@ func (x *exchange) end() {
 	default:
 		//nolint:staticcheck // The request's context ends before the last frame is sent; this does not.
 		streamClosed := x.ResponseWriter.(http.CloseNotifier).CloseNotify()
-		g.running.add()
-		go func() {
-			defer g.running.done()
+		g.spawn(func() {
 			<-streamClosed
-			time.Sleep(h2FlushLag)
-			x.conn.writing.Lock()
-			defer x.conn.writing.Unlock()
-			x.settle()
-		}()
+			x.conn.awaitFlush()
+			x.conn.whenSent(x.settle)
+		})
 	}
 }
 
 func (x *exchange) settle() {
+	if x.declined {
+		x.front.gate.courtesies.done()
+		return
+	}
+	x.releaseConn()
 	if x.ticket != nil {
 		x.outcome(x.ticket)
-	} else if x.passed != nil {
+	} else {
 		x.passed.Drop()
 	}
 	if !x.session {

@@ -9,17 +9,16 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
 )
-
-// farewell is how long Close lets connections that carry no reply send their
-// last words: a GOAWAY, a WebSocket's close frame.
-const farewell = 20 * time.Millisecond
 
 // Config describes a gate. Spec, Listener, Requests and Sessions are required.
 type Config struct {
@@ -55,6 +54,7 @@ type Gate struct {
 	passes passPaths
 	log    *slog.Logger
 	http   *httpFront // nil for a TCP gate
+	slots  *connlimit.Pool
 
 	appReady, leaving, deaf atomic.Bool
 	lobby                   lobby
@@ -65,8 +65,9 @@ type Gate struct {
 	alive      context.Context // ends when Close stops waiting
 	kill       context.CancelFunc
 
-	replies tally // what Close lets finish
-	running tally // connections and handlers
+	replies    tally // what Close lets finish
+	courtesies tally // what it waits for only briefly
+	running    tally // connections and handlers
 
 	mu    sync.Mutex
 	conns map[*clientConn]struct{}
@@ -89,6 +90,7 @@ func New(config Config) *Gate {
 		config:   config,
 		place:    config.Spec.place(),
 		passes:   newPassPaths(config.PassPaths),
+		slots:    connlimit.Process(),
 		conns:    map[*clientConn]struct{}{},
 		sessions: map[*drain.Ticket]session{},
 	}
@@ -118,6 +120,9 @@ func (g *Gate) Serve() error {
 func (g *Gate) StopListening() {
 	g.deaf.Store(true)
 	_ = g.config.Listener.Close()
+	if g.http != nil && g.http.peers.any() {
+		g.seeOff()
+	}
 }
 
 // SetAppReady says whether the app can take work. Passed gates and paths are
@@ -125,7 +130,7 @@ func (g *Gate) StopListening() {
 func (g *Gate) SetAppReady(ready bool) { g.appReady.Store(ready) }
 
 // SetLeaving makes every reply from now on ask its client to close the
-// connection.
+// connection. An HTTP/2 client is asked once it has no request under way.
 func (g *Gate) SetLeaving(leaving bool) { g.leaving.Store(leaving) }
 
 // admit returns nil if the work must be turned away.
@@ -167,30 +172,19 @@ func (g *Gate) CloseSessions(ledger *drain.Ledger) {
 	}
 }
 
-// Close closes the listener, lets replies finish until ctx ends, cuts whatever
-// is left and waits for the gate's goroutines.
-func (g *Gate) Close(ctx context.Context) {
-	g.beginClose()
-	_ = g.config.Listener.Close()
-	if g.http != nil {
-		g.http.dismissIdle()
-	}
-	g.replies.wait(ctx)
-	brief, cancel := context.WithTimeout(ctx, farewell)
-	defer cancel()
-	g.running.wait(brief)
-
-	g.kill()
+func (g *Gate) connections() []*clientConn {
 	g.mu.Lock()
-	for c := range g.conns {
-		c.cut()
-	}
-	g.mu.Unlock()
-	g.running.wait(context.Background())
-	if g.http != nil {
-		g.http.app.closeIdle()
-		g.http.peers.set(nil)
-	}
+	defer g.mu.Unlock()
+	return slices.Collect(maps.Keys(g.conns))
+}
+
+// spawn runs job on a goroutine that Close waits for.
+func (g *Gate) spawn(job func()) {
+	g.running.add()
+	go func() {
+		defer g.running.done()
+		job()
+	}()
 }
 
 // complain logs at most once a second: a dead app fails every request.

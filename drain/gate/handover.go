@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
 )
 
 // A request is handed over in two steps on one connection: the peer is asked to
@@ -42,6 +44,8 @@ func (g *Gate) SetPeers(peers []Peer) {
 }
 
 type peers struct {
+	gate *Gate
+
 	mu   sync.Mutex
 	all  []*peerPool
 	turn int
@@ -51,9 +55,33 @@ type peers struct {
 type peerPool struct {
 	key       string
 	transport *http.Transport
-	idle      []*http.ClientConn
+	idle      []*peerLink
 	retired   bool
 	silentAt  time.Time
+}
+
+// A peerLink is a connection to a peer. Its slot is idle while it is in the pool.
+type peerLink struct {
+	*http.ClientConn
+	slot *connlimit.Slot
+}
+
+func (p *peers) dial(ctx context.Context, pool *peerPool) (*peerLink, error) {
+	slot, err := p.gate.slots.Take(ctx, connlimit.Outbound)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := pool.transport.NewClientConn(ctx, "http", "peer:80")
+	if err != nil {
+		slot.Release()
+		return nil, err
+	}
+	return &peerLink{conn, slot}, nil
+}
+
+func (l *peerLink) Close() error {
+	defer l.slot.Release()
+	return l.ClientConn.Close()
 }
 
 func (p *peers) set(wanted []Peer) {
@@ -70,9 +98,8 @@ func (p *peers) set(wanted []Peer) {
 	})
 	for _, w := range wanted {
 		if !slices.ContainsFunc(p.all, func(pool *peerPool) bool { return pool.key == w.Key }) {
-			transport := newTransport()
+			transport := newTransport(w.Dial)
 			transport.IdleConnTimeout = 0
-			transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return w.Dial(ctx) }
 			p.all = append(p.all, &peerPool{key: w.Key, transport: transport})
 		}
 	}
@@ -124,7 +151,7 @@ func (p *peers) ask(client context.Context, pool *peerPool, owner string) *peerC
 		conn := p.take(pool)
 		if fresh = conn == nil; fresh {
 			var err error
-			if conn, err = pool.transport.NewClientConn(ctx, "http", "peer:80"); err != nil {
+			if conn, err = p.dial(ctx, pool); err != nil {
 				break
 			}
 		}
@@ -150,19 +177,22 @@ func (p *peers) ask(client context.Context, pool *peerPool, owner string) *peerC
 	return nil
 }
 
-func (p *peers) take(pool *peerPool) (conn *http.ClientConn) {
+func (p *peers) take(pool *peerPool) *peerLink {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if last := len(pool.idle) - 1; last >= 0 {
-		conn = pool.idle[last]
+	for last := len(pool.idle) - 1; last >= 0; last-- {
+		conn := pool.idle[last]
 		pool.idle = slices.Delete(pool.idle, last, last+1)
+		if conn.slot.Begin() {
+			return conn
+		}
 	}
-	return conn
+	return nil
 }
 
 // A peerConn carries one request to a peer.
 type peerConn struct {
-	conn  *http.ClientConn
+	conn  *peerLink
 	peers *peers
 	pool  *peerPool
 	// whole is set once the reply has been read to its end.
@@ -206,4 +236,5 @@ func (c *peerConn) release() {
 		return
 	}
 	c.pool.idle = append(c.pool.idle, c.conn)
+	c.conn.slot.Idle(func() { _ = c.conn.Close() })
 }

@@ -4,14 +4,13 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"strings"
 	"time"
-
-	"github.com/fwdsupervisor/fwdsupervisor/drain"
 )
 
 const (
@@ -32,57 +31,80 @@ type (
 
 // httpFront is the side of an HTTP gate that clients see.
 type httpFront struct {
-	gate      *Gate
-	server    *http.Server
-	proxy     *httputil.ReverseProxy
-	app       *upstream
-	peers     peers
-	fromPeers peerListener
-	patience  time.Duration
+	gate                    *Gate
+	protocols               http.Protocols
+	noise                   *log.Logger
+	proxy                   *httputil.ReverseProxy
+	app                     *upstream
+	peers                   peers
+	patience, headerTimeout time.Duration
 }
 
 func newHTTPFront(g *Gate) *httpFront {
-	f := &httpFront{gate: g, app: newUpstream(g.config.Spec), patience: hangUpPatience}
-	f.fromPeers = peerListener{g, make(chan net.Conn)}
+	f := &httpFront{gate: g, app: newUpstream(g), patience: hangUpPatience, headerTimeout: headerTimeout}
+	f.peers.gate = g
 	// These logs are mostly of what strangers send to an open port.
-	noise := slog.NewLogLogger(g.log.Handler(), slog.LevelDebug)
+	f.noise = slog.NewLogLogger(g.log.Handler(), slog.LevelDebug)
 	f.proxy = &httputil.ReverseProxy{
 		Rewrite:    func(r *httputil.ProxyRequest) { rewrite(r, g.config.Spec.Upstream) },
 		Transport:  f,
 		BufferPool: &buffers,
-		ErrorLog:   noise,
+		ErrorLog:   f.noise,
 		ModifyResponse: func(reply *http.Response) error {
 			exchangeOf(reply.Request).answered(reply)
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, r *http.Request, err error) { exchangeOf(r).failed(err) },
 	}
+	f.protocols.SetHTTP1(true)
+	f.protocols.SetHTTP2(true)
+	f.protocols.SetUnencryptedHTTP2(true)
+	return f
+}
+
+// serveConn starts to serve c, which conn is or wraps. It gets a server of its
+// own, since net/http can send GOAWAY only to all of a server's connections.
+func (f *httpFront) serveConn(c *clientConn, conn net.Conn) {
 	// There is no idle timeout: closing an idle connection races with the
 	// client's next request.
-	f.server = &http.Server{
+	server := &http.Server{
 		Handler:                      f,
-		Protocols:                    new(http.Protocols),
-		ReadHeaderTimeout:            headerTimeout,
+		Protocols:                    &f.protocols,
+		ReadHeaderTimeout:            f.headerTimeout,
 		MaxHeaderBytes:               maxHeaderBytes,
 		DisableGeneralOptionsHandler: true,
-		ErrorLog:                     noise,
-		BaseContext:                  func(net.Listener) context.Context { return g.alive },
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			c := clientConnOf(conn)
+		ErrorLog:                     f.noise,
+		BaseContext:                  func(net.Listener) context.Context { return f.gate.alive },
+		ConnContext: func(ctx context.Context, _ net.Conn) context.Context {
 			c.ctx = ctx
 			return context.WithValue(ctx, connKey{}, c)
 		},
-		ConnState: func(conn net.Conn, state http.ConnState) {
-			if c := clientConnOf(conn); c != nil && state == http.StateIdle {
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			if state == http.StateIdle {
 				c.flushed()
 			}
 		},
 	}
-	f.server.Protocols.SetHTTP1(true)
-	f.server.Protocols.SetHTTP2(true)
-	f.server.Protocols.SetUnencryptedHTTP2(true)
-	return f
+	_ = server.Serve(&oneConn{conn: conn}) // returns at once, and conn is still served
+	c.server.Store(server)
 }
+
+// oneConn is a listener that yields one connection.
+type oneConn struct {
+	conn  net.Conn
+	taken bool
+}
+
+func (l *oneConn) Accept() (net.Conn, error) {
+	if l.taken {
+		return nil, net.ErrClosed
+	}
+	l.taken = true
+	return l.conn, nil
+}
+
+func (l *oneConn) Addr() net.Addr { return l.conn.LocalAddr() }
+func (*oneConn) Close() error     { return nil }
 
 // RoundTrip sends a request to whoever has admitted it.
 func (f *httpFront) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -93,57 +115,50 @@ func (f *httpFront) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (f *httpFront) serve(l listener) error {
-	f.gate.running.add()
-	go func() {
-		defer f.gate.running.done()
-		_ = f.server.Serve(f.fromPeers) // fails only at Close
-	}()
-	config := f.gate.config
-	switch {
-	case config.TLS != nil && config.Spec.Scheme != "http":
-		secure := config.TLS.Clone()
+	var secure *tls.Config
+	if config := f.gate.config; config.TLS != nil && config.Spec.Scheme != "http" {
+		secure = config.TLS.Clone()
 		secure.NextProtos = []string{"h2", "http/1.1"}
-		return f.server.Serve(tls.NewListener(l, secure))
-	case config.Spec.Scheme == "https":
+	} else if config.Spec.Scheme == "https" {
 		return errors.New("https needs --gate-cert and --gate-key")
-	default:
-		return f.server.Serve(l)
+	}
+	for {
+		switch c, err := l.accept(); {
+		case err != nil:
+			return err
+		case secure != nil:
+			f.serveConn(c, tls.Server(c, secure))
+		default:
+			f.serveConn(c, c)
+		}
 	}
 }
-
-// dismissIdle closes idle HTTP/1 connections and sends GOAWAY on the others.
-// Shutdown would go on to poll, so it gets a context that has already ended.
-func (f *httpFront) dismissIdle() { _ = f.server.Shutdown(f.gate.closing) }
 
 func (f *httpFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g := f.gate
 	g.running.add()
 	defer g.running.done()
-	if conn := connOf(r.Context()); conn.fromPeer && r.Method == reserveMethod {
+	conn := connOf(r.Context())
+	if !conn.slot.Begin() {
+		panic(http.ErrAbortHandler) // it has just been shed
+	}
+	if conn.fromPeer && r.Method == reserveMethod {
+		defer conn.slot.End()
 		f.serveReserve(w, r, conn)
 		return
 	}
 	x := newExchange(f, w, r)
 	defer x.end()
 
-	if r.Method == http.MethodConnect || r.Method == reserveMethod {
-		http.Error(x, "a gate does not forward this method", http.StatusNotImplemented)
-		return
+	switch entered := !x.delaysGoAway || x.enterStream(); {
+	case r.Method == http.MethodConnect || r.Method == reserveMethod:
+		x.decline(http.StatusNotImplemented, "a gate does not forward this method")
+	case entered && (x.pass() || x.place()):
+		x.forward()
+	default:
+		x.Header().Set("Retry-After", "1")
+		x.decline(http.StatusServiceUnavailable, "the server is not taking requests now; try again")
 	}
-	if g.config.PassAll || g.passes.cover(r.URL.Path) {
-		x.conn.dropReservation()
-		x.passed = g.config.Passed.Adopt(drain.Work{Kind: "passed request", ID: x.id, Place: g.place})
-	} else if !x.place() {
-		refuse(x)
-		return
-	}
-	x.forward()
-}
-
-func refuse(w http.ResponseWriter) {
-	w.Header().Set("Retry-After", "1")
-	w.Header().Set("Connection", "close")
-	http.Error(w, "the server is not taking requests now; try again", http.StatusServiceUnavailable)
 }
 
 // describe names a request without its query and path parameters, which often

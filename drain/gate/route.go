@@ -83,6 +83,15 @@ func (g *Gate) hold(ctx context.Context, place func() bool) bool {
 	}
 }
 
+// pass is true if x is forwarded uncounted.
+func (x *exchange) pass() bool {
+	if g := x.front.gate; g.config.PassAll || g.passes.cover(x.request.URL.Path) {
+		x.conn.dropReservation()
+		x.passed = g.config.Passed.Adopt(drain.Work{Kind: "passed request", ID: x.id, Place: g.place})
+	}
+	return x.passed != nil
+}
+
 // place finds who serves x: the app, or a peer. It is false if nobody does.
 func (x *exchange) place() bool {
 	g := x.front.gate

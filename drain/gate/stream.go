@@ -7,14 +7,15 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
 )
 
 // WriteHeader decides as late as it can whether the connection stays open.
 func (x *exchange) WriteHeader(status int) {
 	if status >= http.StatusOK {
 		header := x.Header()
-		uploading := x.request.ProtoMajor == 1 && !x.upload.complete.Load()
-		if uploading || x.front.gate.leaving.Load() {
+		if x.closesConn() {
 			header.Set("Connection", "close") // HTTP/2 turns this into GOAWAY
 		}
 		if _, ok := header["Content-Type"]; !ok {
@@ -24,8 +25,18 @@ func (x *exchange) WriteHeader(status int) {
 	x.ResponseWriter.WriteHeader(status)
 }
 
+func (x *exchange) closesConn() bool {
+	g := x.front.gate
+	if x.request.ProtoMajor == 1 && (!x.upload.complete.Load() || g.slots.Crowded(connlimit.Client)) {
+		return true
+	}
+	return !x.delaysGoAway && (x.declined || g.leaving.Load())
+}
+
 // Write holds nothing back: the app may be streaming even if it named a length.
 func (x *exchange) Write(p []byte) (int, error) {
+	x.conn.replyWrites.Add(1)
+	defer x.conn.replyWrites.Add(-1)
 	n, err := x.ResponseWriter.Write(p)
 	if err == nil && x.reply.ReadCloser != nil {
 		err = http.NewResponseController(x.ResponseWriter).Flush()

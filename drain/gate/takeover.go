@@ -21,35 +21,13 @@ func (g *Gate) ServePeer(conn net.Conn) {
 		_ = conn.Close()
 		return
 	}
-	select {
-	case g.http.fromPeers.accepted <- conn:
-	case <-g.closing.Done():
-		_ = conn.Close()
-	}
-}
-
-// peerListener yields the connections given to ServePeer.
-type peerListener struct {
-	gate     *Gate
-	accepted chan net.Conn
-}
-
-func (l peerListener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.accepted:
-		c, err := l.gate.track(conn)
-		if err != nil {
-			return nil, err
-		}
+	ctx, cancel := context.WithTimeout(g.closing, reserveTimeout)
+	defer cancel()
+	if c, err := g.track(ctx, conn); err == nil {
 		c.fromPeer = true
-		return c, nil
-	case <-l.gate.closing.Done():
-		return nil, net.ErrClosed
+		g.http.serveConn(c, c)
 	}
 }
-
-func (l peerListener) Addr() net.Addr { return l.gate.config.Listener.Addr() }
-func (peerListener) Close() error     { return nil }
 
 type reservation struct {
 	ticket *drain.Ticket
@@ -71,10 +49,12 @@ func (f *httpFront) serveReserve(w http.ResponseWriter, r *http.Request, conn *c
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
+	conn.slot.Begin() // until the reservation is taken or expires
 	held := &reservation{ticket: ticket}
 	held.expiry = time.AfterFunc(reservationTimeout, func() {
 		if conn.reserved.CompareAndSwap(held, nil) {
 			ticket.Drop()
+			conn.slot.End()
 		}
 	})
 	conn.reserved.Store(held)
@@ -87,6 +67,7 @@ func (c *clientConn) takeReservation() *drain.Ticket {
 		return nil
 	}
 	held.expiry.Stop()
+	c.slot.End()
 	return held.ticket
 }
 

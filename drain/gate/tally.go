@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // A tally is a sync.WaitGroup that may rise from zero during a wait, and whose
@@ -26,6 +27,12 @@ func (t *tally) done() {
 		close(t.emptied)
 		t.emptied = nil
 	}
+}
+
+func (t *tally) waitAtMost(ctx context.Context, limit time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	t.wait(ctx)
 }
 
 func (t *tally) wait(ctx context.Context) {

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/quiet"
 )
 
@@ -28,6 +30,9 @@ func (g *Gate) serveTCP(l listener) error {
 }
 
 func (g *Gate) handleTCP(client *clientConn) {
+	if !client.slot.Begin() { // what it has sent while it is held or waits for the app is still unread
+		return
+	}
 	ctx, cut := context.WithCancel(g.alive)
 	defer cut()
 	var session *drain.Ticket
@@ -42,7 +47,7 @@ func (g *Gate) handleTCP(client *clientConn) {
 		defer g.endSession(session)
 		defer session.Finish()
 	}
-	app, err := dialApp(ctx, g.config.Spec.Upstream)
+	app, err := g.dialApp(ctx)
 	if err != nil {
 		g.complain("cannot reach the app", "error", err)
 		if session != nil {
@@ -50,27 +55,31 @@ func (g *Gate) handleTCP(client *clientConn) {
 		}
 		return
 	}
+	client.slot.End()
 	g.splice(ctx, client, app)
 }
 
 // splice copies both ways until both have ended, either has failed or ctx ends.
-func (g *Gate) splice(ctx context.Context, conn *clientConn, app *net.TCPConn) {
+func (g *Gate) splice(ctx context.Context, conn *clientConn, app *appConn) {
 	client := conn.Conn
 	cut := func() { _, _ = client.Close(), app.Close() }
 	defer context.AfterFunc(ctx, cut)()
 	// At the very end, deliver what the app has already sent and wait for no more.
 	defer context.AfterFunc(g.closing, func() { _ = app.CloseRead() })()
 
+	// Until its first byte, either way, a connection is idle and may be shed.
+	begin := sync.OnceValue(conn.slot.Begin)
+
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		if relay(app, client) != nil {
+		if g.relay(app.TCPConn, client, begin) != nil {
 			// If it is the app that broke, its last words may still be unread.
 			_ = app.CloseRead()
 		}
 		_ = app.CloseWrite()
 	}()
-	if relay(client, app) == nil && closeWrite(client) == nil {
+	if g.relay(client, app.TCPConn, begin) == nil && closeWrite(client) == nil {
 		select {
 		case <-sent:
 		case <-g.closing.Done():
@@ -82,12 +91,16 @@ func (g *Gate) splice(ctx context.Context, conn *clientConn, app *net.TCPConn) {
 }
 
 // relay copies until the end of from. Small messages are cheaper to copy than to
-// splice; from the first large one on, bare sockets keep the bytes in the kernel.
-func relay(to, from net.Conn) error {
+// splice; from the first large one on, bare sockets keep the bytes in the kernel,
+// if there are descriptors for a pipe.
+func (g *Gate) relay(to, from net.Conn, begin func() bool) error {
 	output, input := quiet.Wrap(to), quiet.Wrap(from)
 	for buffer := make([]byte, smallMessage); ; {
 		n, err := input.Read(buffer)
 		if n > 0 {
+			if !begin() {
+				return net.ErrClosed
+			}
 			if _, err := output.Write(buffer[:n]); err != nil {
 				return err
 			}
@@ -98,8 +111,11 @@ func relay(to, from net.Conn) error {
 		case err != nil:
 			return err
 		case n == len(buffer):
-			_, err = io.Copy(to, from)
-			return err
+			if pipe := g.slots.TryTake(connlimit.Pipes); pipe != nil {
+				_, err = io.Copy(to, from)
+				pipe.Release()
+				return err
+			}
 		}
 	}
 }

@@ -8,23 +8,66 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const maxUnsentPause = 50 * time.Millisecond
+const (
+	maxUnsentPause = 50 * time.Millisecond
+	// h2FlushLag covers the step from the end of an HTTP/2 stream to the write
+	// that carries it, of which net/http gives no sign.
+	h2FlushLag = 2 * time.Millisecond
+	// h2Buffer is more than net/http and TLS can hold back between them.
+	h2Buffer = 32 << 10
+)
 
-// hasUnsent reports whether the kernel still holds bytes that the client has
-// had no room for. They are lost if a container's network goes down with us.
-func (c *clientConn) hasUnsent() (unsent bool) {
+// progress tells how many bytes have left, and how many the kernel still holds
+// because the client has had no room for them. Those are lost if a container's
+// network goes down with us.
+func (c *clientConn) progress() (sent, unsent uint64) {
 	socket, ok := c.Conn.(syscall.Conn)
 	if !ok {
-		return false
+		return 0, 0
 	}
 	if raw, err := socket.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {
 			info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
 			// A connection that was reset keeps its count.
-			unsent = err == nil && info.Notsent_bytes > 0 && info.State != unix.BPF_TCP_CLOSE
+			if err == nil && info.State != unix.BPF_TCP_CLOSE {
+				sent, unsent = info.Bytes_sent-info.Bytes_retrans, uint64(info.Notsent_bytes)
+			}
 		})
 	}
-	return unsent
+	return sent, unsent
+}
+
+// awaitFlush returns when what HTTP/2 has buffered is in the kernel: when its
+// writes have paused, or have carried more than it can buffer.
+func (c *clientConn) awaitFlush() {
+	written := func() int {
+		c.writing.Lock()
+		defer c.writing.Unlock()
+		return c.written
+	}
+	start := written()
+	for last := start; ; {
+		time.Sleep(h2FlushLag)
+		now := written()
+		if now == last || now-start > h2Buffer {
+			return
+		}
+		last = now
+	}
+}
+
+// whenSent calls then once all that has been written so far has left the kernel.
+func (c *clientConn) whenSent(then func()) {
+	if _, unsent := c.progress(); unsent == 0 {
+		then()
+		return
+	}
+	c.sending.add()
+	go func() {
+		defer c.sending.done()
+		c.awaitSent(c.gate.closing)
+		then()
+	}()
 }
 
 // awaitLastWords is awaitSent for a session that has ended.
@@ -34,13 +77,12 @@ func (c *clientConn) awaitLastWords() {
 	c.awaitSent(ctx)
 }
 
-// awaitSent polls, because a socket is writable long before it is empty.
+// awaitSent polls, because a socket is writable long before it is empty. It does
+// not wait for what other streams write meanwhile.
 func (c *clientConn) awaitSent(ctx context.Context) {
-	for pause := time.Millisecond; c.hasUnsent(); pause = min(2*pause, maxUnsentPause) {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
+	sent, unsent := c.progress()
+	end := sent + unsent
+	for pause := time.Millisecond; unsent > 0 && sent < end && sleep(ctx, pause); pause = min(2*pause, maxUnsentPause) {
+		sent, unsent = c.progress()
 	}
 }

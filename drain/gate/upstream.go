@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
 )
 
 const (
@@ -27,25 +29,26 @@ type upstream struct {
 	h2c   *http.Transport // nil unless asked for
 }
 
-func newUpstream(spec Spec) *upstream {
-	u := &upstream{http1: newTransport()}
-	if spec.H2C {
-		u.h2c = newTransport()
+func newUpstream(g *Gate) *upstream {
+	dial := func(ctx context.Context) (net.Conn, error) {
+		conn, err := g.dialApp(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return conn, nil
+	}
+	u := &upstream{http1: newTransport(dial)}
+	if g.config.Spec.H2C {
+		u.h2c = newTransport(dial)
 		u.h2c.Protocols = new(http.Protocols)
 		u.h2c.Protocols.SetUnencryptedHTTP2(true)
 	}
 	return u
 }
 
-func newTransport() *http.Transport {
+func newTransport(dial func(context.Context) (net.Conn, error)) *http.Transport {
 	return &http.Transport{
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			conn, err := dialApp(ctx, address)
-			if err != nil {
-				return nil, err
-			}
-			return &appConn{TCPConn: conn}, nil
-		},
+		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 		DisableCompression:     true,
 		MaxIdleConnsPerHost:    maxIdleAppConns,
 		IdleConnTimeout:        appIdleTimeout,
@@ -54,13 +57,19 @@ func newTransport() *http.Transport {
 	}
 }
 
-func dialApp(ctx context.Context, address string) (*net.TCPConn, error) {
-	dialer := net.Dialer{Timeout: dialTimeout}
-	conn, err := dialer.DialContext(ctx, "tcp", address)
+func (g *Gate) dialApp(ctx context.Context) (*appConn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	slot, err := g.slots.Take(ctx, connlimit.Outbound)
 	if err != nil {
 		return nil, err
 	}
-	return conn.(*net.TCPConn), nil
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", g.config.Spec.Upstream)
+	if err != nil {
+		slot.Release()
+		return nil, err
+	}
+	return &appConn{TCPConn: conn.(*net.TCPConn), slot: slot}, nil
 }
 
 func (u *upstream) closeIdle() {
@@ -119,7 +128,13 @@ func (u *upstream) sendOnce(r *http.Request) (*http.Response, error) {
 // An appConn counts the bytes sent to the app.
 type appConn struct {
 	*net.TCPConn
+	slot *connlimit.Slot
 	sent atomic.Int64
+}
+
+func (c *appConn) Close() error {
+	defer c.slot.Release()
+	return c.TCPConn.Close()
 }
 
 func (c *appConn) Write(p []byte) (int, error) {

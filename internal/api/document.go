@@ -15,6 +15,11 @@ const (
 )
 
 func (s *Server) serveImport(w http.ResponseWriter, r *http.Request) {
+	slot := occupy(r)
+	defer slot.End()
+	if !stay(w, r, slot) {
+		return
+	}
 	force := false
 	if text := r.URL.Query().Get("force"); text != "" {
 		var err error
@@ -29,6 +34,11 @@ func (s *Server) serveImport(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) serveExport(w http.ResponseWriter, r *http.Request) {
+	slot := occupy(r)
+	defer slot.End()
+	if !stay(w, r, slot) {
+		return
+	}
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(documentTimeout))
 	w.Header().Set("Content-Type", "application/xml")
 	body := &startedWriter{ResponseWriter: w}

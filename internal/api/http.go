@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
@@ -25,7 +27,9 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /v1/"+documentRoute, s.serveExport)
 	for pattern, read := range s.config.Reads {
 		mux.HandleFunc("GET /v1/"+pattern, func(w http.ResponseWriter, r *http.Request) {
+			slot := occupy(r)
 			result, err := read(r)
+			slot.End()
 			_ = respond(w, result, err)
 		})
 	}
@@ -33,7 +37,7 @@ func (s *Server) routes() http.Handler {
 		_ = respond(w, nil, s.unknownRoute(r))
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !s.enter() {
+		if !s.enter(&s.busy) {
 			_ = respond(w, nil, wire.Errorf(wire.Unavailable, "the supervisor has stopped"))
 			return
 		}
@@ -69,10 +73,20 @@ func (s *Server) serveOp(w http.ResponseWriter, r *http.Request) {
 		_ = respond(w, nil, unknownOp(op))
 		return
 	}
-	params, err := readBody(w, r)
+	params, err := s.readBody(w, r)
 	if err != nil {
 		_ = respond(w, nil, err)
 		return
+	}
+	// A client that is slow to send or to read may be shed, but not one that waits for us.
+	slot := occupy(r)
+	idle := sync.OnceFunc(slot.End)
+	defer idle()
+	if waitsForOthers(op) && !stay(w, r, slot) {
+		return
+	}
+	if op == "stop" && s.enter(&s.stops) {
+		defer s.stops.Done()
 	}
 	type reply struct {
 		result any
@@ -83,6 +97,7 @@ func (s *Server) serveOp(w http.ResponseWriter, r *http.Request) {
 	delivered := false
 	select {
 	case reply := <-replied:
+		idle()
 		delivered = respond(w, reply.result, reply.err) == nil
 	case <-r.Context().Done():
 	}
@@ -97,13 +112,14 @@ func (s *Server) serveOp(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+func (s *Server) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if r.ContentLength > wire.MaxRequest {
 		return nil, errTooLarge
 	}
 	// The deadline is for the body alone: the operation may wait for ever.
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(readTimeout))
+	defer context.AfterFunc(s.closing, func() { _ = control.SetReadDeadline(time.Now()) })()
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxRequest))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, errTooLarge

@@ -13,14 +13,17 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
 	"github.com/fwdsupervisor/fwdsupervisor/locks"
 )
 
 const (
 	readTimeout  = 30 * time.Second
 	writeTimeout = 30 * time.Second
-	// farewell bounds how long the last replies may keep the process alive.
-	farewell = time.Second
+	// farewell bounds how long the reply to stop may keep the process alive, and
+	// lastWords how long any other may.
+	farewell  = time.Second
+	lastWords = 200 * time.Millisecond
 )
 
 // A Call is one request for an operation.
@@ -78,19 +81,22 @@ type Config struct {
 type Server struct {
 	config Config
 	http   *http.Server
+	slots  *connlimit.Pool
 
-	mu      sync.Mutex
-	closed  bool
-	closing chan struct{}
-	busy    sync.WaitGroup
+	mu          sync.Mutex
+	closing     context.Context // ends, under mu, when Close begins
+	beginClose  context.CancelFunc
+	busy, stops sync.WaitGroup
 }
 
 // NewServer returns a Server that is not yet serving.
 func NewServer(config Config) *Server {
-	s := &Server{config: config, closing: make(chan struct{})}
+	s := &Server{config: config, slots: connlimit.Process()}
+	s.closing, s.beginClose = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler:           s.routes(),
 		ReadHeaderTimeout: readTimeout,
+		ConnContext:       withSlot,
 		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
 	}
 	return s
@@ -98,7 +104,7 @@ func NewServer(config Config) *Server {
 
 // Serve answers on listener until either is closed.
 func (s *Server) Serve(listener net.Listener) error {
-	err := s.http.Serve(listener)
+	err := s.http.Serve(s.slots.Listen(connlimit.Command, listener))
 	if errors.Is(err, http.ErrServerClosed) || errors.Is(err, net.ErrClosed) {
 		return nil
 	}
@@ -108,28 +114,35 @@ func (s *Server) Serve(listener net.Listener) error {
 // Close gives the replies under way a moment to arrive, and hangs up.
 func (s *Server) Close() {
 	s.mu.Lock()
-	s.closed = true
-	close(s.closing)
+	s.beginClose()
 	s.mu.Unlock()
 
+	var waits sync.WaitGroup
+	waits.Go(func() { waitAtMost(&s.stops, farewell) })
+	waitAtMost(&s.busy, lastWords)
+	waits.Wait()
+	_ = s.http.Close()
+}
+
+func waitAtMost(group *sync.WaitGroup, limit time.Duration) {
 	idle := make(chan struct{})
 	go func() {
-		s.busy.Wait()
+		group.Wait()
 		close(idle)
 	}()
 	select {
 	case <-idle:
-	case <-time.After(farewell):
+	case <-time.After(limit):
 	}
-	_ = s.http.Close()
 }
 
 // enter counts a request that Close should wait for, unless it is too late.
-func (s *Server) enter() bool {
+func (s *Server) enter(group *sync.WaitGroup) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.closed {
-		s.busy.Add(1)
+	open := s.closing.Err() == nil
+	if open {
+		group.Add(1)
 	}
-	return !s.closed
+	return open
 }

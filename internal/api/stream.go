@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"unicode/utf8"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks"
 )
@@ -53,12 +54,18 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) {
 		_ = respond(w, nil, wire.Errorf(wire.Invalid, "the stream needs the header \"Upgrade: %s\"", upgradeProtocol))
 		return
 	}
+	slot := occupy(r)
+	if !stay(w, r, slot) {
+		slot.End()
+		return
+	}
+	defer slot.Release()
 	conn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		_ = respond(w, nil, err)
 		return
 	}
-	socket := takeOver(conn)
+	socket := takeOver(conn.(*connlimit.Conn).Conn)
 	st := &Stream{ops: s.config.Ops, calls: make(map[*streamCall]func())}
 	st.out = newOutbox(func(data []byte) error { _, err := socket.Write(data); return err })
 	st.out.add([]byte("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + upgradeProtocol + "\r\n\r\n"))
@@ -68,14 +75,19 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) {
 	gone := make(chan struct{})
 	var helpers sync.WaitGroup
 	helpers.Go(func() {
-		st.out.run(gone, s.closing)
+		st.out.run(gone, s.closing.Done())
 		st.out.fail()
 	})
 	helpers.Go(func() {
 		<-st.out.failed
 		_ = socket.Close() // ends a read or write that is stuck
 	})
-	st.read(lineReader(buffered.Reader, socket))
+	// Until its first request a stream holds nothing, and may be shed.
+	lines := lineReader(buffered.Reader, socket)
+	slot.Idle(st.out.fail)
+	if _, err := lines.Peek(1); err == nil && slot.Begin() {
+		st.read(lines)
+	}
 	close(gone)
 	stopListening()
 	st.abandonCalls()
@@ -135,19 +147,19 @@ func (st *Stream) dispatch(line []byte) {
 		st.refuse(request.ID, rpcInvalidRequest, wire.Errorf(wire.Invalid, `the request has no "method"`))
 		return
 	}
+	call := &streamCall{id: request.ID}
 	handler, ok := st.ops[request.Method]
 	if !ok {
-		st.refuse(request.ID, rpcUnknownMethod, unknownOp(request.Method))
+		st.refuseCall(call, rpcUnknownMethod, unknownOp(request.Method))
 		return
 	}
 	st.mu.Lock()
 	crowded := len(st.calls) >= maxCalls
 	st.mu.Unlock()
 	if crowded {
-		st.refuse(request.ID, rpcServerError, wire.Errorf(wire.TooLarge, "this stream has %d calls unanswered", maxCalls))
+		st.refuseCall(call, rpcServerError, wire.Errorf(wire.TooLarge, "this stream has %d calls unanswered", maxCalls))
 		return
 	}
-	call := &streamCall{id: request.ID}
 	cancel := handler(Call{Op: request.Method, Params: request.Params, Stream: st,
 		Reply: func(result any, err error) { st.reply(call, result, err) }})
 	if !call.answered.Load() {
@@ -182,6 +194,13 @@ func (st *Stream) reply(call *streamCall, result any, err error) {
 		st.refuse(call.id, rpcInvalidParams, err)
 	} else {
 		st.refuse(call.id, rpcServerError, err)
+	}
+}
+
+// refuseCall says nothing to a notification, not even that it failed.
+func (st *Stream) refuseCall(call *streamCall, code int, err error) {
+	if call.id != nil {
+		st.refuse(call.id, code, err)
 	}
 }
 

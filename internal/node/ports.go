@@ -7,10 +7,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/metrics"
 	"github.com/fwdsupervisor/fwdsupervisor/systemd"
 )
@@ -40,16 +42,20 @@ func (n *node) serveGate(ctx context.Context, g openGate) error {
 func (n *node) openPorts() (err error) {
 	s := n.Settings
 	n.app.sockets = systemd.Sockets()
+	slots := connlimit.Process()
+	slots.SetLog(n.Log)
 	if s.HTTP != "" {
 		if n.health, err = n.listen("--http", s.HTTP); err != nil {
 			return err
 		}
+		n.health = slots.Listen(connlimit.Probe, n.health)
 		n.closeLater(n.health.Close)
 	}
 	if s.UI != "" {
 		if n.page, err = n.listen("--ui", s.UI); err != nil {
 			return err
 		}
+		n.page = slots.Listen(connlimit.Probe, n.page)
 		n.closeLater(n.page.Close)
 	}
 	if s.StickyCookie != "" {
@@ -87,9 +93,11 @@ func (n *node) openPorts() (err error) {
 func (n *node) closeGates() {
 	ctx, cancel := context.WithTimeout(context.Background(), n.Settings.CleanupTimeout/4)
 	defer cancel()
+	var closing sync.WaitGroup
 	for _, g := range n.gates {
-		g.Close(ctx)
+		closing.Go(func() { g.Close(ctx) })
 	}
+	closing.Wait()
 }
 
 func (n *node) listen(flag, address string) (listener net.Listener, err error) {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
 )
 
 // Protocol is the version of all that members say to each other.
@@ -146,17 +148,24 @@ func (n *Net) accept() {
 			}
 			continue
 		}
+		admitted, err := connlimit.Process().Admit(n.ctx, connlimit.Peer, raw)
+		if err != nil {
+			return
+		}
 		select {
 		case handshakes <- struct{}{}:
 		default:
-			_ = raw.Close()
+			_ = admitted.Close()
 			continue
 		}
 		n.running.Go(func() {
+			// A handler that keeps the connection is a gate, which counts it
+			// itself, or raft, which has a few for each member.
+			defer admitted.Release()
 			conn := n.wrap(raw, tls.Server)
 			serve := n.greet(conn)
 			<-handshakes
-			if serve == nil {
+			if serve == nil || !admitted.Begin() {
 				_ = conn.Close()
 				return
 			}
