@@ -26,6 +26,7 @@ const (
 var (
 	parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 	tabIndent    = regexp.MustCompile(`^[ -]*\t`)
+	gluedValue   = regexp.MustCompile(`^[ -]*[\w-]+:\S`)
 	bracketPort  = regexp.MustCompile(`(^|[\[, ])[\w.-]+\[\d+\]`)
 	// badStart finds a value that starts with a character that YAML keeps for itself.
 	badStart = regexp.MustCompile("(?:^ *|[:,-] +|[\\[,])([@%`*&!|>]|- )|: +(\\[)[^\\]]*\\][^\\s,\\]}]")
@@ -77,7 +78,13 @@ func explain(text string) error {
 		return &lineError{line: i + 1, err: errors.New("the text is not UTF-8, but perhaps Latin-1: save the file as UTF-8")}
 	}
 	i := sort.Search(len(lines), func(i int) bool { return failure(i+1) == whole })
-	return &lineError{line: i + 1, err: errors.New(cause(parserPrefix.ReplaceAllString(whole, ""), lines[i]))}
+	problem := parserPrefix.ReplaceAllString(whole, "")
+	// A block that opens with "key:value" is taken for a text, which fails only at the next key.
+	above := strings.TrimRight(strings.Join(lines[:i], ""), " \r\n")
+	if last := strings.Count(above, "\n"); strings.Contains(problem, "mapping values") && i > 0 && gluedValue.MatchString(lines[last]) {
+		i, problem = last, "expected ':'"
+	}
+	return &lineError{line: i + 1, err: errors.New(cause(problem, lines[i]))}
 }
 
 // cause puts the parser's problem with a line in the writer's terms. It quotes
@@ -104,7 +111,7 @@ func cause(problem, line string) string {
 	case inFlow && bracketPort.MatchString(line):
 		return `inside [ ] or { }, an address with brackets must be in quotes, as in ["host[10334]"]`
 	case says("mapping values"):
-		return `a value that has ": " must be in quotes; or this line is indented too far, or the key above has no plain space after its colon (a non-breaking space will not do)`
+		return `a value that has ": " must be in quotes; or else this line is indented too far`
 	case says("expected ':'"):
 		return `expected "key: value", with a space after the colon`
 	case start != nil && (!inFlow || says("node content")):

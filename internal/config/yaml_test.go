@@ -43,6 +43,8 @@ func TestBadYAMLGivesTheLineAndTheCause(t *testing.T) {
 		"name: @a←":                                          "starts with @",
 		"name: %H←":                                          "starts with %",
 		"stop-command: echo a: b←":                           `": "`,
+		"ready:\n  tcp:80←\n\n  notify: no":                  "space after",
+		"name: a\n  report: b←":                              "indented too far",
 		"name:a←":                                            "space after",
 		"name:\u00a0a←":                                      "non-breaking space",
 		"ready:\n\u00a0\u00a0tcp: 80←":                       "non-breaking space",
@@ -62,9 +64,6 @@ func TestBadYAMLGivesTheLineAndTheCause(t *testing.T) {
 			text := before + text + "\ntimeout: 5\n"
 			line := fmt.Sprintf(": line %d: ", 1+strings.Count(text[:strings.Index(text, "←")], "\n"))
 			text = strings.Replace(text, "←", "", 1)
-			if strings.HasPrefix(text, "name:a") || strings.HasPrefix(text, "name:\u00a0") {
-				line = ": line 2: " // YAML reads on, as if the first key went over two lines
-			}
 			forms := []string{text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n")}
 			if cause != "UTF-8" {
 				forms = append(forms, inUTF16(text))
