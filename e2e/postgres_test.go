@@ -75,11 +75,20 @@ func TestPostgresProbe(t *testing.T) {
 	})
 }
 
+func TestAMemberTakesLibpqKeepalives(t *testing.T) {
+	long(t)
+	url := databaseURL(newDatabase(t).Addr()) + "?keepalives=1&keepalives_idle=30&keepalives_interval=10&keepalives_count=3"
+	s := start(t, spec{flags: []string{"--database", url}})
+	s.signal(syscall.SIGTERM)
+	s.wantExit(0)
+}
+
 func TestBadPostgresProbeStartsNothing(t *testing.T) {
 	t.Parallel()
 	const url = "postgres://shop:" + probePassword + "@127.0.0.1"
 	for settings, want := range map[string]string{
 		`{url: "` + url + `:port/db", gid-prefix: a}`:                 "cannot read the url",
+		`{url: "` + url + `/db?currentSchema=a", gid-prefix: a}`:      `"currentSchema" is not supported`,
 		`{url: "` + url + `/db"}`:                                     "exactly one of",
 		`{url: "` + url + `/db", gid-prefix: }`:                       `write ""`,
 		`{url: "` + url + `/db", gid-prefix: a, application-name: b}`: "exactly one of",
