@@ -34,7 +34,7 @@ type listener struct {
 func (l listener) accept() (*clientConn, error) {
 	g := l.gate
 	for backoff := 5 * time.Millisecond; ; backoff = min(2*backoff, maxAcceptBackoff) {
-		conn, err := l.Listener.Accept()
+		conn, err := l.Accept()
 		if err == nil {
 			return g.track(g.closing, conn)
 		}
