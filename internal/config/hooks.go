@@ -153,7 +153,10 @@ func (w *Wait) postgresProbe(into *probe.Counter) reader {
 		case prefix != nil:
 			*into, err = probe.PostgresPrepared(url, *prefix)
 		default:
-			*into, err = probe.PostgresOpen(url, *name)
+			var sessions *probe.PostgresSessions
+			if sessions, err = probe.NewPostgresSessions(url, *name); err == nil {
+				*into, w.Unmatched = sessions.Count, sessions.Unmatched
+			}
 		}
 		return err
 	}

@@ -120,6 +120,8 @@ type Wait struct {
 	Interval time.Duration // 0 for the default
 	Timeout  time.Duration // of one poll
 	InDoubt  bool
+	// Unmatched, if not nil, says whether what Count selects has never been seen.
+	Unmatched func() error
 }
 
 // SeesWork tells whether anything but the app's own API calls would notice

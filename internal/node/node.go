@@ -118,6 +118,7 @@ func Run(c Config) (int, error) {
 	for _, g := range n.gates {
 		n.attend(&group, func(ctx context.Context) error { return n.serveGate(ctx, g) })
 	}
+	n.attend(&group, n.watchForMatches)
 	for _, poll := range n.doubtPolls {
 		n.attend(&group, poll.watch)
 	}

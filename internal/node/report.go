@@ -64,6 +64,7 @@ func (n *node) finalReport(unwound drain.Report) Report {
 	if !n.Settings.Locator && !n.Settings.SeesWork() && !n.apiSeesWork.Load() {
 		r.Notes = append(r.Notes, "nothing saw the app's work, so it is unknown whether any was lost; "+gateAdvice)
 	}
+	r.Notes = append(r.Notes, n.unmatchedNotes()...)
 	failure := n.ownFailure()
 	tree, requested := n.app.current(), n.app.stopWasRequested()
 	switch {
