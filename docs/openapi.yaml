@@ -170,6 +170,51 @@ paths:
         "200": {$ref: "#/components/responses/Empty"}
         default: {$ref: "#/components/responses/Error"}
 
+  /job/begin:
+    post:
+      operationId: jobBegin
+      summary: Have a drain wait for a job, as `fwdsupervisor lock` does. It is lost if its session ends first.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [session, name]
+              properties:
+                session: {type: string}
+                name: {type: string, description: "What the report calls it."}
+                app_pid: {type: integer, description: "The caller's pid, if it is one of the app's processes."}
+                dry_run: {type: boolean, description: "Only ask whether it would be refused."}
+      responses:
+        "200":
+          description: The job may run.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [is_app]
+                properties:
+                  is_app: {type: boolean, description: "The caller is the app's own command, and so no job."}
+        default: {$ref: "#/components/responses/Error"}
+
+  /job/end:
+    post:
+      operationId: jobEnd
+      summary: Say that the session's job has run to its end.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [session]
+              properties:
+                session: {type: string}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+
   /session/open:
     post:
       operationId: sessionOpen
@@ -795,7 +840,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     put:
       operationId: putDirectoryXML
-      summary: The same as directory/import, for a file of up to 64 MiB in any encoding.
+      summary: The same as directory/import, for a file of up to 64 MiB in its declared encoding.
       parameters:
         - {name: force, in: query, schema: {type: boolean, default: false}}
       requestBody:
@@ -995,6 +1040,7 @@ components:
         leader: {type: boolean}
         weight: {type: integer}
         address: {type: string, description: "Where it gossips, or last did."}
+        service: {type: string, description: "Its app, if it names one."}
         app_version: {type: string}
         group: {type: string, description: "Its standby group."}
         live: {type: boolean, description: "It is the live member of its group."}

@@ -146,6 +146,8 @@ func tourLifeCycle(c *contract) {
 	c.used["GET stream"] = true
 	c.check(c.operation(http.MethodGet, "stream"), c.s.read("stream"))
 
+	c.call("job/begin", object{"session": session, "name": "backup", "app_pid": 1, "dry_run": false})
+	c.call("job/end", object{"session": session})
 	c.call("hook/register", object{"session": session, "name": "h", "timeout": "1m", "phases": []any{"suspend"}})
 	draining := c.s.postLater("drain", object{})
 	id := events.next("hook")["id"]

@@ -130,6 +130,9 @@ func (n *node) endJob(_ context.Context, call api.Call) (any, error) {
 	if err := wire.Decode(call.Params, &request); err != nil {
 		return nil, err
 	}
+	if request.Session == "" {
+		return nil, wire.Errorf(wire.Invalid, `field "session" is missing or empty`)
+	}
 	if !n.jobs.end(request.Session, (*drain.Ticket).Finish) {
 		return nil, wire.Errorf(wire.NotFound, "session %.100q has no job", request.Session)
 	}

@@ -96,8 +96,9 @@ function showMembers(members) {
     element("span", "", m.leader ? "leader" : m.voter ? "voter" : "", m.critical && members.length > 1 ? element("span", "bad", " (its loss stops the cluster)") : ""),
     m.weight,
     m.address ?? "",
+    m.service ?? "",
   ]);
-  fill("members", table(["name", "state", "status", "role", "vote", "weight", "address"], rows, "No member is known yet."));
+  fill("members", table(["name", "state", "status", "role", "vote", "weight", "address", "service"], rows, "No member is known yet."));
 }
 
 /** @param {any[]} locks */
