@@ -1027,6 +1027,7 @@ components:
         version: {type: string}
         pid: {type: integer}
         app_pid: {type: integer, description: "0 while there is no app."}
+        cluster_version: {type: integer, description: "In a cluster, the version that all members understand and use."}
         lease_left: {type: number, description: "In a cluster, the seconds that the app may live if no renewal comes."}
     Member:
       type: object
@@ -1041,6 +1042,7 @@ components:
         weight: {type: integer}
         address: {type: string, description: "Where it gossips, or last did."}
         service: {type: string, description: "Its app, if it names one."}
+        version: {type: string, description: "Its supervisor's, unless that is of the first release."}
         app_version: {type: string}
         group: {type: string, description: "Its standby group."}
         live: {type: boolean, description: "It is the live member of its group."}

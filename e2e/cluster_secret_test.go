@@ -133,7 +133,7 @@ func checkPeerPortIsSilent(t *testing.T, from *testnet.Host, address string) {
 			conn = tls.Client(conn, config)
 		}
 		var answer any
-		if peer.WriteJSON(conn, object{"protocol": peer.Protocol}) == nil && peer.ReadJSON(conn, &answer) == nil {
+		if peer.WriteJSON(conn, object{"protocol": 1}) == nil && peer.ReadJSON(conn, &answer) == nil {
 			t.Errorf("a caller with %s was answered %v", name, answer)
 		}
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"os"
@@ -84,6 +85,7 @@ type member struct {
 	folder      string
 	flags       []string
 	app         []string // nil for a locator
+	program     string   // default: the cluster's
 	secret      string
 	wrapper     []string
 	host        *testnet.Host
@@ -141,7 +143,7 @@ func (m *member) beginWith(locators ...string) *member {
 		command, app = "run", append([]string{"--"}, m.app...)
 	}
 	argv := slices.Concat(m.wrapper, []string{
-		c.program, command, "--name", m.name, "--bind", m.bind, "--peer-bind", m.peer,
+		cmp.Or(m.program, c.program), command, "--name", m.name, "--bind", m.bind, "--peer-bind", m.peer,
 		"--socket", s.socket, "--data-dir", m.dataDir(), "--report", filepath.Join(s.home, "report.json"),
 	})
 	if len(locators) > 0 {
@@ -237,6 +239,7 @@ func (c *cluster) wantOrder(entries ...string) {
 
 type memberRow struct {
 	Name, State, Status, Role, Address string
+	Version                            string
 	Voter, Leader, Critical            bool
 	Weight                             int
 	AppVersion                         string `json:"app_version"`

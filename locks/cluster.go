@@ -49,6 +49,16 @@ func (s *Store) Members() (members []roster.Member, changed <-chan struct{}) {
 	return s.inner.Members()
 }
 
+// Version says which commands and formats the cluster's members use. A change
+// counts as one of Members.
+func (s *Store) Version() int { return s.inner.Version() }
+
+// RaiseVersion has the cluster use the latest version that this program
+// understands. Members that do not understand it can no longer take part.
+func (s *Store) RaiseVersion(ctx context.Context) error {
+	return s.inner.RaiseVersion(ctx, roster.LatestVersion)
+}
+
 // JoinObstacle says what keeps this member from joining, as a phrase to follow
 // "waiting for". It is empty once it has joined.
 func (s *Store) JoinObstacle() string { return s.inner.JoinObstacle() }

@@ -52,6 +52,7 @@ type Cluster struct {
 	mu       sync.Mutex
 	contacts map[string]*contact // by address
 	founding string              // what founding waits for
+	outdated string              // the last member that was logged as too old
 	led      bool                // a leader has been seen
 }
 
@@ -60,7 +61,8 @@ func Start(config Config) (*Cluster, error) {
 	identity := config.Consensus.Identity()
 	c := &Cluster{config: config, id: identity.ID, started: time.Now(), contacts: map[string]*contact{}}
 	c.view = newView(config.Net, card{
-		Protocol:    peer.Protocol,
+		Protocol:    roster.FirstVersion,
+		MaxProtocol: roster.LatestVersion,
 		Name:        config.Name,
 		ID:          identity.ID,
 		Boot:        identity.Boot,
@@ -69,6 +71,7 @@ func Start(config Config) (*Cluster, error) {
 		Peer:        config.Net.Addr().String(),
 		List:        digest(config.Locators),
 	})
+	c.view.outdated = c.logOutdated
 	var err error
 	if c.list, err = memberlist.Create(c.gossipConfig(identity)); err != nil {
 		return nil, fmt.Errorf("cannot gossip on --bind %s: %w", config.Bind, err)

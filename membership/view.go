@@ -19,7 +19,10 @@ const refusalMark = "cannot join: "
 // memberlist's 512 bytes, hence the short keys, and names that are sent as
 // bytes, which JSON cannot lengthen by escaping.
 type card struct {
+	// Protocol is the cluster's version as far as it knows, and MaxProtocol the
+	// latest that it understands, if that is not the first.
 	Protocol    int    `json:"v"`
+	MaxProtocol int    `json:"m,omitempty"`
 	Name        string `json:"-"`
 	ClusterName string `json:"-"`
 	ID          string `json:"i"`
@@ -56,11 +59,13 @@ func readCard(node *memberlist.Node) (card, error) {
 	return c, nil
 }
 
+func (c card) understands() int { return max(c.MaxProtocol, c.Protocol) }
+
 // foreignTo says why c and own can never be in one cluster, or nil.
 func (c card) foreignTo(own card) error {
 	switch {
-	case c.Protocol != own.Protocol:
-		return fmt.Errorf("%s speaks peer protocol %d, and this member %d", c.Name, c.Protocol, own.Protocol)
+	case c.understands() < own.Protocol, c.Protocol > own.understands():
+		return fmt.Errorf("%s speaks peer protocol %d, and this member %d", c.Name, c.Protocol, own.understands())
 	case c.ClusterName != own.ClusterName:
 		return fmt.Errorf("%s has the cluster name %q, and this member has %q", c.Name, c.ClusterName, own.ClusterName)
 	case c.Cluster != "" && own.Cluster != "" && c.Cluster != own.Cluster:
@@ -75,6 +80,8 @@ func (c card) foreignTo(own card) error {
 type view struct {
 	net     *peer.Net
 	changed chan struct{}
+	// outdated hears the name of a member that is turned away as too old.
+	outdated func(name string)
 
 	mu    sync.Mutex
 	own   card
@@ -82,7 +89,7 @@ type view struct {
 }
 
 func newView(peers *peer.Net, own card) *view {
-	return &view{net: peers, own: own, changed: make(chan struct{}, 1), cards: map[string]card{}}
+	return &view{net: peers, outdated: func(string) {}, own: own, changed: make(chan struct{}, 1), cards: map[string]card{}}
 }
 
 func (v *view) edit(edit func(*card)) (changed bool) {
@@ -158,6 +165,9 @@ func (v *view) NotifyMerge(nodes []*memberlist.Node) error {
 		c, err := readCard(node)
 		if err == nil {
 			err = c.foreignTo(own)
+		}
+		if node.State == memberlist.StateAlive && c.ClusterName == own.ClusterName && c.understands() < own.Protocol {
+			v.outdated(c.Name)
 		}
 		switch {
 		case node.State != memberlist.StateAlive, c.ID == own.ID:

@@ -16,7 +16,7 @@ func nodeWith(c card) *memberlist.Node {
 func TestTheLongestCardFitsGossip(t *testing.T) {
 	// The lengths are the most that the settings allow.
 	longest := card{
-		Protocol: 999, Name: strings.Repeat("<", 128), ClusterName: strings.Repeat(`"`, 64),
+		Protocol: 999, MaxProtocol: 999, Name: strings.Repeat("<", 128), ClusterName: strings.Repeat(`"`, 64),
 		ID: strings.Repeat("i", 16), Cluster: strings.Repeat("c", 16), Boot: math.MaxUint64,
 		Peer: "[ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff%fifteen-letters]:65535", List: digest(nil), Founds: 1<<16 - 1,
 		gossip: "127.0.0.7:1",

@@ -17,7 +17,7 @@ func PrintMembers(out io.Writer, members []node.Member) {
 		return
 	}
 	t := newTable(out)
-	t.row("NAME", "STATE", "STATUS", "ROLE", "VOTE", "WEIGHT", "ADDRESS", "APP VERSION", "SERVICE")
+	t.row("NAME", "STATE", "STATUS", "ROLE", "VOTE", "WEIGHT", "ADDRESS", "APP VERSION", "SERVICE", "SUPERVISOR")
 	var critical []string
 	led, votes := false, false
 	for _, m := range members {
@@ -34,7 +34,7 @@ func PrintMembers(out io.Writer, members []node.Member) {
 			role = "backup in " + m.Group
 		}
 		votes = votes || m.Voter
-		t.row(m.Name, m.State, cmp.Or(m.Status, "-"), role, vote, m.Weight, cmp.Or(m.Address, "-"), cmp.Or(m.AppVersion, "-"), cmp.Or(m.Service, "-"))
+		t.row(m.Name, m.State, cmp.Or(m.Status, "-"), role, vote, m.Weight, cmp.Or(m.Address, "-"), cmp.Or(m.AppVersion, "-"), cmp.Or(m.Service, "-"), cmp.Or(m.Version, "-"))
 		if m.Critical {
 			critical = append(critical, printable(m.Name))
 		}

@@ -41,7 +41,7 @@ func (n *node) clusterTerms() (*locks.Cluster, error) {
 	n.holding.beginJoin()
 	terms := &locks.Cluster{Net: peers, Terms: roster.Terms{
 		Profile: roster.Profile{
-			Name: s.Name, Weight: c.Weight, Locator: s.Locator, Group: c.Group,
+			Name: s.Name, Version: n.Version, Weight: c.Weight, Locator: s.Locator, Group: c.Group,
 			Service: c.Service, Program: roster.ProgramDigest(n.Command),
 			AppVersion: c.AppVersion, Accepts: c.Accepts, Gates: n.offerGates(peers),
 		},
@@ -162,8 +162,13 @@ func (n *node) awaitJoin(ctx context.Context) bool {
 	}
 	joining, cancel := untilClosed(ctx, n.lease.taken, nil)
 	defer cancel()
-	n.explainObstacles(joining.Done())
-	return ctx.Err() == nil
+	if n.explainObstacles(joining.Done()); ctx.Err() != nil {
+		return false
+	}
+	// The app of a new cluster, or of its last member to be upgraded, finds the latest version.
+	members, _ := n.store.Members()
+	n.raiseVersion(n.opening, &roster.Upgrade{Lease: n.final.Cluster.Lease}, members)
+	return true
 }
 
 // publishStatus tells the other members what this one is doing.

@@ -13,15 +13,17 @@ type Member struct {
 	Name  string       `json:"name"`
 	State roster.State `json:"state"`
 	// Status is empty unless it is alive.
-	Status     roster.Status `json:"status,omitempty"`
-	Role       string        `json:"role"`
-	Voter      bool          `json:"voter"`
-	Leader     bool          `json:"leader"`
-	Weight     int           `json:"weight"`
-	Address    string        `json:"address,omitempty"`
-	Service    string        `json:"service,omitempty"`
-	AppVersion string        `json:"app_version,omitempty"`
-	Group      string        `json:"group,omitempty"`
+	Status  roster.Status `json:"status,omitempty"`
+	Role    string        `json:"role"`
+	Voter   bool          `json:"voter"`
+	Leader  bool          `json:"leader"`
+	Weight  int           `json:"weight"`
+	Address string        `json:"address,omitempty"`
+	Service string        `json:"service,omitempty"`
+	// Version is its supervisor's. The first release does not tell it.
+	Version    string `json:"version,omitempty"`
+	AppVersion string `json:"app_version,omitempty"`
+	Group      string `json:"group,omitempty"`
 	// Live says that it is the one of its group whose app is active.
 	Live bool `json:"live,omitempty"`
 	// Critical says that the loss of this member alone would stop the cluster.
@@ -31,7 +33,7 @@ type Member struct {
 func (n *node) members() []Member {
 	if !n.clustered() {
 		alone := Member{Name: n.name(), State: roster.Alive, Status: roster.Unready, Role: "server", Voter: true, Leader: true, Critical: true}
-		alone.Service = n.Settings.Cluster.Service
+		alone.Service, alone.Version = n.Settings.Cluster.Service, n.Version
 		if n.life.State() == drain.Running {
 			alone.Status = roster.Ready
 		}
@@ -42,7 +44,7 @@ func (n *node) members() []Member {
 	for i, m := range known {
 		members[i] = Member{
 			Name: m.Name, State: m.State, Status: m.Status, Role: "server", Weight: m.Weight,
-			Address: m.Peer, Service: m.Service, AppVersion: m.AppVersion, Group: m.Group, Live: m.Live,
+			Address: m.Peer, Version: m.Version, Service: m.Service, AppVersion: m.AppVersion, Group: m.Group, Live: m.Live,
 		}
 		if m.Locator {
 			members[i].Role = "locator"

@@ -115,6 +115,7 @@ func Run(c Config) (int, error) {
 	n.attend(&group, n.inCluster(n.resumeWhenLive))
 	n.attend(&group, n.inCluster(n.logMembers))
 	n.attend(&group, n.inCluster(n.followPeers))
+	n.attend(&group, n.inCluster(n.followVersion))
 	for _, g := range n.gates {
 		n.attend(&group, func(ctx context.Context) error { return n.serveGate(ctx, g) })
 	}

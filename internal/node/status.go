@@ -20,6 +20,8 @@ type Status struct {
 	// LeaseLeft is how long the app may live if no renewal comes. A single
 	// server has none, unless it has a standby file.
 	LeaseLeft *wire.Duration `json:"lease_left,omitempty"`
+	// ClusterVersion says which commands and formats a cluster's members use.
+	ClusterVersion int `json:"cluster_version,omitempty"`
 	Unsettled
 }
 
@@ -71,6 +73,9 @@ func (n *node) status() Status {
 	}
 	if n.clustered() || n.Settings.StandbyFile != "" {
 		s.LeaseLeft = new(wire.Duration(n.lease.left()))
+	}
+	if n.clustered() {
+		s.ClusterVersion = n.store.Version()
 	}
 	if text := n.joinObstacle(); text != "" && s.WaitingFor == nil {
 		s.WaitingFor = &drain.Waiting{Hook: "cluster", Count: 1, Text: text}

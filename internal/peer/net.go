@@ -15,11 +15,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+
 	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
 )
-
-// Protocol is the version of all that members say to each other.
-const Protocol = 1
 
 const (
 	// connectTimeout is short so that a retry, not TCP's back-off, decides how
@@ -53,6 +52,7 @@ type Net struct {
 
 	mu          sync.Mutex
 	cluster, id string
+	protocol    int // the cluster's version, as far as this member knows
 	addresses   map[string]string
 	handlers    map[string]func(net.Conn)
 }
@@ -60,7 +60,7 @@ type Net struct {
 // Listen starts serving. secret may be nil. Every peer is turned away until
 // Identify has been called.
 func Listen(address string, secret *Secret) (*Net, error) {
-	n := &Net{secret: secret, addresses: map[string]string{}, handlers: map[string]func(net.Conn){}}
+	n := &Net{secret: secret, protocol: roster.FirstVersion, addresses: map[string]string{}, handlers: map[string]func(net.Conn){}}
 	config := net.ListenConfig{Control: limitSilence}
 	config.SetMultipathTCP(false) // which would not take the option
 	var err error
@@ -89,6 +89,14 @@ func (n *Net) Identify(cluster, id string) {
 	n.cluster, n.id = cluster, id
 }
 
+// SetProtocol has this member call others in a later protocol, which turns away
+// those that are too old for it. It answers in any that it knows.
+func (n *Net) SetProtocol(version int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.protocol = version
+}
+
 // Learn records where the member id can be reached. An empty address forgets it.
 func (n *Net) Learn(id, address string) {
 	n.mu.Lock()
@@ -109,7 +117,7 @@ func (n *Net) Handle(channel string, serve func(net.Conn)) {
 // Dial connects to a channel of the member id. ctx bounds only that.
 func (n *Net) Dial(ctx context.Context, id, channel string) (net.Conn, error) {
 	n.mu.Lock()
-	address, cluster := n.addresses[id], n.cluster
+	address, cluster, protocol := n.addresses[id], n.cluster, n.protocol
 	n.mu.Unlock()
 	if address == "" {
 		return nil, fmt.Errorf("the address of member %s is not known", id)
@@ -122,7 +130,7 @@ func (n *Net) Dial(ctx context.Context, id, channel string) (net.Conn, error) {
 	conn := n.wrap(raw, tls.Client)
 	stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
 	var answer welcome
-	if err = WriteJSON(conn, hello{Protocol, cluster, id, channel}); err == nil {
+	if err = WriteJSON(conn, hello{protocol, cluster, id, channel}); err == nil {
 		err = ReadJSON(conn, &answer)
 	}
 	if !stop() {
@@ -185,8 +193,8 @@ func (n *Net) greet(conn net.Conn) func(net.Conn) {
 	n.mu.Unlock()
 	var answer welcome
 	switch {
-	case h.Protocol != Protocol:
-		answer.Error = fmt.Sprintf("it speaks protocol %d, and this member %d", Protocol, h.Protocol)
+	case h.Protocol < roster.FirstVersion || h.Protocol > roster.LatestVersion:
+		answer.Error = fmt.Sprintf("it speaks protocols up to %d, and this member %d", roster.LatestVersion, h.Protocol)
 	case cluster == "" || h.Cluster != cluster:
 		answer.Error = "it is not in this cluster"
 	case h.To != id:

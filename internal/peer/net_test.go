@@ -108,8 +108,8 @@ func TestAnotherProtocolIsTurnedAway(t *testing.T) {
 	check(t, err)
 	defer conn.Close()
 	var answer welcome
-	check(t, WriteJSON(conn, hello{Protocol + 1, "shop", "b", "echo"}))
-	if check(t, ReadJSON(conn, &answer)); !strings.Contains(answer.Error, "protocol 1, and this member 2") || ReadJSON(conn, &answer) == nil {
+	check(t, WriteJSON(conn, hello{99, "shop", "b", "echo"}))
+	if check(t, ReadJSON(conn, &answer)); !strings.Contains(answer.Error, "protocols up to 2, and this member 99") || ReadJSON(conn, &answer) == nil {
 		t.Fatalf("got %+v", answer)
 	}
 }

@@ -26,6 +26,9 @@ type Profile struct {
 	// one of the two has the other's in Accepts.
 	AppVersion string   `json:"app_version,omitempty"`
 	Accepts    []string `json:"accepts,omitempty"`
+	// Version is its supervisor's, for people. MaxVersion is read by Understands.
+	Version    string `json:"version,omitempty"`
+	MaxVersion int    `json:"max_version,omitempty"`
 }
 
 // SameService tells whether the two count as servers of one app. A member that

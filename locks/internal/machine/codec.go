@@ -4,29 +4,31 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 )
 
 // A codec writes or reads varints and length-prefixed strings. Each type lists
 // its fields once, in a code method that serves both directions.
 type codec struct {
+	format  int // a cluster version
 	data    []byte
 	reading bool
 	err     error
 }
 
-func encode(format uint64, code func(*codec)) []byte {
-	x := &codec{data: make([]byte, 0, 128)}
+func encode(format int, code func(*codec)) []byte {
+	x := &codec{format: format, data: make([]byte, 0, 128)}
 	number(x, &format)
 	code(x)
 	return x.data
 }
 
-func decode(what string, format uint64, data []byte, code func(*codec)) error {
+func decode(what string, data []byte, code func(*codec)) error {
 	x := &codec{data: data, reading: true}
-	var found uint64
-	number(x, &found)
-	if x.err == nil && found != format {
-		return fmt.Errorf("cannot read a %s of format %d: this program knows format %d", what, found, format)
+	number(x, &x.format)
+	if x.err == nil && (x.format < roster.FirstVersion || x.format > roster.LatestVersion) {
+		return fmt.Errorf("cannot read a %s of format %d: this program knows formats up to %d", what, x.format, roster.LatestVersion)
 	}
 	code(x)
 	x.require(len(x.data) == 0, "bytes after the end")

@@ -1,5 +1,7 @@
 package machine
 
+import "github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+
 // Op names what a command does. The numbers are part of the encoding: add new
 // ones at the end.
 type Op uint8
@@ -39,6 +41,7 @@ const (
 	OpYield                  // Ref: how many other servers must be ready for this one to become unready
 	OpGoLive                 // makes the run the live one of its group, if none is
 	OpStepDown               // makes it a backup again
+	OpRaiseVersion           // Ref: the cluster's version from now on
 	opCount
 )
 
@@ -89,15 +92,21 @@ func (c *Command) Void(reason error) *Command {
 	return &Command{Run: c.Run, Number: c.Number, Op: OpVoid, Reason: reason.Error()}
 }
 
-const commandFormat = 1
+// format is the cluster version that c needs.
+func (c *Command) format() int {
+	if c.Op == OpRaiseVersion {
+		return int(c.Ref)
+	}
+	return roster.FirstVersion
+}
 
 // Encode returns the bytes that DecodeCommand reads.
-func (c *Command) Encode() []byte { return encode(commandFormat, c.code) }
+func (c *Command) Encode() []byte { return encode(c.format(), c.code) }
 
 // DecodeCommand reads a command, and refuses one from a newer program.
 func DecodeCommand(data []byte) (*Command, error) {
 	c := new(Command)
-	if err := decode("command", commandFormat, data, c.code); err != nil {
+	if err := decode("command", data, c.code); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -114,4 +123,5 @@ func (c *Command) code(x *codec) {
 	x.texts(&c.Keys)
 	sequence(x, &c.Priors, (*Prior).code)
 	x.require(c.Op < opCount && c.Mode <= Exclusive, "unknown operation")
+	x.require(x.format == c.format(), "wrong format")
 }

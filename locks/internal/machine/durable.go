@@ -1,6 +1,10 @@
 package machine
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+)
 
 // TxRecord is an in-doubt or heuristic transaction with all that it holds.
 type TxRecord struct {
@@ -61,6 +65,7 @@ type Stored struct {
 // Recover returns the machine that remains once every run has ended.
 func Recover(stored Stored) (*Machine, error) {
 	m := New()
+	m.version = roster.LatestVersion // a single server has nobody to agree with
 	m.token, m.versionFloor = stored.Token, stored.VersionFloor
 	for _, e := range stored.Entries {
 		m.entries[name{e.Map, e.Key}] = e

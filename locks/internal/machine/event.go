@@ -37,6 +37,7 @@ const (
 	Invalidated                         // for all: Name: the cache; Keys; Member: the origin
 	MembersChanged                      // for all: Name, a member that joined, left, failed or changed its status
 	SessionAdopted                      // Session, Name, Ref: its ttl in nanoseconds
+	MemberOutdated                      // for all: Name, a member that was refused as too old
 )
 
 // Event is a consequence of a command. Every replica computes it, and the one

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -166,6 +167,25 @@ func checkRuns(m *Machine) error {
 	}
 	if sessions != len(m.sessions) || ended != len(m.gone) || ended > maxGone {
 		return fmt.Errorf("runs have %d of %d sessions; %d have ended, and %d are listed so", sessions, len(m.sessions), ended, len(m.gone))
+	}
+	return nil
+}
+
+// checkParked also wants no run to pass for idle while a lock may come back to it.
+func checkParked(m *Machine) error {
+	parked := map[string]int{}
+	for _, t := range m.unsettled {
+		if t.State.parked() {
+			parked[t.Session]++
+		}
+	}
+	if !maps.Equal(parked, m.parkedBy) {
+		return fmt.Errorf("the parked transactions are %v, and counted as %v", parked, m.parkedBy)
+	}
+	for _, s := range m.sessions {
+		if s.parked != parked[s.id] || s.parked > 0 && s.run.id != 0 && m.Idle(s.run.id) {
+			return fmt.Errorf("%s counts %d of its %d parked transactions, or is idle", s, s.parked, parked[s.id])
+		}
 	}
 	return nil
 }

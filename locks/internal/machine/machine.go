@@ -23,6 +23,7 @@ const (
 
 // Machine is not safe for concurrent use.
 type Machine struct {
+	version  int
 	runs     map[RunID]*run
 	gone     []RunID         // the ended ones among runs, oldest first
 	members  map[string]*run // the latest to have joined under each name
@@ -34,6 +35,7 @@ type Machine struct {
 	unsettled map[string]*tx      // those of txs that are not active
 	expired   []*tx               // oldest first
 	unaware   map[string]*session // by their expiredTx
+	parkedBy  map[string]int      // how many are in-doubt or heuristic, by session id
 
 	holds   holdTable
 	queues  map[string]*queue
@@ -57,6 +59,8 @@ type name struct{ space, key string }
 // New returns an empty machine.
 func New() *Machine {
 	return &Machine{
+		version:   roster.FirstVersion,
+		parkedBy:  map[string]int{},
 		runs:      map[RunID]*run{},
 		members:   map[string]*run{},
 		keepers:   map[string]*run{},
@@ -106,6 +110,8 @@ func (m *Machine) dispatch(r *run, c *Command) Result {
 		return m.goLive(r)
 	case OpStepDown:
 		m.stepDown(r)
+	case OpRaiseVersion:
+		m.raiseVersion(int(c.Ref))
 	case OpLeave:
 		m.endRun(r, roster.Left, "its member left the cluster")
 	case OpOpenSession:

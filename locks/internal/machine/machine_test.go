@@ -80,8 +80,8 @@ func TestDamagedOrNewerBytesAreRefused(t *testing.T) {
 				t.Errorf("a %s cut at byte %d was read", name, n)
 			}
 		}
-		read.data[0]++
-		if err := read.try(read.data); err == nil || !strings.Contains(err.Error(), "format 2") {
+		read.data[0] = 99
+		if err := read.try(read.data); err == nil || !strings.Contains(err.Error(), "format 99") {
 			t.Errorf("a newer %s gave %v", name, err)
 		}
 	}

@@ -2,8 +2,6 @@ package machine
 
 import (
 	"cmp"
-	"encoding/json"
-	"strings"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 )
@@ -61,40 +59,4 @@ func (m *Machine) write(c *Command) Result {
 	}
 	m.entries[name{e.Map, e.Key}] = e
 	return Result{Value: e.Value, Version: e.Version}
-}
-
-// patched applies a JSON merge patch (RFC 7396). Numbers keep their digits.
-func patched(target, patch string) (string, error) {
-	var values [2]any
-	for i, text := range [...]string{target, patch} {
-		decoder := json.NewDecoder(strings.NewReader(text))
-		decoder.UseNumber()
-		if err := decoder.Decode(&values[i]); err != nil {
-			return "", err
-		}
-	}
-	var merged strings.Builder
-	encoder := json.NewEncoder(&merged)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(merge(values[0], values[1]))
-	return strings.TrimSuffix(merged.String(), "\n"), err
-}
-
-func merge(target, patch any) any {
-	changes, isObject := patch.(map[string]any)
-	if !isObject {
-		return patch
-	}
-	fields, isObject := target.(map[string]any)
-	if !isObject {
-		fields = map[string]any{}
-	}
-	for field, change := range changes {
-		if change == nil {
-			delete(fields, field)
-		} else {
-			fields[field] = merge(fields[field], change)
-		}
-	}
-	return fields
 }

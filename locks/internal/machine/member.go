@@ -18,6 +18,9 @@ func (m *Machine) join(r *run, c *Command) Result {
 	if err := json.Unmarshal([]byte(c.Value), &profile); err != nil {
 		return failure(wire.Invalid, "cannot read the member's profile")
 	}
+	if err := m.refuseIfOutdated(r, profile); err != nil {
+		return Result{Err: err}
+	}
 	old := m.members[r.member]
 	if old != nil && old != r && !old.ended() {
 		// One data folder has one supervisor at a time, and a locator has no app

@@ -14,6 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 )
 
@@ -60,7 +61,10 @@ func (w *world) draw(t *rapid.T) *Command {
 	c := &Command{Run: w.runs[slot%2], Session: w.sessions[slot]}
 	s := w.m.sessions[c.Session]
 	if s == nil {
-		w.sessions[slot] = fmt.Sprint("s", len(w.history))
+		// A member that joins again opens its sessions under their old ids.
+		if c.Session == "" || w.m.version == 1 && w.m.parkedBy[c.Session] > 0 || rapid.Bool().Draw(t, "new id") {
+			w.sessions[slot] = fmt.Sprint("s", len(w.history))
+		}
 		c.Op, c.Session, c.Flags = OpOpenSession, w.sessions[slot], Counted|Durable
 		return c
 	}
@@ -107,13 +111,15 @@ func (w *world) drawMembership(t *rapid.T, member int) *Command {
 		w.runs[member] = RunID(1 + len(w.history))
 		return &Command{Run: w.runs[member], Op: OpStartRun, Name: name, Ref: 1000}
 	}
-	join := &Command{Run: r.id, Op: OpJoin, Value: fmt.Sprintf(`{"name":%q,"group":%q}`, name, w.group)}
+	join := &Command{Run: r.id, Op: OpJoin, Value: fmt.Sprintf(`{"name":%q,"group":%q,"max_version":%d}`, name, w.group, roster.LatestVersion)}
 	if w.group != "" && r.joined == "" {
 		return join
 	}
 	switch rapid.IntRange(0, 63).Draw(t, "membership") {
 	case 0, 38, 39:
 		return &Command{Run: r.id, Op: OpGoLive}
+	case 1, 2, 3:
+		return &Command{Run: r.id, Op: OpRaiseVersion, Ref: roster.LatestVersion}
 	case 36, 37:
 		return &Command{Run: r.id, Op: OpStepDown}
 	case 40, 41, 42:
@@ -136,7 +142,7 @@ func (w *world) apply(t *rapid.T, c *Command) {
 	w.store(w.m.Plan(c))
 	before := w.m.token
 	result, events := w.m.Apply(c)
-	if err := errors.Join(checkHolds(w.m), checkWaits(w.m), checkIndex(w.m), checkRuns(w.m), checkGroups(w.m), checkAdoptions(w.m, events, before)); err != nil {
+	if err := errors.Join(checkHolds(w.m), checkWaits(w.m), checkIndex(w.m), checkRuns(w.m), checkParked(w.m), checkGroups(w.m), checkAdoptions(w.m, events, before)); err != nil {
 		t.Fatalf("after %+v: %v", *c, err)
 	}
 	decoded, err := DecodeCommand(c.Encode())
@@ -226,6 +232,9 @@ func (w *world) disturb(t *rapid.T) {
 	stray := *rapid.SampledFrom(w.history).Draw(t, "stray")
 	switch rapid.IntRange(0, 5).Draw(t, "disturbance") {
 	case 0:
+		if !bytes.Equal(w.m.Snapshot(), w.twin.Snapshot()) {
+			t.Fatal("the snapshots differ")
+		}
 		w.twin = restored(t, w.twin)
 	case 1:
 		stray.Number = w.m.Progress(stray.Run).Applied + 2
@@ -248,7 +257,7 @@ func TestProperties(t *testing.T) {
 			w.disturb(t)
 		}
 		if !bytes.Equal(w.m.Snapshot(), w.twin.Snapshot()) {
-			t.Fatal("the snapshots differ")
+			t.Fatal("the last snapshots differ")
 		}
 		const last = 1000
 		w.apply(t, &Command{Run: last, Op: OpStartRun})

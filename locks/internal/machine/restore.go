@@ -10,7 +10,7 @@ import (
 // Restore returns the machine that gave the snapshot.
 func Restore(snapshot []byte) (*Machine, error) {
 	var im image
-	if err := decode("snapshot", snapshotFormat, snapshot, im.code); err != nil {
+	if err := decode("snapshot", snapshot, im.code); err != nil {
 		return nil, err
 	}
 	m := New()
@@ -21,7 +21,7 @@ func Restore(snapshot []byte) (*Machine, error) {
 }
 
 func (m *Machine) restore(im *image) error {
-	m.opened, m.token, m.versionFloor = im.opened, im.token, im.versionFloor
+	m.version, m.opened, m.token, m.versionFloor = im.version, im.opened, im.token, im.versionFloor
 	if err := m.restoreRuns(im); err != nil {
 		return err
 	}

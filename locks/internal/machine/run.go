@@ -88,11 +88,12 @@ func (m *Machine) Progress(id RunID) Progress {
 	return Progress{Applied: r.last, Told: r.told, Ended: r.ended()}
 }
 
-// Idle reports whether the run is not live, and its sessions hold no lock and have no transaction.
+// Idle reports whether the run is not live, and its sessions hold no lock and have no
+// transaction, active or in doubt.
 func (m *Machine) Idle(id RunID) bool {
 	if r := m.runs[id]; r != nil {
 		for _, s := range r.sessions {
-			if s.tx != nil || s.plain.len > 0 {
+			if s.tx != nil || s.parked > 0 || s.plain.len > 0 {
 				return false
 			}
 		}

@@ -62,6 +62,10 @@ func (m *Machine) openSession(r *run, c *Command) Result {
 	if m.sessions[c.Session] != nil {
 		return failure(wire.Duplicate, "session %q is already open", c.Session)
 	}
+	// It would be handed the locks of a transaction that its owner has given up on.
+	if m.parkedBy[c.Session] > 0 && m.version >= 2 {
+		return failure(wire.Duplicate, "session %q has ended with a transaction in doubt", c.Session)
+	}
 	if len(m.sessions) >= MaxSessions {
 		return failure(wire.TooLarge, "cannot open a session: the limit of %d is reached", MaxSessions)
 	}

@@ -6,10 +6,9 @@ import (
 	"slices"
 )
 
-const snapshotFormat = 1
-
 // An image is the whole machine without pointers, in a fixed order.
 type image struct {
+	version                     int // the snapshot's format
 	opened, token, versionFloor uint64
 
 	runs     []runImage
@@ -85,7 +84,7 @@ func (m *Machine) Snapshot() []byte {
 	im.entries = slices.SortedFunc(maps.Values(m.entries), func(a, b Entry) int {
 		return cmp.Or(cmp.Compare(a.Map, b.Map), cmp.Compare(a.Key, b.Key))
 	})
-	return encode(snapshotFormat, im.code)
+	return encode(m.version, im.code)
 }
 
 func (s *session) image() sessionImage {
@@ -108,6 +107,7 @@ func (l *holdList) priors() []Prior {
 }
 
 func (im *image) code(x *codec) {
+	im.version = x.format
 	number(x, &im.opened, &im.token, &im.versionFloor)
 	sequence(x, &im.runs, (*runImage).code)
 	sequence(x, &im.gone, func(id *RunID, x *codec) { number(x, id) })

@@ -169,6 +169,7 @@ func (m *Machine) park(t *tx, state TxState) {
 }
 
 func (m *Machine) newStandIn(t *tx) *session {
+	m.parkedBy[t.Session]++
 	if s := m.sessions[t.Session]; s != nil {
 		s.parked++
 	}
@@ -178,6 +179,9 @@ func (m *Machine) newStandIn(t *tx) *session {
 // handBack frees the locks of a parked transaction, but for those that its
 // session, if it still lives, is to keep.
 func (m *Machine) handBack(t *tx) {
+	if m.parkedBy[t.Session]--; m.parkedBy[t.Session] == 0 {
+		delete(m.parkedBy, t.Session)
+	}
 	s := m.sessions[t.Session]
 	if s != nil {
 		s.parked--

@@ -49,6 +49,7 @@ type tenure struct {
 func newLease(terms roster.Terms) *lease {
 	// A backup has no work to fence, and a live member is never idle.
 	terms.Rejoin = terms.Rejoin || terms.Profile.Group != ""
+	terms.Profile.MaxVersion = roster.LatestVersion
 	return &lease{
 		Terms:   terms,
 		status:  roster.Unready,

@@ -78,6 +78,8 @@ func (s *Store) handle(e *machine.Event) {
 		s.unsettledChanged(e.Name)
 	case machine.MembersChanged:
 		s.membersChanged(e.Name)
+	case machine.MemberOutdated:
+		s.logOutdated(e.Name)
 	case machine.Invalidated:
 		if e.Member != s.config.Member {
 			s.invalidate(e.Name, e.Keys)

@@ -1,0 +1,31 @@
+package machine
+
+import (
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+)
+
+// Version is the cluster's version. Whatever changes the outcome of a command or
+// the bytes of a snapshot depends on it, so that older members' copies stay equal.
+func (m *Machine) Version() int { return m.version }
+
+// raiseVersion needs no check of the members. One that is too old cannot decode
+// the command, so its copy stops short of it, and its lease runs out.
+func (m *Machine) raiseVersion(version int) {
+	if version <= m.version {
+		return
+	}
+	m.version = version
+	for _, s := range m.sessions {
+		s.parked = m.parkedBy[s.id] // version 1 miscounts for a session that was opened again
+	}
+	m.tellAll(Event{Kind: MembersChanged})
+}
+
+func (m *Machine) refuseIfOutdated(r *run, profile roster.Profile) error {
+	if profile.Understands() >= m.version {
+		return nil
+	}
+	m.tellAll(Event{Kind: MemberOutdated, Name: r.member})
+	return wire.Errorf(wire.Invalid, "%s understands cluster version %d, and the cluster has version %d", r.member, profile.Understands(), m.version)
+}

@@ -1,0 +1,28 @@
+package store
+
+import (
+	"context"
+
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+)
+
+// Version is the cluster's version.
+func (s *Store) Version() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.machine.Version()
+}
+
+// RaiseVersion shuts out the members that do not understand version.
+func (s *Store) RaiseVersion(ctx context.Context, version int) error {
+	return s.await(ctx, &call{Command: machine.Command{Op: machine.OpRaiseVersion, Ref: uint64(version)}})
+}
+
+// logOutdated leaves out the refusals in the past that a starting member reads.
+func (s *Store) logOutdated(name string) {
+	if version := s.machine.Version(); s.refusal == nil {
+		s.later(func() {
+			s.config.Log.Warn("refused a member that is too old: upgrade it", "member", name, "cluster_version", version)
+		})
+	}
+}
