@@ -41,8 +41,9 @@ func Condense(work []Work, few int) []Work {
 // refusing share one lock, so nothing slips in behind a wait. The zero Ledger
 // is empty and admits.
 type Ledger struct {
-	// Observe, unless nil, hears of each Finish and Lose, in a drain or not. It is
-	// set before the first use, must be quick and must not call the Ledger.
+	// Observe, unless nil, hears of each Finish and Lose that no Settle has come
+	// before, in a drain or not. It is set before the first use, must be quick and
+	// must not call the Ledger.
 	Observe func(Ending)
 
 	mu       sync.Mutex
@@ -72,6 +73,8 @@ type Ticket struct {
 	entry  *list.Element // nil once ended
 	work   Work
 	since  time.Time
+	// settled says that a drain has reported or waived it while it was under way.
+	settled bool
 }
 
 // Admit enters w, or returns nil if the ledger is refusing new work.
@@ -151,7 +154,7 @@ func (t *Ticket) end(how ticketEnd) {
 	case l.recording && how == lost:
 		l.lose(t.work)
 	}
-	if l.Observe != nil && how != dropped {
+	if l.Observe != nil && how != dropped && !t.settled {
 		l.Observe(Ending{Work: t.work, Admitted: t.since, Lost: how == lost, Recorded: l.recording})
 	}
 	if l.pending.Len() == 0 && l.emptied != nil {

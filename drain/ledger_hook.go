@@ -56,9 +56,10 @@ func (l *Ledger) Wait(ctx context.Context, step *Step) error {
 func (l *Ledger) Settle(step *Step) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.recording {
-		for e := l.pending.Front(); e != nil; e = e.Next() {
-			l.lose(e.Value.(*Ticket).work)
+	for e := l.pending.Front(); e != nil; e = e.Next() {
+		t := e.Value.(*Ticket)
+		if t.settled = true; l.recording {
+			l.lose(t.work)
 		}
 	}
 	step.Finished(l.finished)
@@ -84,6 +85,9 @@ func (l *Ledger) reopen() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.refusing, l.recording, l.finished, l.lost = false, false, 0, nil
+	for e := l.pending.Front(); e != nil; e = e.Next() {
+		e.Value.(*Ticket).settled = false
+	}
 }
 
 // describe gives "3 requests on :8080, oldest 12s".

@@ -84,3 +84,29 @@ func TestHUPToTomcatReportsTheRequestThatItCuts(t *testing.T) {
 	s.wantExit(128 + int(syscall.SIGHUP))
 	equal(t, "abandoned", s.report().lost(), map[string]int{"request": slowRequests})
 }
+
+func TestAppThatEndsWellKeepsItsExitCode(t *testing.T) {
+	t.Parallel()
+	t.Run("after the drain has closed a session", func(t *testing.T) {
+		t.Parallel()
+		s := start(t, spec{flags: []string{"--session-timeout", "0"}})
+		s.call("session/open", object{"interactive": true})
+		s.cli("drain").wantExit(0)
+		s.release("app-exit")
+		s.wantExit(0)
+		equal(t, "abandoned", s.report().lost(), map[string]int{})
+	})
+	t.Run("with an idle session open", func(t *testing.T) {
+		t.Parallel()
+		s := start(t, spec{})
+		s.call("session/open", object{"interactive": true})
+		s.release("app-exit")
+		s.wantExit(0)
+		equal(t, "abandoned", s.report().lost(), map[string]int{"session": 1})
+	})
+	t.Run("after a job that it cancelled", func(t *testing.T) {
+		t.Parallel()
+		const script = `"$0" lock k -- sh -c 'kill $$'; "$0" lock k -- true`
+		prepare(t, spec{app: []string{"sh", "-c", script, binary}}).launch().wantExit(0)
+	})
+}

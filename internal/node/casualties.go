@@ -19,6 +19,7 @@ const (
 	// see whether it does, as when every process was sent SIGTERM together.
 	exitLag = time.Second
 	// closeLag is the same for a connection, whose ordinary end looks like its loss.
+	// It also covers a signal that reaches the app before us.
 	closeLag = 250 * time.Millisecond
 
 	maxSuspects = 10_000
@@ -35,6 +36,8 @@ type casualties struct {
 	// exitedAt is zero unless the app has exited before we asked it to.
 	exitedAt time.Time
 	asked    bool
+	// signalledAt is when we got a stop signal, which the app may have got too.
+	signalledAt time.Time
 }
 
 // suspects are oldest first.
@@ -58,14 +61,14 @@ func (s suspects) after(t time.Time) suspects {
 
 func (n *node) watchLedgers() {
 	for _, ledger := range []*drain.Ledger{&n.requests, &n.stickyRequests, &n.sessions, &n.transactions, &n.jobs.ledger} {
-		ledger.Observe = func(e drain.Ending) { n.casualties.note(e, ledger == &n.requests) }
+		ledger.Observe = n.casualties.note
 	}
 }
 
-// note hears of work that has ended. Only a request proves that the app answers.
-func (c *casualties) note(e drain.Ending, isRequest bool) {
+// note hears of work that has ended.
+func (c *casualties) note(e drain.Ending) {
 	isConnection := e.Kind == "TCP connection" || e.Kind == "WebSocket"
-	if matters := isConnection || isRequest && c.hasLosses.Load(); e.Lost && e.Recorded || !e.Lost && !matters {
+	if matters := isConnection || c.hasLosses.Load(); e.Lost && e.Recorded || !e.Lost && !matters {
 		return
 	}
 	c.mu.Lock()
@@ -109,6 +112,14 @@ func (c *casualties) appExited() {
 	}
 }
 
+func (c *casualties) signalled() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.signalledAt.IsZero() {
+		c.signalledAt = time.Now()
+	}
+}
+
 // clearedAt is when the app will have outlived every suspect.
 func (c *casualties) clearedAt() (at time.Time) {
 	c.mu.Lock()
@@ -122,20 +133,32 @@ func (c *casualties) clearedAt() (at time.Time) {
 	return at
 }
 
-// take returns what died with the app, if that has exited. An app that exits 0
-// is taken to have ended its connections in order.
+// take returns what has died with the app.
 func (c *casualties) take(exitCode int) (died suspects) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.asked = true; c.exitedAt.IsZero() {
-		return nil
+	for _, e := range c.lost {
+		if c.diedWithApp(e, exitCode) {
+			died = append(died, e)
+		}
 	}
-	died = slices.Clone(c.lost.after(c.exitedAt.Add(-dyingTime)))
-	if exitCode != 0 {
+	// An app that exits 0 is taken to have ended its connections in order.
+	if !c.exitedAt.IsZero() && exitCode != 0 {
 		died = append(died, c.closed.after(c.exitedAt.Add(-closeLag))...)
 	}
-	c.lost, c.closed = nil, nil
+	c.lost, c.closed, c.asked = nil, nil, true
 	return died
+}
+
+func (c *casualties) diedWithApp(e suspect, exitCode int) bool {
+	switch isRequest := e.Kind == "request"; {
+	case c.exitedAt.IsZero(): // it may be slow to die of the signal that we got
+		return isRequest && !c.signalledAt.IsZero() && e.at.After(c.signalledAt.Add(-closeLag))
+	case exitCode == 0 && !isRequest: // it may well have cancelled that itself
+		return e.at.After(c.exitedAt.Add(-exitLag))
+	default:
+		return e.at.After(c.exitedAt.Add(-dyingTime))
+	}
 }
 
 // reportCasualties runs just before the app would get its stop signal.

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -21,6 +22,8 @@ type jobs struct {
 	// draining refuses outsiders. The app's own jobs are admitted until the hook's
 	// turn, since a request that is under way may need one.
 	draining atomic.Bool
+	// fromApp is set once the app has run one.
+	fromApp atomic.Bool
 
 	mu      sync.Mutex
 	running map[string]*runningJob
@@ -31,12 +34,18 @@ type runningJob struct {
 	ended  chan struct{}
 }
 
-func (j *jobs) hook() drain.Hook {
+func (j *jobs) hook(log *slog.Logger) drain.Hook {
 	setDraining := func(draining bool) drain.Action {
 		return func(context.Context, *drain.Step) error { j.draining.Store(draining); return nil }
 	}
 	hook := j.ledger.Hook("lock jobs", drain.InFlight)
 	hook.PreSuspend = inTurn(hook.PreSuspend, setDraining(true))
+	hook.Suspend = inTurn(func(context.Context, *drain.Step) error {
+		if j.fromApp.Load() && j.ledger.Len() > 0 {
+			log.Info("if a start script runs the app itself under `fwdsupervisor lock`, have it exec that or give it --daemon: it is waited for as a job")
+		}
+		return nil
+	}, hook.Suspend)
 	hook.Resume = inTurn(setDraining(false), hook.Resume)
 	return hook
 }
@@ -72,6 +81,7 @@ func (n *node) beginJob(ctx context.Context, call api.Call) (any, error) {
 		case state == drain.Starting && n.life.Drained(): // restarted while drained
 			admit = n.jobs.ledger.Adopt
 		}
+		n.jobs.fromApp.Store(true)
 	} else if n.jobs.draining.Load() {
 		return nil, errNoNewJobs
 	}

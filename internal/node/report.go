@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
@@ -81,12 +82,15 @@ func (n *node) finalReport(unwound drain.Report) Report {
 		if r.ExitCode != 0 || !requested {
 			r.Notes = append(r.Notes, fmt.Sprintf("the app exited with code %d", r.ExitCode))
 		}
-		if r.ExitCode == 0 && len(r.Abandoned) > 0 {
+		if r.ExitCode == 0 && slices.ContainsFunc(r.Abandoned, isUnfinished) {
 			r.ExitCode = ExitAbandoned
 		}
 	}
 	return r
 }
+
+// isUnfinished is false for a session, which an app that exits 0 may have left idle.
+func isUnfinished(w drain.Work) bool { return w.Kind != "session" && w.Kind != "HTTP session" }
 
 // Summary says in a phrase what was saved and what was not.
 func (r *Report) Summary() string {

@@ -37,6 +37,7 @@ func (n *node) handleSignals(ctx context.Context, signals caught) {
 	for interrupted := false; ; {
 		select {
 		case sig := <-signals.stop:
+			n.casualties.signalled()
 			switch {
 			case sig != syscall.SIGINT:
 				n.stop(cmp.Or(unix.SignalName(sig.(syscall.Signal)), sig.String()), nil)

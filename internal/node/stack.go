@@ -31,9 +31,9 @@ func (n *node) sharedHooks(s *config.Settings) (hooks []drain.Hook) {
 // stack returns the hooks from the app up, in the order of pushing.
 func (n *node) stack() []drain.Hook {
 	if n.Settings.Locator {
-		return []drain.Hook{{Name: "servers", Layer: drain.App, Essential: true, Suspend: n.awaitStoppingServers}, n.jobs.hook()}
+		return []drain.Hook{{Name: "servers", Layer: drain.App, Essential: true, Suspend: n.awaitStoppingServers}, n.jobs.hook(n.Log)}
 	}
-	hooks := []drain.Hook{{Name: "app", Layer: drain.App, Essential: true, Suspend: inTurn(n.reportCasualties, n.stopApp)}, n.transactionsHook(), n.jobs.hook()}
+	hooks := []drain.Hook{{Name: "app", Layer: drain.App, Essential: true, Suspend: inTurn(n.reportCasualties, n.stopApp)}, n.transactionsHook(), n.jobs.hook(n.Log)}
 	if n.Settings.StickyCookie != "" {
 		// Closing a sticky session must not cut the request that it is making.
 		hooks = append(hooks, n.stickyRequests.Hook("sticky requests", drain.InFlight))
