@@ -4,6 +4,7 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type Config struct {
 	Name, ClusterName string
 	// Bind is gossip's address, and Advertise, if set, the one that others use.
 	Bind, Advertise *net.TCPAddr
+	// PeerAdvertise, if set, is where others reach Net.
+	PeerAdvertise *net.TCPAddr
 	// Locators are the founders, as host:port.
 	Locators []string
 	// FoundAlone stands for a list of this member only.
@@ -61,14 +64,14 @@ func Start(config Config) (*Cluster, error) {
 	identity := config.Consensus.Identity()
 	c := &Cluster{config: config, id: identity.ID, started: time.Now(), contacts: map[string]*contact{}}
 	c.view = newView(config.Net, card{
-		Protocol:    roster.FirstVersion,
+		Protocol:    max(identity.Version, roster.FirstVersion),
 		MaxProtocol: roster.LatestVersion,
 		Name:        config.Name,
 		ID:          identity.ID,
 		Boot:        identity.Boot,
 		ClusterName: config.ClusterName,
 		Cluster:     identity.Cluster,
-		Peer:        config.Net.Addr().String(),
+		Peer:        cmp.Or(config.PeerAdvertise, config.Net.Addr()).String(),
 		List:        digest(config.Locators),
 	})
 	c.view.outdated = c.logOutdated

@@ -92,6 +92,9 @@ func (c *Cluster) locatorsRefusal(others map[string]card) error {
 func (c *Cluster) findCluster(ctx context.Context, own card, others map[string]card) error {
 	for _, other := range others {
 		if other.Cluster != "" {
+			if err := c.askForAdmission(ctx, others); err != nil {
+				return fmt.Errorf("refused by the cluster: %w", err)
+			}
 			return c.enter(ctx, others, c.config.Consensus.Adopt(other.Cluster))
 		}
 	}
@@ -121,6 +124,22 @@ func (c *Cluster) findCluster(ctx context.Context, own card, others map[string]c
 		c.config.Log.Info("founded a cluster", "id", c.config.Consensus.Identity().Cluster)
 	}
 	return err
+}
+
+// askForAdmission finds a refusal of this member's account, of which it would
+// otherwise never hear: the leader would merely not call.
+func (c *Cluster) askForAdmission(ctx context.Context, others map[string]card) error {
+	ctx, cancel := context.WithTimeout(ctx, listenTime)
+	defer cancel()
+	for _, other := range others {
+		if other.Cluster == "" {
+			continue
+		}
+		if err := c.config.Net.Greet(ctx, other.ID); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // enter tells everyone at once that this member now has a cluster, unless

@@ -4,6 +4,11 @@ package membership
 // the members that do not understand it, and they say why.
 func (c *Cluster) SetVersion(version int) {
 	c.announce(func(card *card) { card.Protocol = version })
+	if c.config.Consensus.Identity().Version < version {
+		if err := c.config.Consensus.RememberVersion(version); err != nil {
+			c.config.Log.Warn("cannot store the cluster's version; the next start learns it from the log", "error", err)
+		}
+	}
 }
 
 // Outdated names the members in gossip that do not understand version, whether

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"slices"
@@ -84,15 +85,42 @@ func (c *Cluster) completeAddresses(locator bool) error {
 	if c.Advertise != nil && c.Advertise.Port <= 0 {
 		c.Advertise.Port = c.Bind.Port
 	}
+	c.completePeerAdvertise()
 	switch {
+	case c.PeerAdvertise != nil && c.PeerAdvertise.Port > 65535:
+		return fmt.Errorf("--advertise %s leaves no room for the peer port, %d higher: give --peer-advertise", c.Advertise, peerPortOffset)
 	case c.PeerBind.Port > 65535:
 		return fmt.Errorf("--bind %s leaves no room for the peer port, %d higher: give --peer-bind", c.Bind, peerPortOffset)
 	case c.Advertise != nil && (c.Advertise.IP.IsUnspecified() || c.Advertise.Port == 0 && c.Database == ""):
 		return fmt.Errorf("--advertise %s is no address that others can reach", c.Advertise)
+	case c.PeerAdvertise != nil && c.PeerAdvertise.IP.IsUnspecified():
+		return fmt.Errorf("--peer-advertise %s is no address that others can reach", c.PeerAdvertise)
 	case c.Secret == nil && (!c.Bind.IP.IsLoopback() || !c.PeerBind.IP.IsLoopback()):
 		return fmt.Errorf("without --secret-file only loopback may be bound, and this member needs %s and %s: `fwdsupervisor keygen` makes a secret", c.Bind, c.PeerBind)
 	}
 	return nil
+}
+
+// completePeerAdvertise takes the peer port to be translated as gossip's is.
+func (c *Cluster) completePeerAdvertise() {
+	ownNetwork := !c.PeerBind.IP.IsUnspecified() && !c.PeerBind.IP.Equal(c.Bind.IP)
+	if c.PeerAdvertise == nil && c.Advertise != nil && !ownNetwork {
+		c.PeerAdvertise = &net.TCPAddr{IP: c.Advertise.IP}
+	}
+	if a := c.PeerAdvertise; a != nil && a.Port <= 0 {
+		if a.Port = 0; c.Advertise != nil && c.Advertise.Port != c.Bind.Port {
+			a.Port = c.Advertise.Port + peerPortOffset
+		}
+	}
+}
+
+// AdvertisedPeer is where others reach the peer port that is bound to port, or
+// nil if they reach it where it is bound.
+func (c *Cluster) AdvertisedPeer(port int) *net.TCPAddr {
+	if c.PeerAdvertise == nil {
+		return nil
+	}
+	return &net.TCPAddr{IP: c.PeerAdvertise.IP, Port: cmp.Or(c.PeerAdvertise.Port, port)}
 }
 
 func isRemote(address string) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
 	"github.com/fwdsupervisor/fwdsupervisor/locks"
+	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
 
 const (
@@ -28,11 +29,14 @@ type Cluster struct {
 	Locking string
 	Name    string
 	// Database is a URL, which may hold a password.
-	Database string
-	Locators []string // host:port
-	// Advertise is nil unless it was given.
-	Bind, PeerBind, Advertise *net.TCPAddr
-	Secret                    *peer.Secret
+	Database       string
+	Locators       []string // host:port
+	Bind, PeerBind *net.TCPAddr
+	// These are nil unless one was given. In PeerAdvertise, port 0 is the one that is bound.
+	Advertise, PeerAdvertise *net.TCPAddr
+	Secret                   *peer.Secret
+	// PeerUsers are the other accounts whose members are admitted with no secret.
+	PeerUsers []uint32
 
 	Weight              int
 	Lease               time.Duration
@@ -66,6 +70,16 @@ func clusterOptions() []Option {
 			set: func(s *Settings, v string) error { return parseEndpoint(&s.Cluster.PeerBind, v) }},
 		{Name: "advertise", Usage: "the `HOST[:PORT]` at which others reach this member's gossip",
 			set: func(s *Settings, v string) error { return parseEndpoint(&s.Cluster.Advertise, v) }},
+		{Name: "peer-advertise", Usage: "the `HOST[:PORT]` at which others reach its peer port (default: that of --advertise, 1000 higher)",
+			set: func(s *Settings, v string) error { return parseEndpoint(&s.Cluster.PeerAdvertise, v) }},
+		{Name: "peer-user", Shape: List, Usage: "with no secret, admit members of the account `USER` beside our own and root",
+			set: func(s *Settings, v string) error {
+				user, err := supervise.LookupUser(v)
+				if err == nil {
+					s.Cluster.PeerUsers = append(s.Cluster.PeerUsers, user.UID)
+				}
+				return err
+			}},
 		{Name: "secret-file", Usage: "`FILE` with the cluster's secret, from keygen; without it only loopback may be bound",
 			set: func(s *Settings, v string) (err error) { s.Cluster.Secret, err = peer.LoadSecret(v); return err }},
 		{Name: "weight", Usage: "the heaviest members vote, by this `NUMBER` (default: 10, or 3 for a locator)",

@@ -36,6 +36,7 @@ func (n *node) clusterTerms() (*locks.Cluster, error) {
 		return nil, fmt.Errorf("cannot open the peer port, which --peer-bind moves: %w", err)
 	}
 	n.closeLater(peers.Close)
+	peers.Trust(c.PeerUsers, n.Log)
 	n.cluster = &cluster{peers: peers}
 	n.handleForService(peers, restartChannel, n.serveRestart)
 	n.holding.beginJoin()
@@ -66,7 +67,7 @@ func (n *node) useDatabase(terms *locks.Cluster) error {
 		return err
 	}
 	profile := &terms.Terms.Profile
-	profile.ID, profile.Peer = rand.Text(), (&net.TCPAddr{IP: ip, Port: listening.Port}).String()
+	profile.ID, profile.Peer = rand.Text(), cmp.Or(c.AdvertisedPeer(listening.Port), &net.TCPAddr{IP: ip, Port: listening.Port}).String()
 	terms.Net.Identify(c.Name, profile.ID)
 	terms.Database = &locks.Database{URL: c.Database, Cluster: c.Name, Broken: n.markFenced}
 	n.waits.set(databaseWait, 1, "waiting for the database to answer")
@@ -85,17 +86,18 @@ func (n *node) startGossip() error {
 		advertise = &net.TCPAddr{IP: ip, Port: bind.Port}
 	}
 	gossip, err := membership.Start(membership.Config{
-		Name:        s.Name,
-		ClusterName: s.Cluster.Name,
-		Bind:        s.Cluster.Bind,
-		Advertise:   advertise,
-		Locators:    s.Cluster.Locators,
-		FoundAlone:  len(s.Cluster.Locators) == 0,
-		Secret:      s.Cluster.Secret,
-		Net:         n.cluster.peers,
-		Consensus:   n.store.Consensus(),
-		Members:     n.store.Members,
-		Log:         n.Log,
+		Name:          s.Name,
+		ClusterName:   s.Cluster.Name,
+		Bind:          s.Cluster.Bind,
+		Advertise:     advertise,
+		PeerAdvertise: s.Cluster.AdvertisedPeer(n.cluster.peers.Addr().Port),
+		Locators:      s.Cluster.Locators,
+		FoundAlone:    len(s.Cluster.Locators) == 0,
+		Secret:        s.Cluster.Secret,
+		Net:           n.cluster.peers,
+		Consensus:     n.store.Consensus(),
+		Members:       n.store.Members,
+		Log:           n.Log,
 	})
 	if err != nil {
 		return err
@@ -126,7 +128,24 @@ func (n *node) joinObstacle() string {
 	if obstacle == "" {
 		return ""
 	}
-	return "waiting for " + cmp.Or(n.cluster.obstacle(), obstacle)
+	return "waiting for " + cmp.Or(n.cluster.obstacle(), obstacle+n.whereIsTwin())
+}
+
+// whereIsTwin places another member that has this one's name, if there is one.
+func (n *node) whereIsTwin() string {
+	members, _ := n.store.Members()
+	for _, m := range members {
+		if m.Name != n.final.Name || m.State != roster.Alive {
+			continue
+		}
+		if n.cluster.gossip != nil && m.ID != n.store.Consensus().Identity().ID {
+			m.Peer = n.cluster.gossip.Address(m.ID)
+		}
+		if m.Peer != "" && !isClosed(n.lease.taken) {
+			return "; its address is " + m.Peer
+		}
+	}
+	return ""
 }
 
 // obstacle says why raft has no leader, if there is raft.

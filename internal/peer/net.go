@@ -8,16 +8,17 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
-
 	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 )
 
 const (
@@ -42,6 +43,14 @@ type welcome struct {
 	Error string `json:"error,omitempty"`
 }
 
+// refusal finds ErrAccount again, which travels as text.
+func (w welcome) refusal() error {
+	if why, found := strings.CutSuffix(w.Error, ErrAccount.Error()); found {
+		return fmt.Errorf("%s%w", why, ErrAccount)
+	}
+	return errors.New(w.Error)
+}
+
 // Net is one member's end of the peer network.
 type Net struct {
 	listener net.Listener
@@ -49,6 +58,7 @@ type Net struct {
 	ctx      context.Context // ends at Close, and with it every connection
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
+	accounts accounts
 
 	mu          sync.Mutex
 	cluster, id string
@@ -61,6 +71,7 @@ type Net struct {
 // Identify has been called.
 func Listen(address string, secret *Secret) (*Net, error) {
 	n := &Net{secret: secret, protocol: roster.FirstVersion, addresses: map[string]string{}, handlers: map[string]func(net.Conn){}}
+	n.accounts.log, n.accounts.tolerated = slog.Default(), map[net.Conn]struct{}{}
 	config := net.ListenConfig{Control: limitSilence}
 	config.SetMultipathTCP(false) // which would not take the option
 	var err error
@@ -79,6 +90,19 @@ func limitSilence(_, _ string, raw syscall.RawConn) (err error) {
 	return errors.Join(controlErr, err)
 }
 
+// Greet gives ErrAccount if the member id does not admit this one's account.
+func (n *Net) Greet(ctx context.Context, id string) error {
+	if n.secret != nil {
+		return nil
+	}
+	// Nobody serves this channel, and the accounts are checked first.
+	_, err := n.Dial(ctx, id, "")
+	if errors.Is(err, ErrAccount) {
+		return err
+	}
+	return nil
+}
+
 // Addr is where it listens.
 func (n *Net) Addr() *net.TCPAddr { return n.listener.Addr().(*net.TCPAddr) }
 
@@ -94,7 +118,8 @@ func (n *Net) Identify(cluster, id string) {
 func (n *Net) SetProtocol(version int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.protocol = version
+	n.protocol = max(n.protocol, version)
+	n.accounts.follow(version)
 }
 
 // Learn records where the member id can be reached. An empty address forgets it.
@@ -136,7 +161,9 @@ func (n *Net) Dial(ctx context.Context, id, channel string) (net.Conn, error) {
 	if !stop() {
 		err = context.Cause(ctx)
 	} else if err == nil && answer.Error != "" {
-		err = errors.New(answer.Error)
+		err = answer.refusal()
+	} else if err == nil {
+		err = n.checkAccount(raw)
 	}
 	if err != nil {
 		_ = conn.Close()
@@ -171,7 +198,7 @@ func (n *Net) accept() {
 			// itself, or raft, which has a few for each member.
 			defer admitted.Release()
 			conn := n.wrap(raw, tls.Server)
-			serve := n.greet(conn)
+			serve := n.greet(conn, raw)
 			<-handshakes
 			if serve == nil || !admitted.Begin() {
 				_ = conn.Close()
@@ -183,7 +210,7 @@ func (n *Net) accept() {
 }
 
 // greet returns the handler for a connection, or nil if it is turned away.
-func (n *Net) greet(conn net.Conn) func(net.Conn) {
+func (n *Net) greet(conn, raw net.Conn) func(net.Conn) {
 	var h hello
 	if ReadJSON(conn, &h) != nil {
 		return nil
@@ -192,7 +219,9 @@ func (n *Net) greet(conn net.Conn) func(net.Conn) {
 	cluster, id, serve := n.cluster, n.id, n.handlers[h.Channel]
 	n.mu.Unlock()
 	var answer welcome
-	switch {
+	switch untrusted := n.checkAccount(raw); {
+	case untrusted != nil:
+		answer.Error = untrusted.Error()
 	case h.Protocol < roster.FirstVersion || h.Protocol > roster.LatestVersion:
 		answer.Error = fmt.Sprintf("it speaks protocols up to %d, and this member %d", roster.LatestVersion, h.Protocol)
 	case cluster == "" || h.Cluster != cluster:
@@ -214,11 +243,12 @@ func (n *Net) greet(conn net.Conn) func(net.Conn) {
 type link struct {
 	net.Conn
 	raw     net.Conn
-	release func() bool
+	release func()
 }
 
 func (n *Net) wrap(raw net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn) net.Conn {
-	l := &link{Conn: raw, raw: raw, release: context.AfterFunc(n.ctx, func() { _ = raw.Close() })}
+	stop := context.AfterFunc(n.ctx, func() { _ = raw.Close() })
+	l := &link{Conn: raw, raw: raw, release: func() { stop(); n.accounts.forget(raw) }}
 	if n.secret != nil {
 		l.Conn = secure(raw, n.secret.tls)
 	}

@@ -15,6 +15,9 @@ type Identity struct {
 	Boot uint64 `json:"boot"`
 	// Peers are the members that it last knew, by ID.
 	Peers map[string]Peer `json:"peers"`
+	// Version is its cluster's, if that has risen. At a start the log tells it only
+	// once there is a quorum.
+	Version int `json:"cluster_version,omitempty"`
 }
 
 // Peer is a member as gossip last showed it.
@@ -50,6 +53,7 @@ type Consensus interface {
 	// Adopt stores that this member belongs to the cluster.
 	Adopt(cluster string) error
 	RememberPeers(map[string]Peer) error
+	RememberVersion(int) error
 
 	// Servers is the latest configuration, which may be uncommitted.
 	Servers() []Server

@@ -43,6 +43,11 @@ func (l *Log) RememberPeers(peers map[string]roster.Peer) error {
 	return l.disk.change(func(identity *roster.Identity) { identity.Peers = peers })
 }
 
+// RememberVersion implements roster.Consensus.
+func (l *Log) RememberVersion(version int) error {
+	return l.disk.change(func(identity *roster.Identity) { identity.Version = version })
+}
+
 // Servers implements roster.Consensus.
 func (l *Log) Servers() []roster.Server {
 	var servers []roster.Server

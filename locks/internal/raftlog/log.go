@@ -123,6 +123,7 @@ func (l *Log) Start(replica store.Replica) error {
 	}))
 	l.config.Net.Handle(forwardChannel, l.serveFollower)
 	l.config.Net.Handle(probeChannel, l.serveProbe)
+	l.config.Net.SetProtocol(identity.Version)
 	l.config.Net.Identify(identity.Cluster, identity.ID)
 	l.running.Go(l.forward)
 	l.running.Go(l.compact)

@@ -32,6 +32,13 @@ func (s *Store) joinAnswered(asked roster.Profile, r machine.Result) {
 		r.Err = s.unqualify(r)
 	}
 	last := l.obstacle
+	if isTwin := r.Err != nil && wire.AsError(r.Err).Code == wire.Locked; isTwin && last.Value == r.Value {
+		if r.Version > last.Version {
+			r.Err = wire.Errorf(wire.Locked, "another member named %q to leave: it is alive and renews its lease, so give this one its own --name", r.Value)
+		} else if r.Version == last.Version {
+			r.Err = last.Err
+		}
+	}
 	l.obstacle = r
 	switch {
 	case r.Err == nil:

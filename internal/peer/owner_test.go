@@ -1,0 +1,33 @@
+package peer
+
+import (
+	"net"
+	"os"
+	"testing"
+)
+
+func TestOwnerOfASocketIsKnownOnlyWhileItIsOpen(t *testing.T) {
+	for _, address := range []string{"127.0.0.1:0", "[::1]:0"} {
+		t.Run(address, func(t *testing.T) {
+			listener, err := net.Listen("tcp", address)
+			if err != nil {
+				t.Skip(err)
+			}
+			defer listener.Close()
+			client, err := net.Dial("tcp", listener.Addr().String())
+			check(t, err)
+			server, err := listener.Accept()
+			check(t, err)
+			defer server.Close()
+			for _, end := range []net.Conn{client, server} {
+				if uid, err := ownerOf(end); err != nil || int(uid) != os.Geteuid() {
+					t.Errorf("got %d, %v", uid, err)
+				}
+			}
+			check(t, client.Close())
+			if uid, err := ownerOf(server); err == nil {
+				t.Errorf("a closed socket belongs to %d", uid)
+			}
+		})
+	}
+}
