@@ -144,6 +144,16 @@ func (s *Store) Do(from *Stream, op string, params []byte, reply func(result any
 	return s.inner.Do(stream, op, params, reply)
 }
 
+// Serve is Do for a server with many clients. It keeps the order of operations
+// only within a stream, so that a client waits for no other's costly ones. Without
+// a stream, cancel also drops any operation that has yet to begin.
+func (s *Store) Serve(from *Stream, op string, params []byte, reply func(result any, err error)) (cancel func()) {
+	if from == nil {
+		return s.inner.Serve(nil, op, params, reply)
+	}
+	return s.inner.Serve(from.inner, op, params, reply)
+}
+
 // Stream is a connection that owns sessions and subscriptions.
 type Stream struct{ inner *store.Stream }
 

@@ -88,5 +88,5 @@ func (n *node) storeOp(call api.Call) (cancel func()) {
 	if call.Stream != nil {
 		from = call.Stream.Sessions
 	}
-	return n.store.Do(from, call.Op, call.Params, call.Reply)
+	return n.store.Serve(from, call.Op, call.Params, call.Reply)
 }

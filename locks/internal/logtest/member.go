@@ -26,7 +26,9 @@ type Member struct {
 	*store.Store
 	// From is the stream that requests come from; nil is plain HTTP.
 	From *store.Stream
-	t    testing.TB
+	// Apart has requests go through Serve instead of Do.
+	Apart bool
+	t     testing.TB
 	*record
 }
 
@@ -125,8 +127,11 @@ func (m *Member) Until(what string, holds func() bool) {
 
 // Connect returns the same member as seen through a new stream, whose events start with name.
 func (m *Member) Connect(name string) *Member {
-	return &Member{m.Store, m.NewStream(m.listener(name)), m.t, m.record}
+	return &Member{m.Store, m.NewStream(m.listener(name)), m.Apart, m.t, m.record}
 }
+
+// Served returns the same member as the API's server uses it.
+func (m *Member) Served() *Member { return &Member{m.Store, m.From, true, m.t, m.record} }
 
 func toJSON(value any) string {
 	text, err := json.Marshal(value)
@@ -150,7 +155,11 @@ type Call struct {
 func (m *Member) Send(op, fields string, args ...any) *Call {
 	params := "{" + fmt.Sprintf(fields, args...) + "}"
 	c := &Call{t: m.t, request: fmt.Sprintf("%s %.200s", op, params), done: make(chan struct{})}
-	c.Cancel = m.Do(m.From, op, []byte(params), func(result any, err error) {
+	do := m.Do
+	if m.Apart {
+		do = m.Serve
+	}
+	c.Cancel = do(m.From, op, []byte(params), func(result any, err error) {
 		c.result, c.err = result, err
 		close(c.done) // panics at a second reply
 	})

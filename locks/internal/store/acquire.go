@@ -40,16 +40,25 @@ func (s *Store) acquire(from caller, params []byte) (cancel func(), err error) {
 		Op: machine.OpAcquire, Session: r.Session, Keys: keys, Mode: mode,
 		Pool: r.Pool, Table: r.Table, Flags: flagIf(r.Wait != 0, machine.Wait),
 	}}
-	c.done = func(result machine.Result) {
-		c.grant = result
-		if c.abandoned && result.Granted {
-			s.sendLater(c.takeBack())
-			result.Err = wire.Errorf(wire.Timeout, callerGone)
-		}
-		s.answer(from.reply, tokenReply{result.Token}, result.Err)
+	r.Keys = keys
+	c.request = &request{caller: from, params: &r, handle: func(from caller) error {
+		c.done = func(result machine.Result) { s.acquired(c, result, from.reply) }
+		s.propose(c)
+		return nil
+	}}
+	if _, err := s.admit(c.request); err != nil {
+		return nil, err
 	}
-	s.propose(c)
 	return func() { s.abandon(c) }, nil
+}
+
+func (s *Store) acquired(c *call, result machine.Result, reply Reply) {
+	c.grant = result
+	if c.abandoned && result.Granted {
+		s.sendLater(c.takeBack())
+		result.Err = errCallerGone
+	}
+	s.answer(reply, tokenReply{result.Token}, result.Err)
 }
 
 func parseMode(text string) (machine.Mode, error) {
@@ -70,9 +79,12 @@ func (s *Store) abandon(c *call) {
 	again, granted := c.abandoned, c.grant.Granted
 	open := s.pending[c.Number] != nil || s.waiting[c.Number] != nil
 	c.abandoned = true
+	dropped := s.drop(c.request, errCallerGone)
 	s.mu.Unlock()
 	switch {
 	case again:
+	case dropped:
+		s.deliver()
 	case granted:
 		s.send(c.takeBack())
 	case open:
@@ -90,7 +102,10 @@ func (c *call) withdraw(reason string) machine.Command {
 
 func (s *Store) startWait(c *call) {
 	s.waiting[c.Number] = c
-	if c.patience > 0 {
+	s.makeRoom(c.request)
+	if c.abandoned {
+		s.sendLater(c.withdraw(callerGone)) // it may have had no number to be withdrawn by
+	} else if c.patience > 0 {
 		c.timer = time.AfterFunc(c.patience, func() { s.send(c.withdraw("gave up after " + c.patience.String())) })
 	}
 }

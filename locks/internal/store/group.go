@@ -14,7 +14,7 @@ func (s *Store) AwaitLive(ctx context.Context) error {
 	if l == nil || l.Profile.Group == "" {
 		return wire.Errorf(wire.Invalid, "member %q is in no standby group", s.config.Member)
 	}
-	// A rejoin ends with no change of members, and a full backlog with none at all.
+	// A rejoin ends with no change of members.
 	retry := time.NewTicker(l.Lease / renewalsPerLease)
 	defer retry.Stop()
 	for ctx.Err() == nil {

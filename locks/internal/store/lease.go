@@ -41,6 +41,8 @@ type tenure struct {
 	since   time.Time                       // when the last acknowledged one was sent
 	timer   *time.Timer                     // set once the member may act
 
+	announced bool // all that was said before it could act is delivered
+
 	asking   bool // an OpJoin is on its way
 	joined   bool
 	obstacle machine.Result // why the last OpJoin failed
@@ -148,7 +150,11 @@ func (s *Store) acknowledged(renewal uint64) {
 		return
 	}
 	since := l.since
-	s.later(func() { l.Renewed(since) })
+	if renewed := func() { l.Renewed(since) }; l.announced {
+		s.first(renewed)
+	} else {
+		s.later(renewed)
+	}
 }
 
 // checkLease runs on a timer, and waits for nothing but mu.
@@ -186,6 +192,7 @@ func (s *Store) lapse(ended bool) {
 		s.later(func() { l.Lapsed(rejoin) })
 	}
 	s.failCalls(s.number, errNoQuorum)
+	s.dropWaiting(errNoQuorum)
 	if !rejoin || acted && (!l.Rejoin || !idle) {
 		s.dropSessions()
 	}

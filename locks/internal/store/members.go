@@ -81,6 +81,7 @@ func (s *Store) takeUpTenure() {
 			since := l.since
 			s.later(s.sendStatus)
 			s.later(func() { l.Renewed(since) })
+			s.later(func() { s.update(func() { l.announced = run == s.run }) })
 		})
 	})
 }

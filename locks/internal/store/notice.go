@@ -22,11 +22,7 @@ func (s *Store) giveNotice(ctx context.Context, reason string) {
 			}
 		}
 	})
-	limit := noticeTime
-	if deadline, ok := ctx.Deadline(); ok {
-		limit = min(limit, time.Until(deadline)/2) // the rest is for leaving
-	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := partOf(ctx, noticeTime)
 	defer cancel()
 	for _, ended := range ends {
 		select {
@@ -34,4 +30,12 @@ func (s *Store) giveNotice(ctx context.Context, reason string) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// partOf ends after limit, or sooner to keep half of ctx's time for leaving.
+func partOf(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)/2)
+	}
+	return context.WithTimeout(ctx, limit)
 }

@@ -18,6 +18,9 @@ type empty struct{}
 type caller struct {
 	stream *Stream
 	reply  Reply
+	lane   *lane // nil if it follows no other request
+	op     string
+	size   int // of its parameters
 }
 
 // An operation either returns an error or sees to it that the caller gets a reply.
@@ -25,7 +28,7 @@ type operation func(s *Store, from caller, params []byte) (cancel func(), err er
 
 var operations = map[string]operation{
 	"session/open":       handler((*Store).openSession),
-	"session/keepalive":  handler((*Store).keepAlive),
+	"session/keepalive":  (*Store).keepAlive,
 	"session/close":      handler((*Store).closeSession),
 	"session/adopt":      handler((*Store).adopt),
 	"tx/begin":           handler((*Store).begin),
@@ -52,14 +55,22 @@ var operations = map[string]operation{
 	"cache/subscribe":    handler((*Store).subscribe),
 }
 
-// handler makes an operation that cannot be cancelled from a function of its request.
+// handler makes an operation from a function of its request, which runs once it is admitted.
 func handler[R any](handle func(*Store, caller, *R) error) operation {
 	return func(s *Store, from caller, params []byte) (func(), error) {
-		request := new(R)
-		if err := wire.Decode(params, request); err != nil {
+		decoded := new(R)
+		if err := wire.Decode(params, decoded); err != nil {
 			return nil, err
 		}
-		return nil, handle(s, from, request)
+		if cancel, ok := any(decoded).(*cancelRequest); ok {
+			s.dropAcquires(from, cancel)
+		}
+		r := &request{caller: from, params: decoded, handle: func(from caller) error { return handle(s, from, decoded) }}
+		if waits, err := s.admit(r); !waits || from.lane != nil {
+			return nil, err
+		}
+		// With no lane to keep its place, it could start after what its caller does next.
+		return func() { s.update(func() { s.drop(r, errCallerGone) }) }, nil
 	}
 }
 
@@ -68,19 +79,32 @@ func Operations() []string { return slices.Sorted(maps.Keys(operations)) }
 
 // Do is explained by package locks.
 func (s *Store) Do(from *Stream, op string, params []byte, reply Reply) (cancel func()) {
-	if from == nil {
-		from = s.plain
+	return s.do(caller{stream: from, reply: reply, lane: &s.admission.shared, op: op}, params)
+}
+
+// Serve is explained by package locks.
+func (s *Store) Serve(from *Stream, op string, params []byte, reply Reply) (cancel func()) {
+	c := caller{stream: from, reply: reply, op: op}
+	if from != nil {
+		c.lane = &from.lane
+	}
+	return s.do(c, params)
+}
+
+func (s *Store) do(from caller, params []byte) (cancel func()) {
+	if from.size = len(params); from.stream == nil {
+		from.stream = s.plain
 	}
 	var err error
-	if run := operations[op]; run == nil {
-		err = wire.Errorf(wire.NotFound, "there is no operation %.100q", op)
+	if run := operations[from.op]; run == nil {
+		err = wire.Errorf(wire.NotFound, "there is no operation %.100q", from.op)
 	} else if len(params) > wire.MaxRequest {
 		err = wire.Errorf(wire.TooLarge, "the request has %d bytes; the limit is %d", len(params), wire.MaxRequest)
 	} else {
-		cancel, err = run(s, caller{from, reply}, params)
+		cancel, err = run(s, from, params)
 	}
 	if err != nil {
-		reply(nil, err)
+		from.reply(nil, err)
 	}
 	return cancel
 }

@@ -2,9 +2,7 @@ package store
 
 import (
 	"errors"
-	"maps"
 	"os"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -60,8 +58,8 @@ func (s *Store) watch(w *processWatch) {
 	s.update(func() {
 		w.exited = true
 		s.retire(w) // the number may now be given to another process
-		s.sendLater(s.ending(processEnded, slices.Sorted(maps.Keys(w.sessions))...))
 	})
+	s.endAfterWaiting(processEnded, w.sessions)
 }
 
 // awaitExit returns false if the pidfd is closed first.

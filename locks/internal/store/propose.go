@@ -6,25 +6,19 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
-
-// maxBacklog bounds, in about bytes, the requests that wait for a slow log.
-const maxBacklog = 128 << 20
-
-var errBacklog = wire.Errorf(wire.Unavailable, "too many requests are waiting to be stored")
 
 // A call is a command of this run that has yet to be answered.
 type call struct {
 	machine.Command
-	done   func(machine.Result) // called once, with mu held; nil for the store's own commands
-	weight int
+	done func(machine.Result) // called once, with mu held; nil for the store's own commands
 	// forRun, if set, lets it pass while that run has yet to become a member.
 	forRun machine.RunID
 	reads  []func() // issued after it, so run after it
 
 	// For an acquire.
+	request   *request
 	patience  time.Duration
 	timer     *time.Timer
 	grant     machine.Result
@@ -34,10 +28,6 @@ type call struct {
 // propose numbers c and appends it to the log.
 func (s *Store) propose(c *call) {
 	c.Time = time.Now().UnixMilli()
-	c.weight = 1024 + len(c.Value)
-	for _, key := range c.Keys {
-		c.weight += 16 + len(key)
-	}
 	s.order.Lock()
 	if s.enter(c) {
 		s.log.Append(&c.Command)
@@ -55,10 +45,6 @@ func (s *Store) enter(c *call) bool {
 	} else if c.forRun != 0 && !s.lease.over {
 		err = nil
 	}
-	// The store's own commands only ever free things, so they always go.
-	if err == nil && c.done != nil && c.forRun == 0 && c.Op != machine.OpEndSessions && s.backlog > maxBacklog {
-		err = errBacklog
-	}
 	if err != nil {
 		c.finish(machine.Result{Err: err})
 		return false
@@ -66,7 +52,6 @@ func (s *Store) enter(c *call) bool {
 	s.number++
 	c.Run, c.Number = s.run, s.number
 	s.pending[c.Number] = c
-	s.backlog += c.weight
 	return true
 }
 
@@ -76,7 +61,8 @@ func (c *call) finish(result machine.Result) {
 	}
 }
 
-// send proposes a command whose result nobody needs.
+// send proposes a command whose result nobody needs. It is not held back: what
+// it frees was paid for when it was taken.
 func (s *Store) send(c machine.Command) { s.propose(&call{Command: c}) }
 
 // sendLater is send for a caller that holds mu.
@@ -119,15 +105,10 @@ func (s *Store) read(reply Reply, look func() (any, error)) {
 		s.answer(reply, result, err)
 	}
 	s.update(func() {
-		switch last := s.pending[s.number]; {
-		case last == nil:
-			run()
-		case s.backlog > maxBacklog:
-			s.answer(reply, nil, errBacklog)
-		default:
+		if last := s.pending[s.number]; last != nil {
 			last.reads = append(last.reads, run)
-			last.weight += 1024
-			s.backlog += 1024
+		} else {
+			run()
 		}
 	})
 }
@@ -135,7 +116,6 @@ func (s *Store) read(reply Reply, look func() (any, error)) {
 // applied gives a pending call its result.
 func (s *Store) applied(c *call, result machine.Result) {
 	delete(s.pending, c.Number)
-	s.backlog -= c.weight
 	if result.Waiting {
 		s.stats.Waits++
 		s.startWait(c)

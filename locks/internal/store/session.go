@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
@@ -155,6 +157,26 @@ func (s *Store) ending(reason string, ids ...string) machine.Command {
 	return machine.Command{Op: machine.OpEndSessions, Keys: ids, Reason: reason, Flags: flags, Token: s.machine.LastToken()}
 }
 
+// endAfterWaiting ends the sessions in a set that mu guards, behind what their streams have asked for.
+func (s *Store) endAfterWaiting(reason string, ids map[string]struct{}) {
+	s.afterWaiting(func() []*lane {
+		lanes := map[*lane]struct{}{}
+		for id := range ids {
+			if own := s.sessions[id]; own != nil {
+				lanes[&own.stream.lane] = struct{}{}
+			}
+		}
+		return slices.Collect(maps.Keys(lanes))
+	}, func() {
+		s.mu.Lock()
+		end := s.ending(reason, slices.Sorted(maps.Keys(ids))...)
+		s.mu.Unlock()
+		if len(end.Keys) > 0 {
+			s.send(end)
+		}
+	})
+}
+
 func (s *Store) checkTTL(own *session) {
 	if s.sessions[own.id] != own {
 		return
@@ -167,10 +189,15 @@ func (s *Store) checkTTL(own *session) {
 	s.sendLater(s.ending(ttlPassed, own.id))
 }
 
-// keepAlive needs no command, since the timer runs on this member alone.
-func (s *Store) keepAlive(from caller, r *sessionRef) error {
+// keepAlive needs no command, since the timer runs on this member alone, and
+// so waits for no other request.
+func (s *Store) keepAlive(from caller, params []byte) (cancel func(), err error) {
+	var r sessionRef
+	if err := wire.Decode(params, &r); err != nil {
+		return nil, err
+	}
 	if err := required("session", r.Session); err != nil {
-		return err
+		return nil, err
 	}
 	s.update(func() {
 		own := s.sessions[r.Session]
@@ -181,7 +208,7 @@ func (s *Store) keepAlive(from caller, r *sessionRef) error {
 		own.deadline = time.Now().Add(own.ttl)
 		s.answer(from.reply, empty{}, nil)
 	})
-	return nil
+	return nil, nil
 }
 
 func (s *Store) closeSession(from caller, r *sessionRef) error {
@@ -213,6 +240,7 @@ func (own *session) endedSignal() <-chan struct{} {
 // EndSessions ends all sessions of this member.
 func (s *Store) EndSessions(ctx context.Context) error {
 	const reason = "the app has exited"
+	s.clearWaiting(ctx, reason)
 	if s.lease != nil {
 		s.giveNotice(ctx, reason)
 	}

@@ -51,7 +51,6 @@ type Store struct {
 	told     uint64           // events for this run that were seen
 	stats    Stats            // only its counters
 	pending  map[uint64]*call // proposed, not yet applied
-	backlog  int              // the weight of pending
 	waiting  map[uint64]*call // acquires that are queued
 	sessions map[string]*session
 	timedOut recentIDs // sessions whose ttl passed
@@ -66,7 +65,10 @@ type Store struct {
 	unknownPools []string // those that were warned of
 
 	outbox, spare []func() // what must be called in order, and without mu
+	urgent        atomic.Pointer[func()]
 	delivering    bool
+
+	admission admission
 }
 
 var errClosed = wire.Errorf(wire.Unavailable, "the supervisor is shutting down")
@@ -92,6 +94,7 @@ func Open(config Config, log Log) (*Store, error) {
 		pids:     map[int]*processWatch{},
 		caches:   map[string]map[*Stream]struct{}{},
 	}
+	s.admission = newAdmission()
 	s.plain = s.NewStream(config.Broadcast)
 	if config.Terms != nil {
 		s.lease, s.refusal = newLease(*config.Terms), errNotJoined
@@ -115,6 +118,7 @@ func newRunID() machine.RunID {
 
 // Close stops the log, fails what is unanswered and ends this member's sessions.
 func (s *Store) Close() error {
+	s.closeAdmission()
 	s.order.Lock()
 	s.mu.Lock()
 	again := s.closed
@@ -155,36 +159,6 @@ func (s *Store) update(change func()) {
 	change()
 	s.mu.Unlock()
 	s.deliver()
-}
-
-// later has f called once mu is free. The caller holds mu.
-func (s *Store) later(f func()) { s.outbox = append(s.outbox, f) }
-
-// deliver empties the outbox. Only one goroutine does so at a time, which keeps
-// events and replies in order, and lets a reply call Do.
-func (s *Store) deliver() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.delivering {
-		return
-	}
-	s.delivering = true
-	for len(s.outbox) > 0 {
-		batch := s.outbox
-		s.outbox = s.spare
-		s.callUnlocked(batch)
-		clear(batch)
-		s.spare = batch[:0]
-	}
-	s.delivering = false
-}
-
-func (s *Store) callUnlocked(batch []func()) {
-	s.mu.Unlock()
-	defer s.mu.Lock()
-	for _, f := range batch {
-		f()
-	}
 }
 
 func stop(timer *time.Timer) {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
@@ -18,6 +17,7 @@ type Stream struct {
 	push     func(event string, data any)
 	sessions map[string]struct{}
 	caches   map[string]struct{}
+	lane     lane
 	closed   bool
 }
 
@@ -26,13 +26,11 @@ func (s *Store) NewStream(push func(event string, data any)) *Stream {
 	return &Stream{store: s, push: push, sessions: map[string]struct{}{}, caches: map[string]struct{}{}}
 }
 
-// Close ends the stream's sessions and subscriptions.
+// Close ends the stream's subscriptions, and its sessions after the requests that it has made.
 func (st *Stream) Close() {
 	s := st.store
-	var end machine.Command
 	s.update(func() {
 		st.closed = true
-		end = s.ending(streamEnded, slices.Sorted(maps.Keys(st.sessions))...)
 		for cache := range st.caches {
 			if delete(s.caches[cache], st); len(s.caches[cache]) == 0 {
 				delete(s.caches, cache)
@@ -40,9 +38,7 @@ func (st *Stream) Close() {
 		}
 		clear(st.caches)
 	})
-	if len(end.Keys) > 0 {
-		s.send(end)
-	}
+	s.endAfterWaiting(streamEnded, st.sessions)
 }
 
 func (st *Stream) tell(event string, data any) {

@@ -1,0 +1,82 @@
+package store
+
+import (
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+)
+
+// Rough times, from the benchmarks. They decide only when a request starts.
+const (
+	baseCost    = 5 * time.Microsecond
+	byteCost    = 8 * time.Nanosecond  // to store, send or reply
+	patchedCost = 30 * time.Nanosecond // for each byte that a patch reads
+	itemCost    = time.Microsecond     // for each lock, claim, session or row
+	// A value may grow by another member's write that this one has yet to apply,
+	// so only this many requests whose cost depends on one are under way at once.
+	leastPatchCost = windowSize / 32
+	leastGetCost   = windowSize / 256
+)
+
+// costOf estimates how long r keeps the machine and the replies busy. The caller holds mu.
+func (s *Store) costOf(r *request) time.Duration {
+	if r.handle == nil {
+		return 0
+	}
+	cost := baseCost + time.Duration(r.size)*byteCost
+	switch p := r.params.(type) {
+	case *writeRequest:
+		if r.op == "map/patch" {
+			cost = max(cost+time.Duration(s.valueSize(p.entryRef)+len(p.Value))*patchedCost, leastPatchCost)
+		}
+	case *entryRef:
+		cost = max(cost+time.Duration(s.valueSize(*p))*byteCost, leastGetCost)
+	case *cacheRequest:
+		// The subscribers here stand for those of the other members.
+		cost *= time.Duration(1 + len(s.caches[p.Cache]))
+	}
+	return cost + time.Duration(s.itemsOf(r))*itemCost
+}
+
+// itemsOf counts what r has to visit.
+func (s *Store) itemsOf(r *request) int {
+	switch p := r.params.(type) {
+	case *acquireRequest:
+		if p.Wait != 0 {
+			return len(p.Keys) + s.machine.SearchSize(p.Session, p.Keys)
+		}
+		return len(p.Keys)
+	case *releaseRequest:
+		return len(p.Keys)
+	case *cancelRequest:
+		return len(p.Keys)
+	case *sessionRef:
+		return s.machine.SessionSize(p.Session)
+	case *txRef:
+		return s.machine.TxSize(p.Tx)
+	case *resolveRequest:
+		return s.machine.TxSize(p.Tx)
+	case *keyRef:
+		return s.machine.LockSize(p.Key)
+	}
+	switch r.op {
+	case "lock/list", "session/adopt":
+		return s.machine.LockCount() + len(s.sessions)
+	case "tx/list":
+		return s.machine.TxCount()
+	}
+	return 0
+}
+
+// valueSize bounds a value as it will be after this member's writes under way.
+func (s *Store) valueSize(ref entryRef) int {
+	return min(s.machine.ValueSize(ref.Map, ref.Key)+s.admission.writing[ref], machine.MaxValue)
+}
+
+func (a *admission) countWrite(r *request, sign int) {
+	if p, ok := r.params.(*writeRequest); ok {
+		if a.writing[p.entryRef] += sign * len(p.Value); a.writing[p.entryRef] == 0 {
+			delete(a.writing, p.entryRef)
+		}
+	}
+}
