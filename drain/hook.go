@@ -41,6 +41,8 @@ type Hook struct {
 	// Essential actions are not skipped when the budget has run out. They run
 	// with a context that has already ended.
 	Essential bool
+	// OmitIdle leaves the hook out of a report to which it adds nothing.
+	OmitIdle bool
 }
 
 // Why an action's context ends, and what an action may return to be reported

@@ -93,6 +93,9 @@ func (l *Lifecycle) report(entries []*entry, done phase) Report {
 		} else if e.result == "" {
 			hook.Result = OK
 		}
+		if running := l.action != nil && l.action.entry == e; e.OmitIdle && !running && e.err == nil && e.finished == 0 && len(e.abandoned) == 0 {
+			continue
+		}
 		r.Hooks = append(r.Hooks, hook)
 		r.Finished += e.finished
 		r.Abandoned = append(r.Abandoned, e.abandoned...)

@@ -44,6 +44,7 @@ var sampleCheckers = map[string]func(t *testing.T, sample string){
 	},
 	"nginx": checkNginxSample,
 	"java":  nil, // the Java tests compile and run these
+	"redis": nil, // the directory's tests run these
 	"text":  nil, // output and drawings
 }
 

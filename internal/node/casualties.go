@@ -120,6 +120,12 @@ func (c *casualties) signalled() {
 	}
 }
 
+func (c *casualties) wasSignalled() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.signalledAt.IsZero()
+}
+
 // clearedAt is when the app will have outlived every suspect.
 func (c *casualties) clearedAt() (at time.Time) {
 	c.mu.Lock()

@@ -51,7 +51,9 @@ func Check(s *config.Settings, command []string) (Plan, error) {
 	}
 	unopened := &node{Config: Config{Settings: s}}
 	for _, hook := range slices.Backward(append(unopened.sharedHooks(s), unopened.stack()...)) {
-		plan.Hooks = append(plan.Hooks, hook.Name)
+		if !hook.OmitIdle {
+			plan.Hooks = append(plan.Hooks, hook.Name)
+		}
 	}
 	return plan, nil
 }

@@ -39,6 +39,7 @@ func (j *jobs) hook(log *slog.Logger) drain.Hook {
 		return func(context.Context, *drain.Step) error { j.draining.Store(draining); return nil }
 	}
 	hook := j.ledger.Hook("lock jobs", drain.InFlight)
+	hook.OmitIdle = true
 	hook.PreSuspend = inTurn(hook.PreSuspend, setDraining(true))
 	hook.Suspend = inTurn(func(context.Context, *drain.Step) error {
 		if j.fromApp.Load() && j.ledger.Len() > 0 {

@@ -82,15 +82,16 @@ func (n *node) finalReport(unwound drain.Report) Report {
 		if r.ExitCode != 0 || !requested {
 			r.Notes = append(r.Notes, fmt.Sprintf("the app exited with code %d", r.ExitCode))
 		}
-		if r.ExitCode == 0 && slices.ContainsFunc(r.Abandoned, isUnfinished) {
+		if r.ExitCode == 0 && len(r.Abandoned) > 0 && (n.casualties.wasSignalled() || slices.ContainsFunc(r.Abandoned, isOthers)) {
 			r.ExitCode = ExitAbandoned
 		}
 	}
 	return r
 }
 
-// isUnfinished is false for a session, which an app that exits 0 may have left idle.
-func isUnfinished(w drain.Work) bool { return w.Kind != "session" && w.Kind != "HTTP session" }
+// isOthers tells work that somebody waited for from what an app may give up by
+// choice, such as its own sessions and transactions.
+func isOthers(w drain.Work) bool { return w.Kind == "request" || w.Kind == "job" }
 
 // Summary says in a phrase what was saved and what was not.
 func (r *Report) Summary() string {
