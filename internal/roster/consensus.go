@@ -67,4 +67,11 @@ type Consensus interface {
 	Probe(ctx context.Context, id string) (lag uint64, err error)
 	// ProbedAt is when this member last answered a probe.
 	ProbedAt() time.Time
+
+	// Disk is the condition of this member's disk. It never waits for the disk.
+	Disk() Disk
+	// DiskChanged has a value after each change. It has one reader.
+	DiskChanged() <-chan struct{}
+	// Broken gives the reason if this member cannot go on. It has one reader.
+	Broken() <-chan error
 }

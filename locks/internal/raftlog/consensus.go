@@ -3,16 +3,12 @@ package raftlog
 import (
 	"context"
 	"fmt"
-	"net"
-	"time"
+	"slices"
 
 	"github.com/hashicorp/raft"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 )
-
-const probeChannel = "probe"
 
 // Identity implements roster.Consensus.
 func (l *Log) Identity() roster.Identity { return *l.disk.identity.Load() }
@@ -50,17 +46,18 @@ func (l *Log) RememberVersion(version int) error {
 
 // Servers implements roster.Consensus.
 func (l *Log) Servers() []roster.Server {
+	if told := l.leadersServers.Load(); told != nil {
+		return slices.Clone(*told)
+	}
+	return l.storedServers()
+}
+
+func (l *Log) storedServers() []roster.Server {
 	var servers []roster.Server
 	for _, s := range l.raft.GetConfiguration().Configuration().Servers {
 		servers = append(servers, roster.Server{ID: string(s.ID), Voter: s.Suffrage == raft.Voter})
 	}
 	return servers
-}
-
-// Leader implements roster.Consensus.
-func (l *Log) Leader() string {
-	_, id := l.raft.LeaderWithID()
-	return string(id)
 }
 
 // LeaderChanged implements roster.Consensus.
@@ -91,37 +88,5 @@ func (l *Log) Apply(ctx context.Context, change roster.Change, id string) error 
 		return err
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	}
-}
-
-// Probe implements roster.Consensus.
-func (l *Log) Probe(ctx context.Context, id string) (lag uint64, err error) {
-	own := l.raft.LastIndex()
-	conn, err := l.config.Net.Dial(ctx, id, probeChannel)
-	if err != nil {
-		return 0, err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	var theirs uint64
-	err = peer.ReadJSON(conn, &theirs)
-	return own - min(own, theirs), err
-}
-
-// ProbedAt implements roster.Consensus.
-func (l *Log) ProbedAt() time.Time {
-	if at := l.probedAt.Load(); at != nil {
-		return *at
-	}
-	return time.Time{}
-}
-
-// serveProbe stays silent while the disk fails, since this member then cannot
-// stand behind a vote.
-func (l *Log) serveProbe(conn net.Conn) {
-	defer conn.Close()
-	if !l.disk.failing.Load() {
-		l.probedAt.Store(new(time.Now()))
-		_ = peer.WriteJSON(conn, l.raft.LastIndex())
 	}
 }

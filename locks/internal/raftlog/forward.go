@@ -88,6 +88,8 @@ func (l *Log) route(leader string) error {
 }
 
 func (l *Log) setTimeout(timeout time.Duration) {
+	l.reloading.Lock()
+	defer l.reloading.Unlock()
 	config := l.raft.ReloadableConfig()
 	if config.HeartbeatTimeout != timeout {
 		config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/batch"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
@@ -29,6 +31,8 @@ const (
 	// linger is how long the last leader waits for the others to hang up, so
 	// that they learn that their own leave was committed.
 	linger = 500 * time.Millisecond
+	// stalledClose is how old a call to the disk must be for Close to leave it behind.
+	stalledClose = 3 * time.Second
 )
 
 // Config says how to open a Log.
@@ -52,6 +56,17 @@ type Log struct {
 	started  atomic.Bool
 	probedAt atomic.Pointer[time.Time]
 
+	stores    stores
+	health    *health
+	transport transport
+	trying    sync.Mutex // held by a trial of the disk
+	reloading sync.Mutex // held to change raft's timeouts
+	// What a member knows that its blocked disk keeps from raft.
+	claim          atomic.Pointer[claim]
+	leadersServers atomic.Pointer[[]roster.Server]
+	diskChanged    chan struct{}
+	broken         chan error
+
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -73,10 +88,16 @@ func Open(config Config) (*Log, error) {
 		outbox:        batch.NewOutbox(),
 		reroute:       make(chan struct{}, 1),
 		leaderChanged: make(chan struct{}, 1),
+		diskChanged:   make(chan struct{}, 1),
+		broken:        make(chan error, 1),
 	}
+	l.health = newHealth(l.timeout)
+	l.stores = stores{logs: disk, stable: disk.stable, snapshots: disk.snapshots, trial: func() error { return tryWriting(l.folder()) }}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l, nil
 }
+
+func (l *Log) folder() string { return filepath.Join(l.config.DataDir, folderName) }
 
 func raftConfig(id string, log *slog.Logger) *raft.Config {
 	config := raft.DefaultConfig()
@@ -101,10 +122,7 @@ func (l *Log) Start(replica store.Replica) error {
 		l.outbox.Settle(replica.Applied())
 		replica.Deliver()
 	})
-	logs, err := raft.NewLogCache(cachedEntries, &replacingStore{LogStore: l.disk, ctx: l.ctx})
-	if err == nil {
-		l.raft, err = raft.NewRaft(config, l.fsm, logs, l.disk.stable, l.disk.snapshots, newTransport(l, config.Logger))
-	}
+	err := l.startRaft(config)
 	if err == nil && identity.Cluster == "" && len(l.Servers()) > 0 {
 		// A founding was cut short, and nobody could join a cluster with no id.
 		identity.Cluster = randomID()
@@ -116,8 +134,7 @@ func (l *Log) Start(replica store.Replica) error {
 	l.started.Store(true)
 	l.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
 		if _, ok := o.Data.(raft.LeaderObservation); ok {
-			nudge(l.reroute)
-			nudge(l.leaderChanged)
+			l.noteLeaderChange()
 		}
 		return false
 	}))
@@ -127,7 +144,44 @@ func (l *Log) Start(replica store.Replica) error {
 	l.config.Net.Identify(identity.Cluster, identity.ID)
 	l.running.Go(l.forward)
 	l.running.Go(l.compact)
+	l.running.Go(l.watchRoom)
+	l.running.Go(l.reportDisk)
+	l.running.Go(l.copeWithDisk)
 	return nil
+}
+
+// startRaft has a goroutine to lose, since raft reads the log as it starts.
+func (l *Log) startRaft(config *raft.Config) error {
+	patient := &patientStore{
+		LogStore: l.stores.logs, stable: l.stores.stable, health: l.health, ctx: l.ctx,
+		unreadable: l.noteUnreadable, readPatience: 2 * l.timeout,
+	}
+	logs, err := raft.NewLogCache(cachedEntries, patient)
+	if err != nil {
+		return err
+	}
+	l.transport = newTransport(l, config.Logger)
+	var started *raft.Raft
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("the log in %s is damaged: %v", l.folder(), cause)
+			}
+		}()
+		started, err = raft.NewRaft(config, l.fsm, logs, patient, watchedSnapshots{l.stores.snapshots, l.health}, l.transport)
+	}()
+	select {
+	case <-done:
+		l.raft = started
+		return err
+	case unreadable := <-l.broken:
+		l.cancel()
+		<-done
+		l.raft = started
+		return unreadable
+	}
 }
 
 func nudge(signal chan struct{}) {
@@ -169,10 +223,23 @@ func (l *Log) Close() error {
 	}
 	// Raft waits for calls to silent peers, which only this ends.
 	_ = l.config.Net.Close()
-	var err error
-	if stopped != nil {
-		err = stopped.Error()
+	closed := make(chan error, 1)
+	go func() {
+		var err error
+		if stopped != nil {
+			err = stopped.Error()
+		}
+		l.running.Wait()
+		closed <- errors.Join(err, l.health.watch(0, l.disk.Close))
+	}()
+	for {
+		select {
+		case err := <-closed:
+			return err
+		case <-time.After(redialPause):
+			if l.health.diagnose().waited > stalledClose {
+				return fmt.Errorf("the disk of --data-dir %s is stalled; the kernel may keep this process until it answers", l.config.DataDir)
+			}
+		}
 	}
-	l.running.Wait()
-	return errors.Join(err, l.disk.Close())
 }

@@ -21,7 +21,8 @@ const (
 // so the configuration never changes when a member moves.
 type transport struct {
 	*raft.NetworkTransport
-	log *Log
+	log   *Log
+	inbox chan raft.RPC
 }
 
 func newTransport(l *Log, logger hclog.Logger) transport {
@@ -33,10 +34,22 @@ func newTransport(l *Log, logger hclog.Logger) transport {
 			_ = conn.Close()
 		}
 	})
-	return transport{log: l, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	t := transport{log: l, inbox: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: layer, Logger: logger, MaxPool: 3, Timeout: callTimeout, MsgpackUseNewTimeFormat: true,
 		MaxRPCsInFlight: 1, // no pipeline, whose failures AppendEntries would not see
 	})}
+	l.running.Go(t.receive)
+	return t
+}
+
+// RequestPreVote leaves an election to the others while this member's disk does
+// not work. If they have elected nobody in good time, it may do better than none.
+func (t transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+	l := t.log
+	if l.started.Load() && !l.Disk().Works() && time.Since(l.raft.LastContact()) < 6*l.timeout {
+		return errBlocked
+	}
+	return t.NetworkTransport.RequestPreVote(id, target, request, response)
 }
 
 // AppendEntries keeps trying a follower that is away, or whose disk is full. Left
@@ -65,7 +78,7 @@ func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, re
 
 func (l *Log) replicatesTo(id string, term uint64) bool {
 	return l.started.Load() && l.raft.State() == raft.Leader && l.raft.CurrentTerm() == term &&
-		slices.ContainsFunc(l.Servers(), func(s roster.Server) bool { return s.ID == id })
+		slices.ContainsFunc(l.storedServers(), func(s roster.Server) bool { return s.ID == id })
 }
 
 type streamLayer struct {

@@ -1,0 +1,214 @@
+package raftlog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+)
+
+// flushesPerElection is what a candidate and then its voters write, and a margin.
+const flushesPerElection = 10
+
+// Disk implements roster.Consensus.
+func (l *Log) Disk() roster.Disk { return l.health.diagnose().disk }
+
+// DiskChanged implements roster.Consensus.
+func (l *Log) DiskChanged() <-chan struct{} { return l.diskChanged }
+
+// Broken implements roster.Consensus.
+func (l *Log) Broken() <-chan error { return l.broken }
+
+func (l *Log) noteUnreadable(index uint64, err error) {
+	select {
+	case l.broken <- fmt.Errorf("cannot read entry %d of the log in %s: %w; see \"A member does not start\" in the runbook", index, l.folder(), err):
+	default:
+	}
+}
+
+// every calls do at intervals until the log closes.
+func (l *Log) every(interval time.Duration, do func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			do()
+		case <-l.ctx.Done():
+			return
+		}
+	}
+}
+
+// tryDisk tells whether the disk has room and takes a write.
+func (l *Log) tryDisk() bool {
+	if !l.trying.TryLock() {
+		return false
+	}
+	defer l.trying.Unlock()
+	err := l.health.watch(0, l.stores.trial)
+	l.health.warn(err)
+	return err == nil
+}
+
+// watchRoom finds a full disk before raft does, which writes over old blocks
+// for a long time. It also finds out when a failure has passed.
+func (l *Log) watchRoom() {
+	l.every(2*l.timeout, func() {
+		var suspect bool
+		_ = l.health.watch(0, func() error { suspect = looksFull(l.folder()); return nil })
+		if suspect || l.health.diagnose().err != nil {
+			l.tryDisk()
+		}
+	})
+}
+
+// reportDisk waits for nothing, so that the news is out whatever else hangs.
+func (l *Log) reportDisk() {
+	last, log := roster.DiskOK, l.config.Log.With("data-dir", l.config.DataDir)
+	l.every(l.timeout, func() {
+		d := l.health.diagnose()
+		l.allowForFlushes(d.flush)
+		if d.disk == last {
+			return
+		}
+		switch last = d.disk; d.disk {
+		case roster.DiskOK:
+			log.Info("this member's disk works again")
+		case roster.DiskSlow:
+			log.Warn("this member's disk is slow", "write", d.flush.Round(time.Millisecond))
+		case roster.DiskStalled:
+			log.Error("this member's disk is stalled")
+		default:
+			log.Error("this member's disk is "+d.disk.String(), "error", d.err)
+		}
+		nudge(l.diskChanged)
+	})
+}
+
+// allowForFlushes gives an election the time to save its votes. On slow disks
+// each would otherwise be overtaken by the next.
+func (l *Log) allowForFlushes(flush time.Duration) {
+	l.reloading.Lock()
+	defer l.reloading.Unlock()
+	config := l.raft.ReloadableConfig()
+	if needed := max(config.HeartbeatTimeout, flushesPerElection*flush); needed != config.ElectionTimeout {
+		config.ElectionTimeout = needed
+		_ = l.raft.ReloadConfig(config) // it refuses only what is below the heartbeat's
+	}
+}
+
+// copeWithDisk does what raft cannot while its main loop waits for the disk.
+func (l *Log) copeWithDisk() {
+	var next time.Time
+	l.every(l.timeout/2, func() {
+		d, leader := l.health.diagnose(), l.Leader()
+		if !d.blocked {
+			l.leadersServers.Store(nil)
+		}
+		switch {
+		case d.disk == roster.DiskOK || leader == "" || time.Now().Before(next):
+		case leader == l.Identity().ID:
+			pause := l.timeout
+			if l.yield(d) || !d.blocked {
+				pause = 4 * l.timeout // for the election, or to spare the others' disks
+			}
+			next = time.Now().Add(pause)
+		case d.blocked:
+			l.askForServers(leader)
+			next = time.Now().Add(l.timeout)
+		}
+	})
+}
+
+// askForServers learns of the changes of voters that this member cannot store.
+func (l *Log) askForServers(leader string) {
+	ctx, cancel := context.WithTimeout(l.ctx, 2*l.timeout)
+	defer cancel()
+	if a, err := l.probe(ctx, leader, &question{}); err == nil && len(a.Servers) > 0 {
+		l.leadersServers.Store(&a.Servers)
+	}
+}
+
+// yield hands the lead over if a majority of the voters have much better disks.
+// The longer a stall lasts, the slower theirs may be.
+func (l *Log) yield(d diagnosis) (tried bool) {
+	term, patience := l.raft.CurrentTerm(), max(d.waited, d.flush)/flushesPerCall
+	if d.err != nil {
+		patience = max(patience, 2*l.timeout)
+	}
+	heir := l.findHeir(term, min(patience, callTimeout))
+	d = l.health.diagnose()
+	if heir == "" || d.disk == roster.DiskOK || l.Leader() != l.Identity().ID || l.raft.CurrentTerm() != term {
+		return false
+	}
+	l.config.Log.Warn("giving up the lead, since this member's disk is " + d.disk.String())
+	var err error
+	if d.blocked {
+		err = l.callElection(heir)
+	} else {
+		ctx, cancel := context.WithTimeout(l.ctx, 4*l.timeout)
+		defer cancel()
+		err = l.Apply(ctx, roster.HandOver, heir)
+	}
+	if err != nil {
+		l.config.Log.Debug("cannot give up the lead now", "error", err)
+	}
+	return true
+}
+
+// callElection is the last step of raft's hand-over, which needs no main loop.
+// It is always safe: the heir must win the votes like any candidate.
+func (l *Log) callElection(heir string) error {
+	id := []byte(l.Identity().ID)
+	request := &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: id, Addr: id}}
+	return l.transport.TimeoutNow(raft.ServerID(heir), raft.ServerAddress(heir), request, &raft.TimeoutNowResponse{})
+}
+
+// findHeir has the other voters try their disks, which may be idle only because
+// the leader's is stalled. If those that pass within patience are a majority, it
+// returns the one with the longest log, for whom they would all vote.
+func (l *Log) findHeir(term uint64, patience time.Duration) (heir string) {
+	voters := slices.DeleteFunc(l.storedServers(), func(s roster.Server) bool { return !s.Voter })
+	needed := len(voters)/2 + 1
+	others := slices.DeleteFunc(voters, func(s roster.Server) bool { return s.ID == l.Identity().ID })
+	if len(others) < needed {
+		return ""
+	}
+	// The way there and back gets time of its own.
+	ctx, cancel := context.WithTimeout(l.ctx, patience+2*l.timeout)
+	defer cancel()
+	type result struct {
+		answer
+		id  string
+		fit bool
+	}
+	results := make(chan result, len(others))
+	for _, s := range others {
+		go func() {
+			a, err := l.probe(ctx, s.ID, &question{Trial: true})
+			results <- result{a, s.ID, err == nil && !a.Unfit && a.Took <= patience}
+		}()
+	}
+	var longest uint64
+	for range others {
+		r := <-results
+		if r.Term > term {
+			return "" // there has been an election already
+		}
+		if !r.fit {
+			continue
+		}
+		if r.Index >= longest {
+			heir, longest = r.id, r.Index
+		}
+		if needed--; needed == 0 {
+			return heir
+		}
+	}
+	return ""
+}

@@ -1,0 +1,301 @@
+package raftlog
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/logtest"
+)
+
+// A faultyDisk asks its fault before each call. The kinds of call are "log",
+// "read", "stable", "snapshot" and "trial".
+type faultyDisk struct {
+	raft.LogStore
+	raft.StableStore
+	raft.SnapshotStore
+	fault atomic.Pointer[fault]
+}
+
+type fault func(kind string) error
+
+func (d *faultyDisk) set(f fault) { d.fault.Store(&f) }
+
+func (d *faultyDisk) mend() { d.fault.Store(nil) }
+
+func (d *faultyDisk) call(kind string, do func() error) error {
+	if f := d.fault.Load(); f != nil {
+		if err := (*f)(kind); err != nil {
+			return err
+		}
+	}
+	return do()
+}
+
+// only is a fault of some kinds of call.
+func only(kinds string, f fault) fault {
+	return func(kind string) error {
+		if strings.Contains(kinds, kind) {
+			return f(kind)
+		}
+		return nil
+	}
+}
+
+const writes = "log stable snapshot trial"
+
+func failing(err error) fault { return func(string) error { return err } }
+
+func slow(delay time.Duration) fault {
+	return only(writes, func(string) error { time.Sleep(delay); return nil })
+}
+
+// stalled lasts until the disk is mended.
+func (d *faultyDisk) stalled(string) error {
+	for d.fault.Load() != nil {
+		time.Sleep(5 * time.Millisecond)
+	}
+	return nil
+}
+
+func (d *faultyDisk) StoreLogs(entries []*raft.Log) error {
+	return d.call("log", func() error { return d.LogStore.StoreLogs(entries) })
+}
+
+func (d *faultyDisk) GetLog(index uint64, into *raft.Log) error {
+	return d.call("read", func() error { return d.LogStore.GetLog(index, into) })
+}
+
+func (d *faultyDisk) Set(key, value []byte) error {
+	return d.call("stable", func() error { return d.StableStore.Set(key, value) })
+}
+
+func (d *faultyDisk) SetUint64(key []byte, value uint64) error {
+	return d.call("stable", func() error { return d.StableStore.SetUint64(key, value) })
+}
+
+func (d *faultyDisk) Create(v raft.SnapshotVersion, index, term uint64, c raft.Configuration, at uint64, t raft.Transport) (sink raft.SnapshotSink, err error) {
+	err = d.call("snapshot", func() error { sink, err = d.SnapshotStore.Create(v, index, term, c, at, t); return err })
+	return sink, err
+}
+
+func makeFaulty(l *Log) *faultyDisk {
+	real := l.stores
+	d := &faultyDisk{LogStore: real.logs, StableStore: real.stable, SnapshotStore: real.snapshots}
+	l.stores = stores{logs: d, stable: d, snapshots: d, trial: func() error { return d.call("trial", real.trial) }}
+	return d
+}
+
+// A faultyRig is led by its first member. Its leases outlast the test, and its
+// timeouts a busy machine's pauses.
+type faultyRig struct {
+	*rig
+	disks map[string]*faultyDisk
+}
+
+func newFaultyRig(t *testing.T, names ...string) faultyRig {
+	t.Parallel()
+	r := faultyRig{newRig(t), map[string]*faultyDisk{}}
+	for _, name := range names {
+		log := r.open(name, func() {})
+		l, terms := r.logs[name], logtest.Terms(name)
+		l.timeout, terms.Lease = 300*time.Millisecond, time.Minute
+		l.health = newHealth(l.timeout)
+		r.disks[name] = makeFaulty(l)
+		r.members[name] = logtest.Join(t, log, terms)
+		t.Cleanup(r.disks[name].mend)
+	}
+	r.apply(roster.HandOver, names[0])
+	return r
+}
+
+func (r faultyRig) awaitDisk(name string, want roster.Disk) {
+	r.Helper()
+	r.until("the disk of "+name+" to be "+want.String(), func() bool { return r.logs[name].Disk() == want })
+}
+
+func (r faultyRig) awaitStored(name, like string) {
+	r.Helper()
+	index := r.logs[like].raft.LastIndex()
+	r.until(name+" to catch up", func() bool { return r.logs[name].raft.LastIndex() >= index })
+}
+
+func (r faultyRig) leads(name string) bool {
+	return r.logs[name].Leader() == r.logs[name].Identity().ID
+}
+
+func TestALeaderWithABadDiskIsReplacedInOneElection(t *testing.T) {
+	t.Parallel()
+	for want, f := range map[roster.Disk]func(*faultyDisk) fault{
+		roster.DiskStalled: func(d *faultyDisk) fault { return d.stalled },
+		roster.DiskFull:    func(*faultyDisk) fault { return only("log trial", failing(syscall.ENOSPC)) },
+		roster.DiskFailing: func(*faultyDisk) fault { return only(writes, failing(syscall.EIO)) },
+		roster.DiskSlow:    func(*faultyDisk) fault { return slow(400 * time.Millisecond) },
+	} {
+		t.Run(want.String(), func(t *testing.T) {
+			r := newFaultyRig(t, "a", "b", "c")
+			term := r.logs["a"].raft.CurrentTerm()
+			r.disks["a"].set(f(r.disks["a"]))
+			n := 0
+			r.until("another leader", func() bool {
+				n++
+				put(r.members["b"], "k", n).OK()
+				return r.leads("b") || r.leads("c")
+			})
+			r.awaitDisk("a", want)
+			// It needs no disk to go on as a member.
+			put(r.members["a"], "k", n+1).OK()
+			wantValue(t, r.members["a"], "k", n+1, n+1)
+
+			r.disks["a"].mend()
+			r.until("a's disk to work", func() bool { put(r.members["c"], "other", 0).OK(); return r.logs["a"].Disk() == roster.DiskOK })
+			r.awaitStored("a", "b")
+			logtest.Equal(t, r.logs["a"].raft.CurrentTerm(), term+1)
+		})
+	}
+}
+
+func TestALeaderWhoseSnapshotStallsIsReplaced(t *testing.T) {
+	r := newFaultyRig(t, "a", "b", "c")
+	r.disks["a"].set(only("snapshot", r.disks["a"].stalled))
+	r.logs["a"].raft.Snapshot()
+	r.awaitDisk("a", roster.DiskStalled)
+	r.until("another leader", func() bool { return r.leads("b") || r.leads("c") })
+	put(r.members["b"], "k", 1).OK()
+}
+
+func TestALeaderStaysIfNobodyWouldDoBetter(t *testing.T) {
+	t.Parallel()
+	for _, names := range [][]string{{"a"}, {"a", "b", "c"}} {
+		t.Run(strings.Join(names, ""), func(t *testing.T) {
+			r := newFaultyRig(t, names...)
+			term := r.logs["a"].raft.CurrentTerm()
+			// Long enough to count as a stall, until it proves to be the rule.
+			for _, d := range r.disks {
+				d.set(slow(900 * time.Millisecond))
+			}
+			for n := range 4 {
+				put(r.members["a"], "k", n).OK()
+			}
+			r.awaitDisk("a", roster.DiskSlow)
+			for _, l := range r.logs {
+				logtest.Equal(t, l.raft.CurrentTerm(), term)
+			}
+		})
+	}
+}
+
+func TestSlowDisksFinishAnElection(t *testing.T) {
+	r := newFaultyRig(t, "a", "b", "c")
+	for _, d := range r.disks {
+		d.set(slow(250 * time.Millisecond))
+	}
+	r.check(r.logs["a"].raft.Shutdown().Error())
+	put(r.members["b"], "k", 1).OK()
+}
+
+func TestAnUnsavedTermIsNotActedOn(t *testing.T) {
+	t.Parallel()
+	for _, want := range []roster.Disk{roster.DiskFull, roster.DiskStalled} {
+		t.Run(want.String(), func(t *testing.T) {
+			r := newFaultyRig(t, "a", "b", "c")
+			c, f := r.logs["c"], failing(syscall.ENOSPC)
+			if want == roster.DiskStalled {
+				f = r.disks["c"].stalled
+			}
+			term := c.raft.CurrentTerm()
+			r.disks["c"].set(only("stable", f))
+			r.apply(roster.HandOver, "b")
+			r.awaitDisk("c", want)
+			put(r.members["c"], "k", 1).OK()
+			logtest.Equal(t, c.raft.CurrentTerm(), term)
+			if _, err := r.logs["b"].Probe(t.Context(), c.Identity().ID); err == nil {
+				t.Error("it answers a probe")
+			}
+
+			r.apply(roster.Demote, "c")
+			r.until("c to hear that it has no vote", func() bool { return c.Servers()[2] == roster.Server{ID: c.Identity().ID} })
+			// Closing waits for neither disk.
+			if err := r.members["c"].Close(); (err != nil) != (want == roster.DiskStalled) {
+				t.Errorf("closing: %v", err)
+			}
+		})
+	}
+}
+
+func TestAVoteThatIsCutShortIsNoVoteInItsTerm(t *testing.T) {
+	closing, cancel := context.WithCancel(t.Context())
+	cancel()
+	for survivingWrites := range 3 {
+		saved := raft.NewInmemStore()
+		disk, left := &faultyDisk{StableStore: saved}, survivingWrites
+		s := &patientStore{stable: disk, health: newHealth(time.Second), ctx: closing}
+		vote := func(term uint64, candidate string) error {
+			return errors.Join(s.SetUint64([]byte(voteTermKey), term), s.Set([]byte(voteKey), []byte(candidate)))
+		}
+		logtest.Equal(t, vote(1, "old"), nil)
+		disk.set(func(string) error {
+			if left--; left < 0 {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		err := vote(2, "new")
+		term, _ := saved.GetUint64([]byte(voteTermKey))
+		candidate, _ := saved.Get([]byte(voteKey))
+		if (term == 2) != (err == nil) || term == 2 && string(candidate) != "new" {
+			t.Errorf("after %d writes: a vote for %s in term %d, and %v", survivingWrites, candidate, term, err)
+		}
+	}
+}
+
+func TestAnUnreadableEntryIsAnErrorAndNoPanic(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "a")
+	r.stop("a")
+	for _, cause := range []error{syscall.EIO, raft.ErrLogNotFound} {
+		log := r.open("a", func() {})
+		reads := 0
+		// The first read is of the last entry, where raft returns the error.
+		makeFaulty(r.logs["a"]).set(only("read", func(string) error {
+			if reads++; reads == 1 {
+				return nil
+			}
+			return cause
+		}))
+		if _, err := logtest.Open(t, "a", log); err == nil || !strings.Contains(err.Error(), cause.Error()) || !strings.Contains(err.Error(), r.dirs["a"]) {
+			t.Errorf("starting with %q: %v", cause, err)
+		}
+	}
+}
+
+func TestAnEntryThatBecomesUnreadableEndsTheMember(t *testing.T) {
+	r := newFaultyRig(t, "a")
+	for n := range cachedEntries + 1 {
+		put(r.members["a"], "k", n).OK()
+	}
+	r.disks["a"].set(only("read", failing(syscall.EIO)))
+	log := r.open("b", func() {})
+	t.Cleanup(func() { _ = log.Close() })
+	r.check(r.logs["b"].Adopt(r.id))
+	requests := newTransport(r.logs["b"], raftLogger(quiet)).Consumer()
+	r.apply(roster.Add, "b")
+	for deadline := time.After(30 * time.Second); ; {
+		select {
+		case rpc := <-requests: // as an empty follower, which needs the first entry
+			rpc.Respond(&raft.AppendEntriesResponse{NoRetryBackoff: true}, nil)
+		case err := <-r.logs["a"].Broken():
+			logtest.Equal(t, errors.Is(err, syscall.EIO), true)
+			return
+		case <-deadline:
+			t.Fatal("the member goes on")
+		}
+	}
+}
