@@ -14,13 +14,16 @@ var buildRelease = sync.OnceValues(func() (string, error) { return testrelease.B
 
 // runsRelease makes the member's next runs those of the release's own binary.
 func (m *member) runsRelease() *member {
-	t := m.cluster.t
+	m.program = releaseBinary(m.cluster.t)
+	return m
+}
+
+func releaseBinary(t *testing.T) string {
 	t.Helper()
 	if exec.Command("git", "cat-file", "-e", testrelease.Commit).Run() != nil {
 		missing(t, "a clone with the release in its history")
 	}
-	m.program = ok(buildRelease())(t)
-	return m
+	return ok(buildRelease())(t)
 }
 
 func (m *member) clusterVersion() int {

@@ -5,15 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
-	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
@@ -32,16 +31,28 @@ var (
 	errForeign = errors.New("another supervisor has stored data there since this one started: restart to load it")
 )
 
-func corrupt(file string, cause any) error {
-	return fmt.Errorf("%s is corrupt, and was left as it is: %v", file, cause)
+func corrupt(file string, cause error) error {
+	return fmt.Errorf("%s is corrupt, and was left as it is: %w. Restore it from a backup, "+
+		"or move it away to start without its maps and in-doubt transactions", file, cause)
 }
 
 // A folder is the data folder. It is made, locked and opened on first need.
+// Calls of its methods do not overlap.
 type folder struct {
 	path     string
 	optional bool
-	lock     *flock.Flock
-	db       *bolt.DB
+	logger   *slog.Logger
+	flush    func(*os.File) error
+
+	lock      *flock.Flock
+	readOnly  error      // why the file could not be opened for writing
+	compactor *compactor // runs once the file is of the present format and can be written
+
+	mu       sync.Mutex // shared with the compactor
+	data     *dataFile
+	contents contents
+	changed  map[key]struct{} // since a draft was begun, while there is one
+	cramped  bool             // the file failed to grow, and has not been compacted since
 }
 
 func (f *folder) file() string { return filepath.Join(f.path, fileName) }
@@ -61,14 +72,14 @@ func (f *folder) load() (machine.Stored, error) {
 	if err := f.claim(); err != nil {
 		return machine.Stored{}, err
 	}
-	if _, err := os.Stat(f.file()); absent(err) {
-		return machine.Stored{}, nil
+	if err := f.open(); err != nil || f.data == nil {
+		return machine.Stored{}, err
 	}
-	stored, err := f.open(false)
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
-		return f.open(true)
+	stored, err := f.contents.stored(f.data.header.Counters)
+	if err != nil {
+		return stored, corrupt(f.file(), err)
 	}
-	return stored, err
+	return stored, nil
 }
 
 // claim locks the folder itself, which takes no file and no right to write.
@@ -94,75 +105,103 @@ func (f *folder) patience() time.Duration {
 	return lockWait
 }
 
-// open opens the existing file and reads all of it.
-func (f *folder) open(readOnly bool) (stored machine.Stored, err error) {
-	// bbolt would take an empty file for a new one.
-	if info, err := os.Stat(f.file()); err == nil && info.Size() == 0 {
-		return stored, corrupt(f.file(), "it is empty")
+// open reads all of the file, if there is one.
+func (f *folder) open() error {
+	data, err := f.openLocked(f.file(), os.O_RDWR)
+	var readOnly error
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		readOnly = err
+		data, err = f.openLocked(f.file(), os.O_RDONLY)
 	}
-	var file *os.File
-	options := &bolt.Options{Timeout: f.patience(), ReadOnly: readOnly}
-	options.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-		file, err = os.OpenFile(name, flag, mode)
-		return file, err
-	}
-	var db *bolt.DB
-	err = guarded(func() (err error) {
-		if db, err = bolt.Open(f.file(), 0o600, options); err != nil {
-			return err
-		}
-		return db.View(func(tx *bolt.Tx) error { return readAll(tx, &stored) })
-	})
-	if err == nil {
-		f.db = db
-		return stored, nil
-	}
-	if db != nil {
-		_ = db.Close() // nothing was written
-	} else if file != nil {
-		// After a panic, bbolt's mapping would keep the file locked.
-		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
-		_ = file.Close()
-	}
-	return machine.Stored{}, f.explain(err)
-}
-
-func (f *folder) explain(err error) error {
-	var system syscall.Errno
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return errBusy
-	case errors.Is(err, errNewer):
-		return fmt.Errorf("%s %w", f.file(), err)
-	case errors.As(err, &system):
+	if absent(err) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	return corrupt(f.file(), err)
-}
-
-// guarded makes errors of the panics and memory faults by which bbolt meets a damaged file.
-func guarded(use func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("damaged page: %v", cause)
+	var found contents
+	if err := data.read(found.apply); err != nil {
+		_ = data.Close() // nothing was written
+		if errors.Is(err, errNewer) {
+			return fmt.Errorf("%s %w. Run that version, or restore the file from a backup", f.file(), err)
 		}
-	}()
-	return use()
+		return corrupt(f.file(), err)
+	}
+	// The last run may have been killed before its last flush, and what is served must not be undone.
+	_ = f.flush(data.File) // a disk that fails now is still read
+	data.unsureName = true
+	f.data, f.contents, f.readOnly = data, found, readOnly
+	return nil
 }
 
-// update makes a change and syncs it, or changes nothing.
-func (f *folder) update(change func(*bolt.Tx) error) error {
-	if f.db == nil {
-		if err := f.establish(); err != nil {
+// store writes u and flushes it, or changes nothing.
+func (f *folder) store(u update) error {
+	if err := f.establish(); err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	defer f.wakeCompactor()
+	if err := f.makeRoom(u.records); err != nil {
+		return err
+	}
+	h := f.data.header
+	h.Counters = h.Counters.raised(u.counters)
+	if err := f.data.store(h, u.records); err != nil {
+		return err
+	}
+	for _, r := range u.records {
+		f.contents.apply(r)
+		if f.changed != nil {
+			f.changed[r.key] = struct{}{}
+		}
+	}
+	return nil
+}
+
+// makeRoom lets nothing be stored unless there is also room to delete it and all
+// else. So a deletion, and the end of a transaction, never need the file to grow.
+func (f *folder) makeRoom(records []record) error {
+	var room, reserve int64
+	for _, r := range records {
+		if room += r.size(); !r.deletion() {
+			room += r.deletionSize()
+			reserve = f.contents.deletions + spareRoom
+		}
+	}
+	err := f.data.grow(f.data.header.End + room + reserve)
+	if err != nil {
+		if f.cramped = true; f.compactInPlace() {
+			err = f.data.grow(f.data.header.End + room + reserve)
+		}
+	}
+	return err
+}
+
+// establish sees to it that there is a file of the present format to write to.
+func (f *folder) establish() error {
+	if f.compactor != nil {
+		return nil
+	}
+	if f.data == nil {
+		if err := f.openLate(); err != nil {
 			return err
 		}
 	}
-	return guarded(func() error { return f.db.Update(change) })
+	if f.readOnly != nil {
+		return f.readOnly
+	}
+	if f.data == nil || f.data.header.Format != fileFormat {
+		if err := f.rewrite(context.Background()); err != nil {
+			return err
+		}
+		_ = syncDir(filepath.Dir(filepath.Clean(f.path))) // it need not be readable
+	}
+	f.startCompactor()
+	return nil
 }
 
-// establish opens a folder that had no data when this run started.
-func (f *folder) establish() error {
+// openLate opens a folder that had no data when this run started.
+func (f *folder) openLate() error {
 	if f.path == "" {
 		return errors.New("no folder is set")
 	}
@@ -172,53 +211,26 @@ func (f *folder) establish() error {
 	if err := f.claim(); err != nil {
 		return err
 	}
-	if _, err := os.Stat(f.file()); absent(err) {
-		if err := f.create(); err != nil {
-			return err
-		}
-	}
-	stored, err := f.open(false)
-	if err == nil && (len(stored.Txs) > 0 || len(stored.Entries) > 0 || stored.VersionFloor > 0) {
+	err := f.open()
+	if f.data != nil && (len(f.contents.values) > 0 || f.data.header.Counters.VersionFloor > 0) {
 		return errors.Join(errForeign, f.close())
 	}
 	return err
 }
 
-// create puts a whole file in place or none, so that a crash or a full disk
-// leaves nothing that the next start would refuse.
-func (f *folder) create() error {
-	draft := f.file() + ".new"
-	_ = os.Remove(draft) // an earlier attempt's
-	defer func() { _ = os.Remove(draft) }()
-	db, err := bolt.Open(draft, 0o600, &bolt.Options{Timeout: f.patience()})
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(db.Update(format), db.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(draft, f.file()); err != nil {
-		return err
-	}
-	_ = syncDir(filepath.Dir(filepath.Clean(f.path))) // it need not be readable
-	return syncDir(f.path)
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
-
 func (f *folder) close() (err error) {
-	if f.db != nil {
-		err = f.db.Close()
+	if f.compactor != nil {
+		f.compactor.stop()
+	}
+	if f.data != nil {
+		if f.data.unsureHeader {
+			err = f.data.settle()
+		}
+		err = errors.Join(err, f.data.Close())
 	}
 	if f.lock != nil {
 		err = errors.Join(err, f.lock.Close())
 	}
-	f.db, f.lock = nil, nil
+	f.compactor, f.data, f.lock, f.contents, f.readOnly = nil, nil, nil, contents{}, nil
 	return err
 }

@@ -1,128 +1,248 @@
 package locallog
 
 import (
+	"bufio"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
+	"slices"
 	"strconv"
+	"strings"
 
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
 
-// fileFormat is the version of the layout that docs/locks.md describes.
-const fileFormat = 1
-
-var (
-	metaBucket = []byte("meta")
-	txBucket   = []byte("transactions")
-	mapBucket  = []byte("maps")
-
-	formatKey = []byte("format")
-	tokenKey  = []byte("token")
-	floorKey  = []byte("version-floor")
-
-	errNewer = errors.New("was written by a newer fwdsupervisor")
+// The layout that docs/locks.md describes: a preamble, a header, records, zeros.
+const (
+	fileFormat = 2
+	headerAt   = 32 << 10
+	recordsAt  = 36 << 10
 )
 
-// storedEntry keeps the value as a string, so that it comes back byte for byte.
-type storedEntry struct {
-	Map     string `json:"map"`
-	Key     string `json:"key"`
-	Value   string `json:"value"`
-	Version uint64 `json:"version"`
+var (
+	// No text has these bytes, so no key or value of format 1 can pass for a header.
+	magic      = [8]byte{0xff, 0xfe, 'f', 'w', 'd', 's', 'u', 'p'}
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+	errNoHeader = errors.New("its header is missing")
+	errNewer    = errors.New("was written by a newer fwdsupervisor")
+)
+
+func newer(format int) error {
+	return fmt.Errorf("%w: it has format %d, and this one reads up to format %d", errNewer, format, fileFormat)
 }
 
-func format(tx *bolt.Tx) error {
-	for _, name := range [][]byte{metaBucket, txBucket, mapBucket} {
-		if _, err := tx.CreateBucket(name); err != nil {
-			return err
-		}
-	}
-	meta := tx.Bucket(metaBucket)
-	return errors.Join(meta.Put(formatKey, []byte(strconv.Itoa(fileFormat))), put(meta, tokenKey, 0), put(meta, floorKey, 0))
-}
-
-// checksum is there because bbolt checks only its own two header pages.
-func checksum(key, body []byte) uint32 {
-	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, body)
-}
-
-func put(bucket *bolt.Bucket, key []byte, value any) error {
-	body, err := json.Marshal(value)
+// writePreamble makes a bbolt file that states only the format. Versions that
+// kept their data in bbolt read that far, and refuse the file as a newer one's.
+func writePreamble(path string) error {
+	db, err := bolt.Open(path, 0o600, &bolt.Options{PageSize: 4096, NoSync: true, NoGrowSync: true})
 	if err != nil {
 		return err
 	}
-	return bucket.Put(key, binary.BigEndian.AppendUint32(body, checksum(key, body)))
-}
-
-func unseal(key, sealed []byte, into any) error {
-	end := len(sealed) - crc32.Size
-	if end < 0 || binary.BigEndian.Uint32(sealed[end:]) != checksum(key, sealed[:end]) {
-		return fmt.Errorf("record %.80q is missing or fails its checksum", key)
-	}
-	return json.Unmarshal(sealed[:end], into)
-}
-
-// raise stores a counter, unless it is already higher.
-func raise(tx *bolt.Tx, key []byte, to uint64) error {
-	meta := tx.Bucket(metaBucket)
-	var old uint64
-	if err := unseal(key, meta.Get(key), &old); err != nil {
-		return err
-	}
-	return put(meta, key, max(old, to))
-}
-
-func reserve(token uint64) func(*bolt.Tx) error {
-	return func(tx *bolt.Tx) error { return raise(tx, tokenKey, token) }
-}
-
-func record(change *machine.Change) func(*bolt.Tx) error {
-	return func(tx *bolt.Tx) error {
-		switch e := change.Entry; {
-		case e == nil && change.Delete:
-			return tx.Bucket(txBucket).Delete([]byte(change.Tx.ID))
-		case e == nil:
-			return put(tx.Bucket(txBucket), []byte(change.Tx.ID), change.Tx)
-		case change.Delete:
-			return errors.Join(tx.Bucket(mapBucket).Delete(entryKey(e)), raise(tx, floorKey, e.Version))
-		default:
-			return put(tx.Bucket(mapBucket), entryKey(e), storedEntry(*e))
+	return errors.Join(db.Update(func(tx *bolt.Tx) error {
+		meta, err := tx.CreateBucket([]byte("meta"))
+		if err != nil {
+			return err
 		}
-	}
+		return meta.Put([]byte("format"), []byte(strconv.Itoa(fileFormat)))
+	}), db.Close())
 }
 
-func entryKey(e *machine.Entry) []byte { return fmt.Appendf(nil, "%d:%s%s", len(e.Map), e.Map, e.Key) }
-
-func readAll(tx *bolt.Tx, into *machine.Stored) error {
-	meta, txs, entries := tx.Bucket(metaBucket), tx.Bucket(txBucket), tx.Bucket(mapBucket)
-	if meta == nil {
-		return errors.New("it states no format")
-	}
-	found, _ := strconv.Atoi(string(meta.Get(formatKey)))
-	if found > fileFormat {
-		return fmt.Errorf("%w: it has format %d, and this one reads format %d", errNewer, found, fileFormat)
-	}
-	if found != fileFormat || txs == nil || entries == nil {
-		return errors.New("its format or a bucket is missing")
-	}
-	return errors.Join(
-		unseal(tokenKey, meta.Get(tokenKey), &into.Token),
-		unseal(floorKey, meta.Get(floorKey), &into.VersionFloor),
-		readEach(txs, func(t machine.TxRecord) { into.Txs = append(into.Txs, t) }),
-		readEach(entries, func(e storedEntry) { into.Entries = append(into.Entries, machine.Entry(e)) }),
-	)
+// A header says which records count. It lies within one sector, so a crash does
+// not tear it, and it is written only once those records are on disk. So whatever
+// follows End was never acknowledged, and any fault before End is damage.
+type header struct {
+	Magic      [8]byte
+	Format     uint32
+	Sum        uint32 // the last record's
+	Start, End int64
+	Counters   counters
 }
 
-func readEach[T any](bucket *bolt.Bucket, add func(T)) error {
-	return bucket.ForEach(func(key, sealed []byte) error {
-		var item T
-		err := unseal(key, sealed, &item)
-		add(item)
-		return err
-	})
+// counters only rise.
+type counters struct {
+	Token        uint64 // the highest reserved
+	VersionFloor uint64 // the highest deleted
+}
+
+func (c counters) raised(to counters) counters {
+	return counters{max(c.Token, to.Token), max(c.VersionFloor, to.VersionFloor)}
+}
+
+// emptyAt is h without records, and with the next one at offset.
+func (h header) emptyAt(offset int64) header {
+	return header{magic, fileFormat, 0, offset, offset, h.Counters}
+}
+
+func (h header) encode() []byte {
+	data, _ := binary.Append(nil, binary.BigEndian, h) // its size is fixed
+	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+}
+
+func readHeader(file io.ReaderAt) (h header, err error) {
+	data := h.encode()
+	if _, err := file.ReadAt(data, headerAt); errors.Is(err, io.EOF) {
+		return h, errNoHeader
+	} else if err != nil {
+		return h, err
+	}
+	_, _ = binary.Decode(data, binary.BigEndian, &h)
+	switch {
+	case h.Magic != magic:
+		return header{}, errNoHeader
+	case !slices.Equal(data, h.encode()):
+		return h, errors.New("its header fails its checksum")
+	case h.Format > fileFormat:
+		return h, newer(int(h.Format))
+	}
+	return h, nil
+}
+
+const (
+	kindEntry = 'm'
+	kindTx    = 't'
+)
+
+// A key names a map's entry or a transaction.
+type key struct {
+	kind          byte
+	mapName, name string
+}
+
+// A value is JSON. The zero value says that the key was deleted.
+type value struct {
+	json    string
+	version uint64
+}
+
+type record struct {
+	key
+	value
+}
+
+// A record begins with its kind, its version and the lengths of its three strings.
+const recordHead = 1 + 8 + 4 + 4 + 8
+
+func (k key) deletionSize() int64 {
+	return int64(recordHead + len(k.mapName) + len(k.name) + crc32.Size)
+}
+
+func (r record) size() int64    { return r.deletionSize() + int64(len(r.json)) }
+func (r record) deletion() bool { return r.json == "" }
+
+// appendTo continues the checksum of the record before, so that none can be
+// moved, repeated or left out.
+func (r record) appendTo(data []byte, before uint32) (_ []byte, sum uint32) {
+	from := len(data)
+	data = binary.BigEndian.AppendUint64(append(data, r.kind), r.version)
+	data = binary.BigEndian.AppendUint32(data, uint32(len(r.mapName)))
+	data = binary.BigEndian.AppendUint32(data, uint32(len(r.name)))
+	data = binary.BigEndian.AppendUint64(data, uint64(len(r.json)))
+	data = append(append(append(data, r.mapName...), r.name...), r.json...)
+	sum = crc32.Update(before, castagnoli, data[from:])
+	return binary.BigEndian.AppendUint32(data, sum), sum
+}
+
+func readRecords(file io.ReaderAt, h header, each func(record)) error {
+	in := bufio.NewReaderSize(io.NewSectionReader(file, h.Start, h.End-h.Start), 64<<10)
+	var head [recordHead]byte
+	var body []byte
+	var sum uint32
+	for at := h.Start; at < h.End; at += int64(len(head) + len(body)) {
+		if _, err := io.ReadFull(in, head[:]); err != nil {
+			return err
+		}
+		left, size := uint64(h.End-at), binary.BigEndian.Uint64(head[17:])
+		nameAt := uint64(binary.BigEndian.Uint32(head[9:]))
+		jsonAt := nameAt + uint64(binary.BigEndian.Uint32(head[13:]))
+		sumAt := jsonAt + size
+		if size > left || recordHead+sumAt+crc32.Size > left {
+			return fmt.Errorf("the record at byte %d has a wrong length", at)
+		}
+		body = slices.Grow(body[:0], int(sumAt+crc32.Size))[:sumAt+crc32.Size]
+		if _, err := io.ReadFull(in, body); err != nil {
+			return err
+		}
+		sum = crc32.Update(crc32.Update(sum, castagnoli, head[:]), castagnoli, body[:sumAt])
+		if sum != binary.BigEndian.Uint32(body[sumAt:]) {
+			return fmt.Errorf("the record at byte %d fails its checksum", at)
+		}
+		each(record{
+			key{head[0], string(body[:nameAt]), string(body[nameAt:jsonAt])},
+			value{string(body[jsonAt:sumAt]), binary.BigEndian.Uint64(head[1:])},
+		})
+	}
+	if sum != h.Sum {
+		return errors.New("its records are not those that its header names")
+	}
+	return nil
+}
+
+// An update is what one write stores.
+type update struct {
+	records  []record
+	counters counters
+}
+
+func (u *update) add(change *machine.Change) {
+	var r record
+	switch e := change.Entry; {
+	case e != nil && change.Delete:
+		r.key = key{kindEntry, e.Map, e.Key}
+		u.counters.VersionFloor = max(u.counters.VersionFloor, e.Version)
+	case e != nil:
+		r = record{key{kindEntry, e.Map, e.Key}, value{e.Value, e.Version}}
+	case change.Delete:
+		r.key = key{kind: kindTx, name: change.Tx.ID}
+	default:
+		text, _ := json.Marshal(change.Tx) // strings, numbers and valid modes
+		r = record{key{kind: kindTx, name: change.Tx.ID}, value{json: string(text)}}
+	}
+	u.records = append(u.records, r)
+}
+
+// contents is the sum of a file's records. It shares its strings with the machine.
+type contents struct {
+	values    map[key]value
+	size      int64 // of one record for each value
+	deletions int64 // the size of the records that would delete them all
+}
+
+func (c *contents) apply(r record) {
+	if old, found := c.values[r.key]; found {
+		c.size -= record{r.key, old}.size()
+		c.deletions -= r.deletionSize()
+	}
+	if r.deletion() {
+		delete(c.values, r.key)
+		return
+	}
+	if c.values == nil {
+		c.values = map[key]value{}
+	}
+	c.values[r.key] = r.value
+	c.size += r.size()
+	c.deletions += r.deletionSize()
+}
+
+func (c *contents) stored(counted counters) (machine.Stored, error) {
+	stored := machine.Stored{Token: counted.Token, VersionFloor: counted.VersionFloor}
+	for k, v := range c.values {
+		if k.kind == kindEntry {
+			stored.Entries = append(stored.Entries, machine.Entry{Map: k.mapName, Key: k.name, Value: v.json, Version: v.version})
+			continue
+		}
+		var tx machine.TxRecord
+		if err := json.Unmarshal([]byte(v.json), &tx); err != nil {
+			return stored, err
+		}
+		stored.Txs = append(stored.Txs, tx)
+	}
+	slices.SortFunc(stored.Txs, func(a, b machine.TxRecord) int { return strings.Compare(a.ID, b.ID) })
+	return stored, nil
 }

@@ -1,6 +1,7 @@
 // Package locallog is the log of a single server. It keeps no commands. It
 // applies each at once, unless the command changes durable state: then that
-// change is first written to the data folder.
+// change is first written to the data folder, along with those of the commands
+// that wait behind it.
 package locallog
 
 import (
@@ -15,8 +16,13 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
 )
 
-// tokenBlock is how many tokens one write reserves.
-const tokenBlock = 1 << 26
+const (
+	// tokenBlock is how many tokens one write reserves.
+	tokenBlock = 1 << 26
+	// A batch ends at this many commands, or bytes of values.
+	batchLength = 4096
+	batchSize   = 2 << 20
+)
 
 // Log implements store.Log.
 type Log struct {
@@ -24,6 +30,8 @@ type Log struct {
 	logger  *slog.Logger
 	replica store.Replica
 	unread  error // set by Start
+	// Only this log changes the machine, so it reads it without the store's lock.
+	machine *machine.Machine
 
 	// These belong to the writer while there is one, and else to Append.
 	issued   uint64 // no token is higher: each acquire gives at most one
@@ -38,7 +46,7 @@ type Log struct {
 // New returns a log that keeps its data in dir. If optional, dir being in use
 // by another supervisor fails only what needs it.
 func New(dir string, optional bool, logger *slog.Logger) *Log {
-	return &Log{folder: &folder{path: dir, optional: optional}, logger: logger}
+	return &Log{folder: &folder{path: dir, optional: optional, logger: logger, flush: flushData}, logger: logger}
 }
 
 // Used tells whether a single server has kept its state in dir.
@@ -65,7 +73,13 @@ func (l *Log) Start(replica store.Replica) error {
 	if err != nil {
 		return errors.Join(fmt.Errorf("cannot use --data-dir %s: %w", l.folder.path, corrupt(l.folder.file(), err)), l.folder.close())
 	}
-	l.issued = m.LastToken()
+	if l.folder.data != nil {
+		// Converting an old file takes a while, and should not hold up the first write.
+		if err := l.folder.establish(); err != nil {
+			l.logger.Warn("cannot write to --data-dir", "path", l.folder.path, "error", err)
+		}
+	}
+	l.machine, l.issued = m, m.LastToken()
 	replica.Restore(m)
 	return nil
 }
@@ -78,7 +92,7 @@ func (l *Log) Unread() error { return l.unread }
 func (l *Log) Append(c *machine.Command) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.writing && !l.needsTokens(c) && l.plan(c) == nil {
+	if !l.writing && !l.needsTokens(c) && !l.machine.MayStore(c) {
 		l.apply(c)
 		return
 	}
@@ -89,15 +103,8 @@ func (l *Log) Append(c *machine.Command) {
 	}
 }
 
-func (l *Log) plan(c *machine.Command) *machine.Change {
-	if c.Op == machine.OpAcquire || c.Op == machine.OpRelease {
-		return nil // spares the busiest commands a lock
-	}
-	return l.replica.Plan(c)
-}
-
 func (l *Log) needsTokens(c *machine.Command) bool {
-	return c.Op == machine.OpAcquire && l.issued >= l.reserved && l.unread == nil
+	return c.Op == machine.OpAcquire && l.issued+batchLength >= l.reserved && l.unread == nil
 }
 
 func (l *Log) apply(c *machine.Command) {
@@ -108,46 +115,82 @@ func (l *Log) apply(c *machine.Command) {
 }
 
 func (l *Log) write() {
-	for c := l.next(); c != nil; c = l.next() {
-		if l.needsTokens(c) {
-			l.reserveTokens()
+	for waiting := l.take(); len(waiting) > 0; waiting = l.take() {
+		for len(waiting) > 0 {
+			n := l.commit(waiting)
+			clear(waiting[:n])
+			waiting = waiting[n:]
 		}
-		if change := l.plan(c); change != nil {
-			if err := l.store(change); err != nil {
-				c = c.Void(err)
-			}
-		}
-		l.apply(c)
-		l.replica.Deliver()
 	}
 }
 
-func (l *Log) next() *machine.Command {
+// take empties the queue. If it is empty, the writer is done.
+func (l *Log) take() (waiting []*machine.Command) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.queue) == 0 {
-		l.queue, l.writing = nil, false
-		return nil
+	waiting, l.queue = l.queue, nil
+	l.writing = len(waiting) > 0
+	return waiting
+}
+
+// commit stores and applies a batch of the first commands, and returns their number.
+func (l *Log) commit(waiting []*machine.Command) int {
+	batch, changes := l.plan(waiting)
+	if err := l.store(changes); err != nil && len(batch) > 1 {
+		// The plans counted on each other. And some may fit where all do not.
+		for i := range batch {
+			l.commit(waiting[i : i+1])
+		}
+		return len(batch)
+	} else if err != nil {
+		batch[0] = batch[0].Void(err)
 	}
-	c := l.queue[0]
-	l.queue[0], l.queue = nil, l.queue[1:]
-	return c
+	for _, c := range batch {
+		l.apply(c)
+	}
+	l.replica.Deliver()
+	return len(batch)
+}
+
+func (l *Log) plan(waiting []*machine.Command) (batch []*machine.Command, changes update) {
+	planner, size := l.machine.NewPlanner(), 0
+	for _, c := range waiting {
+		// No command waits for a flush unless one before it needs that.
+		if len(batch) > 0 && len(changes.records) == 0 && l.machine.MayStore(c) {
+			break
+		}
+		if len(batch) == batchLength || size >= batchSize || !planner.CanPlan(c) {
+			break
+		}
+		if l.needsTokens(c) {
+			l.reserveTokens()
+		}
+		planned, change := planner.Plan(c)
+		batch, size = append(batch, planned), size+len(planned.Value)
+		if change != nil {
+			changes.add(change)
+		}
+	}
+	return batch, changes
 }
 
 // reserveTokens may fail: locks must work without a folder, on the clock alone.
 func (l *Log) reserveTokens() {
 	l.reserved = l.issued + tokenBlock
-	if err := l.folder.update(reserve(l.reserved)); err != nil {
+	if err := l.folder.store(update{counters: counters{Token: l.reserved}}); err != nil {
 		l.logger.Info("tokens rise across restarts only as long as the clock does: cannot write to --data-dir",
 			"path", l.folder.path, "error", err)
 	}
 }
 
-func (l *Log) store(change *machine.Change) error {
+func (l *Log) store(changes update) error {
+	if len(changes.records) == 0 {
+		return nil
+	}
 	if l.unread != nil {
 		return l.unread
 	}
-	if err := l.folder.update(record(change)); err != nil {
+	if err := l.folder.store(changes); err != nil {
 		return fmt.Errorf("cannot write to --data-dir %s: %w", l.folder.path, err)
 	}
 	return nil

@@ -2,6 +2,7 @@ package locallog
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -11,8 +12,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/logtest"
@@ -94,33 +93,35 @@ func TestTheFolderIsMadeOnFirstNeedAndPlainLocksLeaveItAlone(t *testing.T) {
 	info, err := os.Stat(dir)
 	check(t, err)
 	logtest.Equal(t, info.Mode().Perm(), 0o700)
-	before := contents(t, dir)
+	before := fileBytes(t, dir)
 	ann.Begin("t")
 	ann.Lock("a b").OK()
 	ann.Tx("commit", "t").OK()
-	logtest.Equal(t, bytes.Equal(contents(t, dir), before), true)
+	logtest.Equal(t, bytes.Equal(fileBytes(t, dir), before), true)
 }
 
-func contents(t *testing.T, dir string) []byte {
+func fileBytes(t *testing.T, dir string) []byte {
 	data, err := os.ReadFile(filepath.Join(dir, fileName))
 	check(t, err)
 	return data
 }
 
-// edit changes the file of a folder that nobody uses.
-func edit(t *testing.T, dir string, change func(*bolt.Tx) error) {
-	f := &folder{path: dir}
+// openFolder is for a folder that nobody uses.
+func openFolder(t *testing.T, dir string) *folder {
+	t.Helper()
+	f := New(dir, false, quiet).folder
+	t.Cleanup(func() { _ = f.close() })
 	_, err := f.load()
 	check(t, err)
-	check(t, f.update(change))
-	check(t, f.close())
+	return f
 }
 
 func TestTokensRiseThoughTheClockGoesBack(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	last := uint64(time.Now().AddDate(1, 0, 0).UnixMicro())
-	edit(t, dir, reserve(last))
+	f := openFolder(t, dir)
+	check(t, errors.Join(f.store(update{counters: counters{Token: last}}), f.close()))
 	for range 3 {
 		m := start(t, dir)
 		token := m.Session("ann").Lock("a").OK().Token
@@ -166,7 +167,9 @@ func TestOneSupervisorAtATime(t *testing.T) {
 func TestANewerFileIsRefused(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	edit(t, dir, func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("2")) })
+	f := openFolder(t, dir)
+	check(t, f.establish())
+	check(t, errors.Join(f.data.writeHeader(header{Magic: magic, Format: fileFormat + 1}), f.close()))
 	refused(t, dir, "state.db was written by a newer fwdsupervisor")
 }
 
@@ -176,7 +179,7 @@ func TestACorruptFileIsRefusedAndLeftAlone(t *testing.T) {
 	m := start(t, good)
 	m.Map("put", `,"value":"precious"`).OK()
 	check(t, m.Close())
-	file, header := contents(t, good), 2*os.Getpagesize()
+	file, header := fileBytes(t, good), 2*os.Getpagesize()
 	for name, damaged := range map[string][]byte{
 		"empty":       {},
 		"text":        []byte("not a database"),
@@ -189,7 +192,7 @@ func TestACorruptFileIsRefusedAndLeftAlone(t *testing.T) {
 			check(t, os.WriteFile(filepath.Join(dir, fileName), damaged, 0o600))
 			refused(t, dir, "state.db is corrupt")
 			refused(t, dir, "state.db is corrupt") // and not busy
-			logtest.Equal(t, bytes.Equal(contents(t, dir), damaged), true)
+			logtest.Equal(t, bytes.Equal(fileBytes(t, dir), damaged), true)
 		})
 	}
 }
@@ -226,11 +229,11 @@ func TestAFullDiskFailsTheWriteAndChangesNothing(t *testing.T) {
 		m.Map("put", `,"value":1`).OK()
 
 		fill()
-		big := strings.Repeat("x", 100<<10)
+		big := strings.Repeat("x", 150<<10)
 		m.Map("put", `,"value":"`, big, `"`).Fails(wire.Unavailable, "--data-dir", "no space")
 		logtest.Equal(t, m.Map("get").OK().JSON, `{"value":1,"version":1}`)
 		ann.Begin("t")
-		for i := range 100 {
+		for i := range 150 {
 			ann.Lock(fmt.Sprint(big[:1000], i)).OK()
 		}
 		ann.Tx("prepare", "t").Fails(wire.Unavailable, "no space")

@@ -31,7 +31,6 @@ type Replica interface {
 	Deliver()
 	// Applied returns the member's present run, and its last command that was applied.
 	Applied() (machine.RunID, uint64)
-	// Snapshot and Plan are those of the machine.
+	// Snapshot is that of the machine.
 	Snapshot() []byte
-	Plan(*machine.Command) *machine.Change
 }

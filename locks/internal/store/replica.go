@@ -22,12 +22,6 @@ func (s replica) Snapshot() []byte {
 	return s.machine.Snapshot()
 }
 
-func (s replica) Plan(c *machine.Command) *machine.Change {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.machine.Plan(c)
-}
-
 func (s replica) Apply(c *machine.Command) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
