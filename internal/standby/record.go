@@ -42,7 +42,7 @@ func parseRecord(data []byte) (r record, err error) {
 	case err == nil && r.Kind == kind && r.Format == format:
 		return r, nil
 	case err == nil && r.Kind == kind:
-		return record{}, fmt.Errorf("it has format %d, and this program knows format %d", r.Format, format)
+		return record{}, fmt.Errorf("it has format %d, and this program knows format %d; run the version that wrote it, or empty it while no server runs", r.Format, format)
 	}
 	return record{}, errors.New("it holds something else, and was left as it is; name a new or empty file")
 }

@@ -14,3 +14,15 @@ func FuzzParseRecord(f *testing.F) {
 		}
 	})
 }
+
+// The record needs no checksum: all that a reader takes from it is how long to wait.
+func TestNoFlippedBitReleasesTheLockOrStretchesTheWaitFar(t *testing.T) {
+	held := record{Kind: kind, Format: format, Member: "a", Run: "r", Inode: 5, LeaseMS: 10000, Beat: 7}
+	for bit := range 8 * recordSize {
+		data := held.encode()
+		data[bit/8] ^= 1 << (bit % 8)
+		if r, _ := parseRecord(data); r.Released || r.LeaseMS >= 10*held.LeaseMS {
+			t.Fatalf("bit %d gives %+v", bit, r)
+		}
+	}
+}
