@@ -29,15 +29,19 @@ type Disk struct {
 
 // New mounts an empty file system of size bytes, at least 8 MiB.
 func New(size int64) (*Disk, error) {
-	folder, err := os.MkdirTemp("", "testdisk")
+	// No blocks are kept for root, which the test is.
+	return mount("", size, "mkfs.ext4", "-q", "-m", "0", "-b", "4096")
+}
+
+func mount(parent string, size int64, mkfs string, options ...string) (*Disk, error) {
+	folder, err := os.MkdirTemp(parent, "testdisk")
 	if err != nil {
 		return nil, err
 	}
 	d, image := &Disk{folder: folder}, filepath.Join(folder, "image")
 	err = errors.Join(os.Chmod(folder, 0o755), os.Mkdir(d.Path(), 0o755), os.WriteFile(image, nil, 0o600), os.Truncate(image, size))
 	if err == nil {
-		// No blocks are kept for root, which the test is.
-		err = run("mkfs.ext4", "-q", "-m", "0", "-b", "4096", image)
+		err = run(mkfs, append(options, image)...)
 	}
 	if err == nil {
 		err = run("mount", "-o", "loop", image, d.Path())
