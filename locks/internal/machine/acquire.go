@@ -116,7 +116,7 @@ func (m *Machine) stamp(h *hold, r request, token uint64) {
 		if h.mode == Exclusive {
 			h.span = uint32(min(uint64(h.span)+token-h.token, math.MaxUint32))
 		}
-		h.token = token
+		m.holds.setToken(h, token)
 		h.flags |= fresh
 	}
 	if renumbered || was.pool == "" {
@@ -202,7 +202,8 @@ func (m *Machine) takeBack(s *session, c *Command) {
 		if m.lower(h, p.Mode); p.Mode == None {
 			continue
 		}
-		h.token, h.after, h.span = p.Token, min(p.after, h.mode), 0
+		m.holds.setToken(h, p.Token)
+		h.after, h.span = min(p.after, h.mode), 0
 		if h.mode == Exclusive {
 			h.span = p.Span
 		}

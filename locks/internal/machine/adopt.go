@@ -2,7 +2,6 @@ package machine
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 )
 
@@ -15,37 +14,37 @@ func (m *Machine) adoptOrphans(r *run) {
 	}
 	delete(m.keepers, r.profile.Group)
 	orphans := inOrder(keeper.sessions)
-	standIns := m.standInsOf(orphans)
+	// At version 1 a session that was opened again does not count all of its own.
+	anyParked := slices.ContainsFunc(orphans, func(s *session) bool { return s.parked > 0 })
 	for _, s := range orphans {
 		s.moveTo(r)
 		m.lost -= len(s.lost)
 		s.lost = nil
 		m.tell(r, Event{Kind: SessionAdopted, Session: s.id, Name: s.name, Ref: s.ttl})
-		for _, holder := range append(standIns[s.id], s) {
-			m.renumber(holder, r)
+		if anyParked {
+			for _, holder := range m.standInsOf(s) {
+				m.renumber(holder, r)
+			}
 		}
+		m.renumber(s, r)
 		s.adopted = m.token
 	}
 }
 
-// standInsOf finds, by session, the holders of its in-doubt and heuristic transactions.
-func (m *Machine) standInsOf(sessions []*session) map[string][]*session {
-	if !slices.ContainsFunc(sessions, func(s *session) bool { return s.parked > 0 }) {
-		return nil
+// standInsOf lists the holders of a session's in-doubt and heuristic transactions, by their ids.
+func (m *Machine) standInsOf(s *session) (standIns []*session) {
+	for t := range m.parkedBy[s.id] {
+		standIns = append(standIns, t.holder)
 	}
-	standIns := map[string][]*session{}
-	for _, id := range slices.Sorted(maps.Keys(m.unsettled)) {
-		if t := m.unsettled[id]; t.State.parked() {
-			standIns[t.Session] = append(standIns[t.Session], t.holder)
-		}
-	}
+	slices.SortFunc(standIns, func(a, b *session) int { return cmp.Compare(a.tx.ID, b.tx.ID) })
 	return standIns
 }
 
 func (m *Machine) renumber(holder *session, owner *run) {
 	m.token++
 	for h := range holder.holds {
-		h.token, h.span = m.token, 0
+		m.holds.setToken(h, m.token)
+		h.span = 0
 		if h.flags &^= fresh; h.is(scoped) {
 			h.flags |= released // the new owner has no acquire of the transaction's to answer
 		}
@@ -82,10 +81,9 @@ func (m *Machine) Legacies(ids []string) []Legacy {
 		}
 	}
 	slices.SortFunc(sessions, byOrdinal)
-	standIns := m.standInsOf(sessions)
 	legacies := make([]Legacy, len(sessions))
 	for i, s := range sessions {
-		legacies[i] = Legacy{s.id, s.name, s.tenant, float64(s.ttl) / 1e9, s.flags.Has(Interactive), keptLocks(s, standIns[s.id])}
+		legacies[i] = Legacy{s.id, s.name, s.tenant, float64(s.ttl) / 1e9, s.flags.Has(Interactive), keptLocks(s, m.standInsOf(s))}
 	}
 	return legacies
 }

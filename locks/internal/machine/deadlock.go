@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"container/list"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 )
 
-// maxNamedSteps bounds the message that describes a cycle.
-const maxNamedSteps = 16
+const (
+	// maxNamedSteps bounds the message that describes a cycle.
+	maxNamedSteps = 16
+	// firstSteps is the budget of the first try in either direction.
+	firstSteps = 16
+)
 
 // A step is one session waiting for another.
 type step struct {
@@ -25,42 +30,92 @@ type step struct {
 type search struct {
 	*Machine
 	start    *session
+	budget   int // below zero, it has given up
 	reached  map[*session]step
 	frontier []*session
 	holders  map[*queue]bool          // queues whose holders are reached
 	batches  map[*queue]*list.Element // the first batch of each queue that is not
 }
 
-// findCycle describes a cycle of waits through s, or returns "".
+// findCycle describes a cycle of waits through s, or returns "". It tries both
+// directions on a growing budget, and so costs about what the shorter one does.
 func (m *Machine) findCycle(s *session) string {
-	if !m.isAwaited(s) {
-		return ""
-	}
-	f := search{m, s, map[*session]step{}, []*session{s}, map[*queue]bool{}, map[*queue]*list.Element{}}
-	for i := 0; i < len(f.frontier); i++ {
-		for _, p := range f.frontier[i].wait.places {
-			f.followHolders(p)
-			f.followQueue(p)
-			if _, closed := f.reached[s]; closed {
-				return f.describe()
-			}
+	for budget := firstSteps; !m.rulesOutCycle(s, budget); budget *= 4 {
+		if cycle, finished := m.searchFrom(s, budget); finished {
+			return cycle
 		}
 	}
 	return ""
 }
 
-// isAwaited reports whether anyone may be waiting for s. Only a session that
-// holds a wanted key is ever put ahead of others, so its holds tell.
-func (m *Machine) isAwaited(s *session) bool {
-	if len(m.queues) < s.plain.len+s.scoped.len {
-		return true // finding out would cost more than the search is likely to
-	}
-	for h := range s.holds {
-		if m.queues[h.key] != nil {
-			return true
+func (m *Machine) searchFrom(s *session, budget int) (cycle string, finished bool) {
+	f := search{m, s, budget, map[*session]step{}, []*session{s}, map[*queue]bool{}, map[*queue]*list.Element{}}
+	for i := 0; i < len(f.frontier); i++ {
+		for _, p := range f.frontier[i].wait.places {
+			f.followHolders(p)
+			f.followQueue(p)
+			if !f.spend(1) {
+				return "", false
+			}
+			if _, closed := f.reached[s]; closed {
+				return f.describe(), true
+			}
 		}
 	}
-	return false
+	return "", true
+}
+
+func (f *search) spend(steps int) bool {
+	f.budget -= steps
+	return f.budget >= 0
+}
+
+// rulesOutCycle walks backwards, to all who may be waiting for s. It reports
+// whether it came to an end within the budget, and s was not among them.
+func (m *Machine) rulesOutCycle(s *session, budget int) bool {
+	reached, frontier := map[*session]bool{}, []*session{s}
+	for i := 0; i < len(frontier); i++ {
+		for behind := range m.waitersFor(frontier[i]) {
+			if budget--; budget < 0 || behind == s {
+				return false
+			}
+			if behind != nil && !reached[behind] {
+				reached[behind], frontier = true, append(frontier, behind)
+			}
+		}
+	}
+	return true
+}
+
+// waitersFor yields the others in the queues of the keys that s holds, and the
+// next in each queue that s is in. It yields nil for a step that finds nobody.
+func (m *Machine) waitersFor(s *session) iter.Seq[*session] {
+	return func(yield func(*session) bool) {
+		for h := range s.holds {
+			if !yield(nil) {
+				return
+			}
+			if q := m.queues[h.key]; q != nil {
+				for p := range q.all {
+					if p.session != s && !yield(p.session) {
+						return
+					}
+				}
+			}
+		}
+		if s.wait == nil {
+			return
+		}
+		for _, p := range s.wait.places {
+			var next *session
+			if e := p.inQueue.Next(); e != nil {
+				next = e.Value.(*place).session
+			}
+			if !yield(next) {
+				return
+			}
+		}
+	}
 }
 
 func (f *search) reach(s step) {
@@ -76,32 +131,40 @@ func (f *search) followHolders(p *place) {
 	}
 	// The start skips its own share, which those behind it must still find.
 	f.holders[p.queue] = p.session != f.start
-	var waiting []*hold
-	for h := range f.holds.of(p.queue.key) {
-		if h.session != p.session && h.session.wait != nil {
-			waiting = append(waiting, h)
-		}
-	}
+	waiting := f.waitingHolders(p)
 	slices.SortFunc(waiting, func(a, b *hold) int { return cmp.Compare(a.token, b.token) })
 	for _, h := range waiting {
 		f.reach(step{p.session, h.session, h.key, false})
 	}
 }
 
+// waitingHolders finds the other holders of p's key who wait themselves, by
+// going through the sharers or through all waiters, whichever are fewer.
+func (f *search) waitingHolders(p *place) (waiting []*hold) {
+	key := p.queue.key
+	consider := func(h *hold) {
+		if h != nil && h.session != p.session && h.session.wait != nil {
+			waiting = append(waiting, h)
+		}
+	}
+	switch sharers := f.holds.sharers(key); {
+	case !f.spend(min(sharers, f.waiters.Len())):
+	case sharers <= f.waiters.Len():
+		for h := range f.holds.of(key) {
+			consider(h)
+		}
+	default:
+		for e := f.waiters.Front(); e != nil; e = e.Next() {
+			consider(f.holds.find(key, e.Value.(*waiter).session))
+		}
+	}
+	return waiting
+}
+
 // waitsForHolders reports whether the key's holders exclude p or anyone ahead of it.
 func (f *search) waitsForHolders(p *place) bool {
-	if f.holds.excludes(p.queue.key, p.session, p.mode) {
-		return true
-	}
-	for ahead := range p.queue.all {
-		if ahead == p {
-			break
-		}
-		if ahead.mode == Exclusive {
-			return true
-		}
-	}
-	return false
+	first := p.queue.exclusives.Front()
+	return first != nil && first.Value.(*place).rank < p.rank || f.holds.excludes(p.queue.key, p.session, p.mode)
 }
 
 func (f *search) followQueue(p *place) {
@@ -113,7 +176,7 @@ func (f *search) followQueue(p *place) {
 	if !begun {
 		e = q.batches.Front()
 	}
-	for ; e != nil && e.Value.(*place).rank < p.rank; e = e.Next() {
+	for ; e != nil && e.Value.(*place).rank < p.rank && f.spend(1); e = e.Next() {
 		f.reach(step{p.session, e.Value.(*place).session, q.key, true})
 	}
 	f.batches[q] = e

@@ -121,9 +121,10 @@ func (l *holdList) all(yield func(*hold) bool) {
 
 // A holdTable finds holds by key. A key is in at most one of sole and shared.
 type holdTable struct {
-	sole   holdSet
-	shared map[string]map[*session]*hold // two or more shares
-	len    int
+	sole    holdSet
+	shared  map[string]map[*session]*hold // two or more shares
+	byToken map[share]*hold               // the same holds
+	len     int
 }
 
 func (t *holdTable) find(key string, s *session) *hold {
@@ -165,10 +166,11 @@ func (t *holdTable) add(h *hold) {
 	t.len++
 	h.list().push(h)
 	if shares := t.shared[h.key]; shares != nil {
-		shares[h.session] = h
+		shares[h.session], t.byToken[h.share()] = h, h
 	} else if other := t.sole.get(h.key); other != nil {
 		t.sole.remove(h.key)
 		t.shared[h.key] = map[*session]*hold{other.session: other, h.session: h}
+		t.byToken[other.share()], t.byToken[h.share()] = other, h
 	} else {
 		t.sole.add(h)
 	}
@@ -183,9 +185,11 @@ func (t *holdTable) remove(h *hold) {
 		return
 	}
 	delete(shares, h.session)
+	delete(t.byToken, h.share())
 	if len(shares) == 1 {
 		delete(t.shared, h.key)
 		for _, last := range shares {
+			delete(t.byToken, last.share())
 			t.sole.add(last)
 		}
 	}

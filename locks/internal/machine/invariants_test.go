@@ -46,10 +46,10 @@ func checkHolds(m *Machine) error {
 			return fmt.Errorf("%s is wrongly kept from acquiring by transaction %q", s, id)
 		}
 	}
-	count := 0
+	count, shares := 0, 0
 	for key := range m.keysInUse {
 		holds := m.holds.sorted(key)
-		count += len(holds)
+		count, shares = count+len(holds), shares+m.holds.sharers(key)
 		for i, h := range holds {
 			switch {
 			case h.mode == None, h.mode == Exclusive && len(holds) > 1:
@@ -58,6 +58,8 @@ func checkHolds(m *Machine) error {
 				return fmt.Errorf("%q has the bad token %d", key, h.token)
 			case h.session.standIn() && m.txs[h.session.tx.ID] != h.session.tx, !h.session.standIn() && m.sessions[h.session.id] != h.session:
 				return fmt.Errorf("%q is held by %s, which has ended", key, h.session)
+			case m.holds.withToken(key, h.token) != h || len(holds) > 1 && h.span > 0:
+				return fmt.Errorf("%q is not found by its token %d alone", key, h.token)
 			case h.is(scoped) && (h.session.tx == nil || h.after > h.mode):
 				return fmt.Errorf("%q is wrongly scoped", key)
 			case !slices.Contains(slices.Collect(h.list().all), h):
@@ -65,8 +67,8 @@ func checkHolds(m *Machine) error {
 			}
 		}
 	}
-	if count != m.holds.len {
-		return fmt.Errorf("%d holds are counted as %d", count, m.holds.len)
+	if count != m.holds.len || shares != len(m.holds.byToken) {
+		return fmt.Errorf("%d holds are counted as %d, and %d shares as %d", count, m.holds.len, shares, len(m.holds.byToken))
 	}
 	return nil
 }
@@ -179,7 +181,7 @@ func checkParked(m *Machine) error {
 			parked[t.Session]++
 		}
 	}
-	if !maps.Equal(parked, m.parkedBy) {
+	if !maps.EqualFunc(parked, m.parkedBy, func(n int, txs txSet) bool { return n == len(txs) }) {
 		return fmt.Errorf("the parked transactions are %v, and counted as %v", parked, m.parkedBy)
 	}
 	for _, s := range m.sessions {

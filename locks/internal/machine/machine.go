@@ -5,6 +5,8 @@
 package machine
 
 import (
+	"container/list"
+
 	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 )
@@ -35,10 +37,11 @@ type Machine struct {
 	unsettled map[string]*tx      // those of txs that are not active
 	expired   []*tx               // oldest first
 	unaware   map[string]*session // by their expiredTx
-	parkedBy  map[string]int      // how many are in-doubt or heuristic, by session id
+	parkedBy  map[string]txSet    // the in-doubt and heuristic ones, by session id
 
 	holds   holdTable
 	queues  map[string]*queue
+	waiters list.List
 	token   uint64 // the last one given
 	awaited int    // places in queues
 	lost    int    // keys in the sessions' lost sets
@@ -60,7 +63,7 @@ type name struct{ space, key string }
 func New() *Machine {
 	return &Machine{
 		version:   roster.FirstVersion,
-		parkedBy:  map[string]int{},
+		parkedBy:  map[string]txSet{},
 		runs:      map[RunID]*run{},
 		members:   map[string]*run{},
 		keepers:   map[string]*run{},
@@ -68,7 +71,7 @@ func New() *Machine {
 		txs:       map[string]*tx{},
 		unsettled: map[string]*tx{},
 		unaware:   map[string]*session{},
-		holds:     holdTable{sole: newHoldSet(), shared: map[string]map[*session]*hold{}},
+		holds:     holdTable{sole: newHoldSet(), shared: map[string]map[*session]*hold{}, byToken: map[share]*hold{}},
 		queues:    map[string]*queue{},
 		byKey:     map[name]*claim{},
 		byRecord:  map[name]*claim{},

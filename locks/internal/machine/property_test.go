@@ -62,7 +62,7 @@ func (w *world) draw(t *rapid.T) *Command {
 	s := w.m.sessions[c.Session]
 	if s == nil {
 		// A member that joins again opens its sessions under their old ids.
-		if c.Session == "" || w.m.version == 1 && w.m.parkedBy[c.Session] > 0 || rapid.Bool().Draw(t, "new id") {
+		if c.Session == "" || w.m.version == 1 && len(w.m.parkedBy[c.Session]) > 0 || rapid.Bool().Draw(t, "new id") {
 			w.sessions[slot] = fmt.Sprint("s", len(w.history))
 		}
 		c.Op, c.Session, c.Flags = OpOpenSession, w.sessions[slot], Counted|Durable

@@ -13,6 +13,7 @@ type waiter struct {
 	session *session
 	places  []*place
 	wanted  map[string]*place // for a batch, every key; nil where it has no need to queue
+	listed  *list.Element     // among the machine's waiters
 	stuck   int               // the place that held it up last, where the next look starts
 }
 
@@ -21,14 +22,15 @@ type queue struct {
 	key         string
 	places      list.List
 	batches     list.List // those of places whose waiters are in other queues too
+	exclusives  list.List // those of places that want the key alone
 	front, back int       // the lowest and the highest rank given
 }
 
 type place struct {
 	*waiter
-	queue              *queue
-	rank               int
-	inQueue, inBatches *list.Element
+	queue                            *queue
+	rank                             int
+	inQueue, inBatches, inExclusives *list.Element
 }
 
 func (q *queue) first() *place { return q.places.Front().Value.(*place) }
@@ -99,7 +101,7 @@ func (m *Machine) newWaiter(s *session, r request) *waiter {
 		}
 	}
 	m.awaited += len(w.places)
-	s.wait = w
+	s.wait, w.listed = w, m.waiters.PushBack(w)
 	return w
 }
 
@@ -130,12 +132,18 @@ func (p *place) join(atFront bool) {
 	if len(p.places) > 1 {
 		p.inBatches = push(&q.batches, p)
 	}
+	if p.mode == Exclusive {
+		p.inExclusives = push(&q.exclusives, p)
+	}
 }
 
 func (p *place) leave() {
 	p.queue.places.Remove(p.inQueue)
 	if p.inBatches != nil {
 		p.queue.batches.Remove(p.inBatches)
+	}
+	if p.inExclusives != nil {
+		p.queue.exclusives.Remove(p.inExclusives)
 	}
 }
 
@@ -148,6 +156,7 @@ func (m *Machine) dequeue(w *waiter) {
 		}
 	}
 	m.awaited -= len(w.places)
+	m.waiters.Remove(w.listed)
 	w.session.wait = nil
 }
 

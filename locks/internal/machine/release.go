@@ -38,10 +38,19 @@ func (m *Machine) ownHold(key string, s *session) *hold {
 	if own != nil || s.parked == 0 {
 		return own
 	}
-	for h := range m.holds.of(key) {
-		if h.session.id == s.id && (own == nil || h.token > own.token) {
+	consider := func(h *hold) {
+		if h != nil && h.session.id == s.id && (own == nil || h.token > own.token) {
 			own = h
 		}
+	}
+	if parked := m.parkedBy[s.id]; len(parked) < m.holds.sharers(key) {
+		for t := range parked {
+			consider(m.holds.find(key, t.holder))
+		}
+		return own
+	}
+	for h := range m.holds.of(key) {
+		consider(h)
 	}
 	return own
 }
@@ -80,7 +89,7 @@ func (m *Machine) expireLock(s *session, c *Command) {
 func (m *Machine) pooled(s *session, key string, token uint64) *hold {
 	h := m.holds.find(key, s)
 	if s.parked > 0 && (h == nil || h.token != token) {
-		h = m.withToken(key, token)
+		h = m.holds.withToken(key, token)
 	}
 	if h == nil || h.token != token || h.session.id != s.id || h.labelled().pool == "" {
 		return nil
@@ -92,16 +101,6 @@ func (m *Machine) pooled(s *session, key string, token uint64) *hold {
 func (m *Machine) Pooled(session, key string, token uint64) bool {
 	s := m.sessions[session]
 	return s != nil && m.pooled(s, key, token) != nil
-}
-
-// withToken is the hold on key that token is good for, or nil.
-func (m *Machine) withToken(key string, token uint64) *hold {
-	for h := range m.holds.of(key) {
-		if token <= h.token && h.token-token <= uint64(h.span) {
-			return h
-		}
-	}
-	return nil
 }
 
 func (m *Machine) forceRelease(key string) Result {

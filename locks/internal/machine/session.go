@@ -63,7 +63,7 @@ func (m *Machine) openSession(r *run, c *Command) Result {
 		return failure(wire.Duplicate, "session %q is already open", c.Session)
 	}
 	// It would be handed the locks of a transaction that its owner has given up on.
-	if m.parkedBy[c.Session] > 0 && m.version >= 2 {
+	if len(m.parkedBy[c.Session]) > 0 && m.version >= 2 {
 		return failure(wire.Duplicate, "session %q has ended with a transaction in doubt", c.Session)
 	}
 	if len(m.sessions) >= MaxSessions {

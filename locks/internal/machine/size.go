@@ -50,16 +50,13 @@ func (m *Machine) TxCount() int { return len(m.txs) }
 // SearchSize estimates how much a search for a deadlock would visit, if the
 // session asked for keys now.
 func (m *Machine) SearchSize(id string, keys []string) int {
-	const few = 16 // looking at more would cost as much as the command
 	s := m.sessions[id]
 	if s == nil || m.awaited == 0 {
 		return 0
 	}
 	taken := func(key string) bool { return m.queues[key] != nil || m.holds.excludes(key, s, Exclusive) }
-	if len(keys) <= few && !slices.ContainsFunc(keys, taken) || s.plain.len+s.scoped.len <= few && !m.isAwaited(s) {
+	if len(keys) <= firstSteps && !slices.ContainsFunc(keys, taken) || m.rulesOutCycle(s, firstSteps) {
 		return 0
 	}
-	return m.awaited + m.holds.sharers(keys[0])
+	return m.awaited
 }
-
-func (t *holdTable) sharers(key string) int { return len(t.shared[key]) }

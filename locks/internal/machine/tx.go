@@ -40,6 +40,16 @@ type tx struct {
 	claims map[*claim]struct{}
 }
 
+type txSet map[*tx]struct{}
+
+// Transaction describes one that is known.
+func (m *Machine) Transaction(id string) (TxInfo, bool) {
+	if t := m.txs[id]; t != nil {
+		return t.TxInfo, true
+	}
+	return TxInfo{}, false
+}
+
 func (t *tx) lockLost() error {
 	return wire.Errorf(wire.LockLost, "transaction %q can only be rolled back: %s", t.ID, t.doomed)
 }
@@ -169,7 +179,10 @@ func (m *Machine) park(t *tx, state TxState) {
 }
 
 func (m *Machine) newStandIn(t *tx) *session {
-	m.parkedBy[t.Session]++
+	if m.parkedBy[t.Session] == nil {
+		m.parkedBy[t.Session] = txSet{}
+	}
+	m.parkedBy[t.Session][t] = struct{}{}
 	if s := m.sessions[t.Session]; s != nil {
 		s.parked++
 	}
@@ -179,7 +192,7 @@ func (m *Machine) newStandIn(t *tx) *session {
 // handBack frees the locks of a parked transaction, but for those that its
 // session, if it still lives, is to keep.
 func (m *Machine) handBack(t *tx) {
-	if m.parkedBy[t.Session]--; m.parkedBy[t.Session] == 0 {
+	if delete(m.parkedBy[t.Session], t); len(m.parkedBy[t.Session]) == 0 {
 		delete(m.parkedBy, t.Session)
 	}
 	s := m.sessions[t.Session]

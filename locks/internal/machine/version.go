@@ -17,7 +17,7 @@ func (m *Machine) raiseVersion(version int) {
 	}
 	m.version = version
 	for _, s := range m.sessions {
-		s.parked = m.parkedBy[s.id] // version 1 miscounts for a session that was opened again
+		s.parked = len(m.parkedBy[s.id]) // version 1 miscounts for a session that was opened again
 	}
 	m.tellAll(Event{Kind: MembersChanged})
 }

@@ -1,0 +1,28 @@
+package machine
+
+// A share names one of several holds on a key. Its token is good for it alone,
+// since only an exclusive hold has a span.
+type share struct {
+	key   string
+	token uint64
+}
+
+func (h *hold) share() share { return share{h.key, h.token} }
+
+func (t *holdTable) sharers(key string) int { return len(t.shared[key]) }
+
+// withToken is the hold on key that token is good for, or nil.
+func (t *holdTable) withToken(key string, token uint64) *hold {
+	if h := t.sole.get(key); h != nil && token <= h.token && h.token-token <= uint64(h.span) {
+		return h
+	}
+	return t.byToken[share{key, token}]
+}
+
+func (t *holdTable) setToken(h *hold, token uint64) {
+	if t.shared[h.key] != nil {
+		delete(t.byToken, h.share())
+		t.byToken[share{h.key, token}] = h
+	}
+	h.token = token
+}
