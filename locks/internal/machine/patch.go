@@ -7,6 +7,14 @@ import (
 
 // patched applies a JSON merge patch (RFC 7396). Numbers keep their digits.
 func patched(target, patch string) (string, error) {
+	if merged, ok := spliced(target, patch); ok {
+		return merged, nil
+	}
+	return reencoded(target, patch)
+}
+
+// reencoded defines the bytes of a patched value, on which all members must agree.
+func reencoded(target, patch string) (string, error) {
 	var values [2]any
 	for i, text := range [...]string{target, patch} {
 		decoder := json.NewDecoder(strings.NewReader(text))
