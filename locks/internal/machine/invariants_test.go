@@ -58,7 +58,7 @@ func checkHolds(m *Machine) error {
 				return fmt.Errorf("%q has the bad token %d", key, h.token)
 			case h.session.standIn() && m.txs[h.session.tx.ID] != h.session.tx, !h.session.standIn() && m.sessions[h.session.id] != h.session:
 				return fmt.Errorf("%q is held by %s, which has ended", key, h.session)
-			case m.holds.withToken(key, h.token) != h || len(holds) > 1 && h.span > 0:
+			case m.withToken(key, h.token) != h || len(holds) > 1 && h.span > 0:
 				return fmt.Errorf("%q is not found by its token %d alone", key, h.token)
 			case h.is(scoped) && (h.session.tx == nil || h.after > h.mode):
 				return fmt.Errorf("%q is wrongly scoped", key)

@@ -26,7 +26,7 @@ func (m *Machine) Get(mapName, key string) (Entry, error) {
 func (m *Machine) nextEntry(c *Command) (Entry, error) {
 	old, missing := m.Get(c.Name, c.Key)
 	switch {
-	case c.Lock != "" && m.holds.withToken(c.Lock, c.Token) == nil:
+	case c.Lock != "" && m.withToken(c.Lock, c.Token) == nil:
 		return old, wire.Errorf(wire.LockLost, "lock %q is not held under token %d", c.Lock, c.Token)
 	case c.Flags.Has(Versioned) && c.Version != old.Version:
 		return old, wire.Errorf(wire.Conflict, "key %q of map %q has version %d, not %d", c.Key, c.Name, old.Version, c.Version)

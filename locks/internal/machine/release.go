@@ -89,7 +89,7 @@ func (m *Machine) expireLock(s *session, c *Command) {
 func (m *Machine) pooled(s *session, key string, token uint64) *hold {
 	h := m.holds.find(key, s)
 	if s.parked > 0 && (h == nil || h.token != token) {
-		h = m.holds.withToken(key, token)
+		h = m.withToken(key, token)
 	}
 	if h == nil || h.token != token || h.session.id != s.id || h.labelled().pool == "" {
 		return nil

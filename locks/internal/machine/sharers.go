@@ -12,11 +12,11 @@ func (h *hold) share() share { return share{h.key, h.token} }
 func (t *holdTable) sharers(key string) int { return len(t.shared[key]) }
 
 // withToken is the hold on key that token is good for, or nil.
-func (t *holdTable) withToken(key string, token uint64) *hold {
-	if h := t.sole.get(key); h != nil && token <= h.token && h.token-token <= uint64(h.span) {
+func (m *Machine) withToken(key string, token uint64) *hold {
+	if h := m.holds.sole.get(key); h != nil && token <= h.token && h.token-token <= uint64(h.span) {
 		return h
 	}
-	return t.byToken[share{key, token}]
+	return m.holds.byToken[share{key, token}]
 }
 
 func (t *holdTable) setToken(h *hold, token uint64) {
