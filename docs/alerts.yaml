@@ -25,6 +25,11 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "the cluster of {{ $labels.instance }} has no voter to spare"}
+      - alert: DiskIsInTrouble
+        expr: fwdsupervisor_disk_trouble > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "the disk under the --data-dir of {{ $labels.instance }} is {{ $labels.kind }}"}
       - alert: MemberHasNoLease
         expr: fwdsupervisor_lease_left_seconds == 0 and ignoring (state) fwdsupervisor_state{state="standby"} == 0
         for: 2m

@@ -1046,6 +1046,7 @@ components:
         app_version: {type: string}
         group: {type: string, description: "Its standby group."}
         live: {type: boolean, description: "It is the live member of its group."}
+        disk: {type: string, enum: [slow, stalled, full, failing], description: "Only while the disk of its raft log is in trouble."}
         critical: {type: boolean, description: "Its loss alone would stop the cluster."}
     Active:
       type: object

@@ -239,7 +239,7 @@ func (c *cluster) wantOrder(entries ...string) {
 
 type memberRow struct {
 	Name, State, Status, Role, Address string
-	Version                            string
+	Version, Disk                      string
 	Voter, Leader, Critical            bool
 	Weight                             int
 	AppVersion                         string `json:"app_version"`

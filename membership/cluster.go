@@ -74,7 +74,7 @@ func Start(config Config) (*Cluster, error) {
 		Peer:        cmp.Or(config.PeerAdvertise, config.Net.Addr()).String(),
 		List:        digest(config.Locators),
 	})
-	c.view.outdated = c.logOutdated
+	c.view.outdated, c.view.diskChanged = c.logOutdated, c.logDisk
 	var err error
 	if c.list, err = memberlist.Create(c.gossipConfig(identity)); err != nil {
 		return nil, fmt.Errorf("cannot gossip on --bind %s: %w", config.Bind, err)
@@ -115,9 +115,17 @@ func (c *Cluster) Run(ctx context.Context) error {
 	defer running.Wait()
 	running.Go(func() { c.keepContact(ctx) })
 	running.Go(func() { c.steer(ctx) })
-	if err := c.settle(ctx); err != nil && ctx.Err() == nil {
-		fail(err)
-		return err
+	running.Go(func() { c.announceDisk(ctx) })
+	// Nobody waits for this: it stores the cluster's id, on a disk that may be stalled.
+	settled := make(chan error, 1)
+	go func() { settled <- c.settle(ctx) }()
+	select {
+	case err := <-settled:
+		if err != nil && ctx.Err() == nil {
+			fail(err)
+			return err
+		}
+	case <-ctx.Done():
 	}
 	<-ctx.Done()
 	return nil

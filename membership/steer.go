@@ -92,7 +92,11 @@ func (h *helm) step(ctx context.Context) (stepped bool, err error) {
 		return false, err
 	}
 	if what := map[roster.Change]string{roster.Promote: "gave a vote", roster.Demote: "took back a vote", roster.HandOver: "handed over the leadership"}[change]; what != "" {
-		h.config.Log.Info(what, "member", h.nameOf(id))
+		log := h.config.Log.With("member", h.nameOf(id))
+		if disk := h.Disks()[id]; disk != roster.DiskOK {
+			log = log.With("disk", disk.String())
+		}
+		log.Info(what)
 	}
 	return true, nil
 }
@@ -100,8 +104,9 @@ func (h *helm) step(ctx context.Context) (stepped bool, err error) {
 // seats assumes that every server is reachable and caught up.
 func (h *helm) seats(members []roster.Member) []seat {
 	var seats []seat
+	disks := h.Disks()
 	for _, server := range h.config.Consensus.Servers() {
-		s := seat{id: server.ID, voter: server.Voter, leader: server.ID == h.id, reachable: true, caughtUp: true}
+		s := seat{id: server.ID, disk: disks[server.ID], voter: server.Voter, leader: server.ID == h.id, reachable: true, caughtUp: true}
 		for _, m := range members {
 			// A renamed member has an old entry too.
 			if m.ID == s.id && s.state != roster.Alive {

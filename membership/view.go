@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 )
 
 // refusalMark finds our own refusals again: memberlist returns them as text.
@@ -29,7 +30,8 @@ type card struct {
 	Boot        uint64 `json:"b"`
 	Cluster     string `json:"c"`
 	// Peer is the address of its peer port. An unspecified host is gossip's.
-	Peer string `json:"p"`
+	Peer string      `json:"p"`
+	Disk roster.Disk `json:"d,omitempty"`
 
 	// For founding: a digest of its list of founders, a bit for each entry that
 	// it is, and whether it has listened long enough.
@@ -82,6 +84,8 @@ type view struct {
 	changed chan struct{}
 	// outdated hears the name of a member that is turned away as too old.
 	outdated func(name string)
+	// diskChanged hears of another member's card that says something new of its disk.
+	diskChanged func(card)
 
 	mu    sync.Mutex
 	own   card
@@ -89,7 +93,7 @@ type view struct {
 }
 
 func newView(peers *peer.Net, own card) *view {
-	return &view{net: peers, outdated: func(string) {}, own: own, changed: make(chan struct{}, 1), cards: map[string]card{}}
+	return &view{net: peers, outdated: func(string) {}, diskChanged: func(card) {}, own: own, changed: make(chan struct{}, 1), cards: map[string]card{}}
 }
 
 func (v *view) edit(edit func(*card)) (changed bool) {
@@ -121,6 +125,9 @@ func (v *view) NotifyUpdate(node *memberlist.Node) {
 	defer v.mu.Unlock()
 	if err != nil || c.ID == v.own.ID {
 		return
+	}
+	if c.Disk != v.cards[node.Name].Disk {
+		v.diskChanged(c)
 	}
 	v.cards[node.Name] = c
 	for _, other := range v.cards {

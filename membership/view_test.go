@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 )
 
 func nodeWith(c card) *memberlist.Node {
@@ -19,7 +21,7 @@ func TestTheLongestCardFitsGossip(t *testing.T) {
 		Protocol: 999, MaxProtocol: 999, Name: strings.Repeat("<", 128), ClusterName: strings.Repeat(`"`, 64),
 		ID: strings.Repeat("i", 16), Cluster: strings.Repeat("c", 16), Boot: math.MaxUint64,
 		Peer: "[ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff%fifteen-letters]:65535", List: digest(nil), Founds: 1<<16 - 1,
-		gossip: "127.0.0.7:1",
+		Disk: roster.DiskFailing, gossip: "127.0.0.7:1",
 	}
 	node := nodeWith(longest)
 	if len(node.Meta) > memberlist.MetaMaxSize {

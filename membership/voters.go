@@ -12,6 +12,7 @@ type seat struct {
 	id            string
 	weight        int
 	state         roster.State // empty if it has not joined
+	disk          roster.Disk
 	voter, leader bool
 	reachable     bool
 	caughtUp      bool
@@ -28,9 +29,10 @@ func yes(a, b bool) int {
 	return 1
 }
 
-// byMerit puts the heaviest first, and incumbents before their equals.
+// byMerit puts working disks first, then the heaviest, and incumbents before
+// their equals.
 func byMerit(a, b seat) int {
-	return cmp.Or(cmp.Compare(b.weight, a.weight), yes(a.voter, b.voter), yes(a.leader, b.leader), cmp.Compare(a.id, b.id))
+	return cmp.Or(yes(a.disk.Works(), b.disk.Works()), cmp.Compare(b.weight, a.weight), yes(a.voter, b.voter), yes(a.leader, b.leader), cmp.Compare(a.id, b.id))
 }
 
 func where(seats []seat, keep func(seat) bool) []seat {

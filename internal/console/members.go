@@ -40,6 +40,11 @@ func PrintMembers(out io.Writer, members []node.Member) {
 		}
 	}
 	t.print()
+	for _, m := range members {
+		if m.Disk != "" {
+			fmt.Fprintf(out, "the disk of %s is %s\n", printable(m.Name), printable(m.Disk))
+		}
+	}
 	switch {
 	case members[0].Address == "" && len(members) == 1:
 		fmt.Fprintln(out, "this server is in no cluster")

@@ -20,6 +20,8 @@ type Sample struct {
 	Ready bool
 	// Work and Abandoned are by kind, Transactions and Members by state.
 	Work, Abandoned, Transactions, Members map[string]float64
+	// Disk is of this member and MemberDisks of all, by the kind of trouble.
+	Disk, MemberDisks map[string]float64
 	// HookSeconds is of each hook's latest turn; HookFailures counts all turns.
 	HookSeconds, HookFailures map[string]float64
 	Finished, Restarts        float64
@@ -68,6 +70,8 @@ func collect(w writer, s Sample) {
 	w.one(counter, "app_restarts_total", "Times that the app was started again.", s.Restarts)
 	w.by(gauge, "transactions", "This member's active transactions, and all that need attention.", "state", s.Transactions)
 	w.by(gauge, "members", "The cluster's members, as this one knows them.", "state", s.Members)
+	w.by(gauge, "disk_trouble", "1 for what is wrong with the disk of this member's log.", "kind", s.Disk)
+	w.by(gauge, "members_with_disk_trouble", "Members that say so of their disks, this one included.", "kind", s.MemberDisks)
 	if l := s.Locks; l != nil {
 		w.one(gauge, "locks_held", "Locks that this member's sessions hold.", float64(l.Held))
 		w.one(gauge, "lock_waiters", "This member's sessions that wait for a lock.", float64(l.Waiting))

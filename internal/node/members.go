@@ -26,6 +26,8 @@ type Member struct {
 	Group      string `json:"group,omitempty"`
 	// Live says that it is the one of its group whose app is active.
 	Live bool `json:"live,omitempty"`
+	// Disk is "slow", "stalled", "full" or "failing", or empty if no trouble is known.
+	Disk string `json:"disk,omitempty"`
 	// Critical says that the loss of this member alone would stop the cluster.
 	Critical bool `json:"critical"`
 }
@@ -59,17 +61,37 @@ func (n *node) members() []Member {
 func (n *node) addVotes(members []Member, known []roster.Member) {
 	consensus := n.store.Consensus()
 	voters := slices.DeleteFunc(consensus.Servers(), func(s roster.Server) bool { return !s.Voter })
-	aliveVoters := 0
+	disks := n.cluster.gossip.Disks()
+	var working []*Member // the voters that can store an entry
 	for i, m := range known {
 		members[i].Voter = slices.Contains(voters, roster.Server{ID: m.ID, Voter: true})
 		members[i].Leader = m.ID == consensus.Leader()
 		members[i].Address = n.cluster.gossip.Address(m.ID)
-		if members[i].Voter && m.State == roster.Alive {
-			aliveVoters++
+		if m.State != roster.Alive {
+			continue
+		}
+		if disks[m.ID] != roster.DiskOK {
+			members[i].Disk = disks[m.ID].String()
+		}
+		if members[i].Voter && disks[m.ID].Works() {
+			working = append(working, &members[i])
 		}
 	}
-	for i, m := range members {
-		members[i].Critical = m.Voter && m.State == roster.Alive && aliveVoters-1 <= len(voters)/2
+	for _, m := range working {
+		m.Critical = len(working)-1 <= len(voters)/2
+	}
+}
+
+// awaitBrokenLog returns the reason if this member's copy of the log is beyond use.
+func (n *node) awaitBrokenLog(ctx context.Context) error {
+	if n.cluster.gossip == nil {
+		return nil
+	}
+	select {
+	case err := <-n.store.Consensus().Broken():
+		return err
+	case <-ctx.Done():
+		return nil
 	}
 }
 

@@ -2,6 +2,7 @@ package node
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -94,8 +95,26 @@ func (n *node) sample() metrics.Sample {
 				*s.CriticalMembers++
 			}
 		}
+		if n.cluster.gossip != nil {
+			s.Disk = countDisks(n.store.Consensus().Disk())
+			s.MemberDisks = countDisks(slices.Collect(maps.Values(n.cluster.gossip.Disks()))...)
+		}
 	}
 	return s
+}
+
+// countDisks counts those in trouble, by its kind.
+func countDisks(disks ...roster.Disk) map[string]float64 {
+	counts := map[string]float64{}
+	for trouble := roster.DiskSlow; trouble <= roster.DiskFailing; trouble++ {
+		counts[trouble.String()] = 0
+	}
+	for _, disk := range disks {
+		if disk != roster.DiskOK {
+			counts[disk.String()]++
+		}
+	}
+	return counts
 }
 
 func transactionCounts(status Status) map[string]float64 {

@@ -114,6 +114,7 @@ func Run(c Config) (int, error) {
 	n.attend(&group, n.followLease)
 	n.attend(&group, n.inCluster(n.resumeWhenLive))
 	n.attend(&group, n.inCluster(n.logMembers))
+	n.attend(&group, n.inCluster(n.awaitBrokenLog))
 	n.attend(&group, n.inCluster(n.followPeers))
 	n.attend(&group, n.inCluster(n.followVersion))
 	for _, g := range n.gates {

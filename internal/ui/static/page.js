@@ -90,7 +90,7 @@ function showTimeline(timeline, status) {
 function showMembers(members) {
   const rows = members.map((m) => [
     m.name,
-    toned(m.state),
+    element("span", "", toned(m.state), m.disk ? element("span", "bad", ` (its disk is ${m.disk})`) : ""),
     m.status ?? "",
     m.group && m.state === "alive" ? `${m.live ? "live" : "backup"} in ${m.group}` : m.role,
     element("span", "", m.leader ? "leader" : m.voter ? "voter" : "", m.critical && members.length > 1 ? element("span", "bad", " (its loss stops the cluster)") : ""),

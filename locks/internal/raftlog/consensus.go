@@ -36,12 +36,12 @@ func (l *Log) Adopt(cluster string) error {
 
 // RememberPeers implements roster.Consensus.
 func (l *Log) RememberPeers(peers map[string]roster.Peer) error {
-	return l.disk.change(func(identity *roster.Identity) { identity.Peers = peers })
+	return l.remember(func(identity *roster.Identity) { identity.Peers = peers })
 }
 
 // RememberVersion implements roster.Consensus.
 func (l *Log) RememberVersion(version int) error {
-	return l.disk.change(func(identity *roster.Identity) { identity.Version = version })
+	return l.remember(func(identity *roster.Identity) { identity.Version = version })
 }
 
 // Servers implements roster.Consensus.

@@ -31,8 +31,6 @@ const (
 	// linger is how long the last leader waits for the others to hang up, so
 	// that they learn that their own leave was committed.
 	linger = 500 * time.Millisecond
-	// stalledClose is how old a call to the disk must be for Close to leave it behind.
-	stalledClose = 3 * time.Second
 )
 
 // Config says how to open a Log.
@@ -223,23 +221,11 @@ func (l *Log) Close() error {
 	}
 	// Raft waits for calls to silent peers, which only this ends.
 	_ = l.config.Net.Close()
-	closed := make(chan error, 1)
-	go func() {
-		var err error
+	return l.unlessStalled(func() (err error) {
 		if stopped != nil {
 			err = stopped.Error()
 		}
 		l.running.Wait()
-		closed <- errors.Join(err, l.health.watch(0, l.disk.Close))
-	}()
-	for {
-		select {
-		case err := <-closed:
-			return err
-		case <-time.After(redialPause):
-			if l.health.diagnose().waited > stalledClose {
-				return fmt.Errorf("the disk of --data-dir %s is stalled; the kernel may keep this process until it answers", l.config.DataDir)
-			}
-		}
-	}
+		return errors.Join(err, l.health.watch(0, l.disk.Close))
+	})
 }

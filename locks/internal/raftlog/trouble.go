@@ -11,8 +11,12 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 )
 
-// flushesPerElection is what a candidate and then its voters write, and a margin.
-const flushesPerElection = 10
+const (
+	// flushesPerElection is what a candidate and then its voters write, and a margin.
+	flushesPerElection = 10
+	// abandonAfter is how long a call to the disk may keep a member from stopping.
+	abandonAfter = 3 * time.Second
+)
 
 // Disk implements roster.Consensus.
 func (l *Log) Disk() roster.Disk { return l.health.diagnose().disk }
@@ -28,6 +32,32 @@ func (l *Log) noteUnreadable(index uint64, err error) {
 	case l.broken <- fmt.Errorf("cannot read entry %d of the log in %s: %w; see \"A member does not start\" in the runbook", index, l.folder(), err):
 	default:
 	}
+}
+
+// unlessStalled leaves work behind if the disk does not answer.
+func (l *Log) unlessStalled(work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(redialPause):
+			if l.health.diagnose().waited > abandonAfter {
+				return fmt.Errorf("the disk of --data-dir %s is stalled", l.config.DataDir)
+			}
+		}
+	}
+}
+
+// remember stores a change of the identity that the member can do without.
+func (l *Log) remember(edit func(*roster.Identity)) error {
+	if l.health.diagnose().blocked {
+		return errBlocked
+	}
+	return l.unlessStalled(func() error {
+		return l.health.watch(0, func() error { return l.disk.change(edit) })
+	})
 }
 
 // every calls do at intervals until the log closes.

@@ -1,0 +1,41 @@
+package membership
+
+import (
+	"context"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+)
+
+// announceDisk tells the others of this member's disk by gossip, which needs
+// neither that disk nor a leader.
+func (c *Cluster) announceDisk(ctx context.Context) {
+	for {
+		select {
+		case <-c.config.Consensus.DiskChanged():
+			disk := c.config.Consensus.Disk()
+			c.announce(func(card *card) { card.Disk = disk })
+			c.view.nudge()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Disks is what the members in gossip say of their disks, by id. One of the
+// first release says nothing, which reads as roster.DiskOK.
+func (c *Cluster) Disks() map[string]roster.Disk {
+	own, live := c.view.snapshot()
+	disks := map[string]roster.Disk{c.id: own.Disk}
+	for id, card := range live {
+		disks[id] = card.Disk
+	}
+	return disks
+}
+
+func (c *Cluster) logDisk(other card) {
+	if other.Disk == roster.DiskOK {
+		c.config.Log.Info("a member's disk works again", "member", other.Name)
+	} else {
+		c.config.Log.Warn("a member's disk is "+other.Disk.String(), "member", other.Name)
+	}
+}
