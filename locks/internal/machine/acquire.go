@@ -108,6 +108,7 @@ func (m *Machine) standingToken(s *session, r request) (token uint64) {
 
 // stamp gives h its token and label.
 func (m *Machine) stamp(h *hold, r request, token uint64) {
+	h.preserve()
 	was, renumbered := h.labelled(), h.token != token
 	h.setLabel(label{cmp.Or(was.pool, r.label.pool), cmp.Or(r.label.table, was.table)})
 	h.flags &^= fresh
@@ -132,6 +133,7 @@ func (m *Machine) startPoolTime(h *hold) {
 
 // setMode makes h what its session has asked for, as far as its transaction allows.
 func (m *Machine) setMode(h *hold, mode Mode) {
+	h.preserve()
 	if h.is(scoped) {
 		h.mode, h.after = max(h.mode, mode), min(h.after, mode)
 		h.flags &^= released
@@ -150,6 +152,7 @@ func (m *Machine) lower(h *hold, mode Mode) {
 	if mode >= h.mode {
 		return
 	}
+	h.preserve()
 	h.mode, h.span = mode, 0
 	if mode == None {
 		m.holds.remove(h)

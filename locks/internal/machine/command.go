@@ -29,7 +29,7 @@ const (
 	OpForceRelease           // Key
 	OpClaim                  // Tx, Name: the index, Key, Record
 	OpUnclaim                // Tx, Name: the index, Key or Record
-	OpPut                    // Name: the map, Key, Value; guards: Version if Versioned, Lock and Token
+	OpPut                    // Name: the map, Key, Value; Ref: the limit of the maps, if any; guards: Version if Versioned, Lock and Token
 	OpPatch                  // as OpPut
 	OpDelete                 // as OpPut, without Value
 	OpInvalidate             // Name: the cache, Keys (none means all)

@@ -68,7 +68,7 @@ func Recover(stored Stored) (*Machine, error) {
 	m.version = roster.LatestVersion // a single server has nobody to agree with
 	m.token, m.versionFloor = stored.Token, stored.VersionFloor
 	for _, e := range stored.Entries {
-		m.entries[name{e.Map, e.Key}] = e
+		m.entries.put(e)
 	}
 	for _, record := range stored.Txs {
 		if !record.State.parked() {

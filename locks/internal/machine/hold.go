@@ -28,7 +28,8 @@ const (
 )
 
 // A hold is one session's lock on one key. There may be a million, so it is
-// kept to 64 bytes, and an uncontended key has nothing else.
+// kept to 64 bytes, and an uncontended key has nothing else. Whatever assigns to
+// a field calls preserve first.
 type hold struct {
 	key        string
 	session    *session
@@ -68,6 +69,7 @@ func (h *hold) list() *holdList {
 }
 
 func (h *hold) setFlags(flags holdFlags) {
+	h.preserve()
 	if (h.flags^flags)&scoped == 0 {
 		h.flags = flags
 		return
@@ -81,9 +83,13 @@ func (h *hold) setFlags(flags holdFlags) {
 type holdList struct {
 	first, last *hold
 	len         int
+	views       []*holdView // those that read it
 }
 
 func (l *holdList) push(h *hold) {
+	for _, v := range l.views {
+		v.entered(h)
+	}
 	h.prev, h.next = l.last, nil
 	if l.last == nil {
 		l.first = h
@@ -95,9 +101,14 @@ func (l *holdList) push(h *hold) {
 }
 
 func (l *holdList) remove(h *hold) {
+	h.preserve()
+	for _, v := range l.views {
+		v.left(h)
+	}
 	if h.prev == nil {
 		l.first = h.next
 	} else {
+		h.prev.preserve()
 		h.prev.next = h.next
 	}
 	if h.next == nil {

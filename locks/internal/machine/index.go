@@ -89,8 +89,12 @@ func (m *Machine) dropClaims(t *tx) {
 	}
 }
 
-func (t *tx) sortedClaims() (claims []Claim) {
-	for c := range t.claims {
+func (t *tx) sortedClaims() []Claim { return sortClaims(keysOf(t.claims)) }
+
+// sortClaims needs no lock, since a claim never changes.
+func sortClaims(claimed []*claim) []Claim {
+	claims := slices.Grow([]Claim(nil), len(claimed))
+	for _, c := range claimed {
 		claims = append(claims, c.Claim)
 	}
 	slices.SortFunc(claims, func(a, b Claim) int { return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.Key, b.Key)) })

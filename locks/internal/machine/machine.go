@@ -48,7 +48,7 @@ type Machine struct {
 
 	byKey, byRecord map[name]*claim
 
-	entries      map[name]Entry
+	entries      entryTree
 	versionFloor uint64 // the highest version that was ever deleted
 
 	// Scratch of one Apply.
@@ -56,7 +56,7 @@ type Machine struct {
 	dirty  []*queue // whose first waiter may have become grantable
 }
 
-// A name is a key or a record within one index or map.
+// A name is a key or a record within one index.
 type name struct{ space, key string }
 
 // New returns an empty machine.
@@ -75,7 +75,7 @@ func New() *Machine {
 		queues:    map[string]*queue{},
 		byKey:     map[name]*claim{},
 		byRecord:  map[name]*claim{},
-		entries:   map[name]Entry{},
+		entries:   newEntryTree(),
 	}
 }
 

@@ -3,6 +3,8 @@ package machine
 import (
 	"cmp"
 
+	"github.com/google/btree"
+
 	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
 )
 
@@ -13,9 +15,49 @@ type Entry struct {
 	Version  uint64
 }
 
+// entryOverhead is about what an entry takes in memory beside its texts.
+const entryOverhead = 128
+
+// size is what e counts towards the limit of the maps: nothing, if it is missing.
+func (e *Entry) size() uint64 {
+	if e.Version == 0 {
+		return 0
+	}
+	return uint64(entryOverhead + len(e.Map) + len(e.Key) + len(e.Value))
+}
+
+// An entryTree has the entries of all maps, in order.
+type entryTree struct {
+	tree *btree.BTreeG[Entry]
+	size uint64
+}
+
+func newEntryTree() entryTree {
+	const degree = 16
+	return entryTree{tree: btree.NewG(degree, func(a, b Entry) bool {
+		if a.Map != b.Map {
+			return a.Map < b.Map
+		}
+		return a.Key < b.Key
+	})}
+}
+
+// clone takes constant time, and its result may be read while t changes.
+func (t *entryTree) clone() entryTree { return entryTree{t.tree.Clone(), t.size} }
+
+func (t *entryTree) put(e Entry) {
+	old, _ := t.tree.ReplaceOrInsert(e)
+	t.size += e.size() - old.size()
+}
+
+func (t *entryTree) delete(e Entry) {
+	old, _ := t.tree.Delete(e)
+	t.size -= old.size()
+}
+
 // Get reads a map.
 func (m *Machine) Get(mapName, key string) (Entry, error) {
-	e, found := m.entries[name{mapName, key}]
+	e, found := m.entries.tree.Get(Entry{Map: mapName, Key: key})
 	if !found {
 		return e, wire.Errorf(wire.NotFound, "map %q has no key %q", mapName, key)
 	}
@@ -44,7 +86,20 @@ func (m *Machine) nextEntry(c *Command) (Entry, error) {
 	if len(next.Value) > MaxValue {
 		return old, wire.Errorf(wire.TooLarge, "the value would have %d bytes; the limit is %d", len(next.Value), MaxValue)
 	}
+	if err := m.roomFor(c, m.entries.size, old, next); err != nil {
+		return old, err
+	}
 	return next, nil
+}
+
+// roomFor refuses to let maps of the given size grow past the limit. That is
+// the proposer's and travels in c, so that all copies decide alike.
+func (m *Machine) roomFor(c *Command, size uint64, old, next Entry) error {
+	after := size - old.size() + next.size()
+	if m.version < 2 || c.Ref == 0 || after <= max(size, c.Ref) {
+		return nil
+	}
+	return wire.Errorf(wire.TooLarge, "the maps would have %d bytes, and --map-limit is %d: delete keys, or raise it", after, c.Ref)
 }
 
 func (m *Machine) write(c *Command) Result {
@@ -53,10 +108,10 @@ func (m *Machine) write(c *Command) Result {
 		return Result{Err: err}
 	}
 	if c.Op == OpDelete {
-		delete(m.entries, name{e.Map, e.Key})
+		m.entries.delete(e)
 		m.versionFloor = max(m.versionFloor, e.Version)
 		return Result{}
 	}
-	m.entries[name{e.Map, e.Key}] = e
+	m.entries.put(e)
 	return Result{Value: e.Value, Version: e.Version}
 }

@@ -253,7 +253,11 @@ func TestProperties(t *testing.T) {
 			group: rapid.SampledFrom([]string{"", "g"}).Draw(t, "group"),
 		}
 		for range 150 {
-			w.apply(t, w.draw(t))
+			view, before := w.m.View(nil), w.m.Snapshot()
+			if w.apply(t, w.draw(t)); !bytes.Equal(written(view), before) {
+				t.Fatal("the command changed an earlier view")
+			}
+			view.Close()
 			w.disturb(t)
 		}
 		if !bytes.Equal(w.m.Snapshot(), w.twin.Snapshot()) {
@@ -282,7 +286,7 @@ func TestProperties(t *testing.T) {
 }
 
 func durableState(m *Machine) string {
-	text := fmt.Sprintln(m.entries, m.versionFloor)
+	text := fmt.Sprintln(encode(1, m.entries.code), m.entries.size, m.versionFloor)
 	for _, t := range m.Unsettled() {
 		if t.State != Expired {
 			text += fmt.Sprintln(t, m.txs[t.ID].sortedClaims())

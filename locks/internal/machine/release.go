@@ -56,6 +56,7 @@ func (m *Machine) ownHold(key string, s *session) *hold {
 }
 
 func (m *Machine) letGo(h *hold, keep Mode) {
+	h.preserve()
 	h.flags &^= fresh
 	if !h.is(scoped) {
 		m.lower(h, keep)
@@ -78,6 +79,7 @@ func (m *Machine) expireLock(s *session, c *Command) {
 		m.revoke(h, reason)
 	} else if h.after != None {
 		// An in-doubt transaction keeps its lock, but will not hand it back.
+		h.preserve()
 		h.after = None
 		if m.holds.find(h.key, s) == nil {
 			m.recordLoss(s, h.key)
@@ -142,7 +144,7 @@ func (m *Machine) tellLost(s *session, holds []*hold, reason string) {
 
 func losses(s *session, holds []*hold, reason string) (events []Event) {
 	for part := range slices.Chunk(holds, keysPerEvent) {
-		e := Event{Kind: LockLost, Session: s.id, Reason: reason}
+		e := Event{Kind: LockLost, Session: s.id, Reason: reason, Keys: make([]string, 0, len(part))}
 		for _, h := range part {
 			e.Keys, e.Token = append(e.Keys, h.key), max(e.Token, h.token)
 		}

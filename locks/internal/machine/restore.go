@@ -1,16 +1,22 @@
 package machine
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 )
 
-// Restore returns the machine that gave the snapshot.
-func Restore(snapshot []byte) (*Machine, error) {
+// Restore is Read for a snapshot in memory.
+func Restore(snapshot []byte) (*Machine, error) { return Read(bytes.NewReader(snapshot)) }
+
+// Read returns the machine that gave the snapshot, which it reads to the end.
+// An error of the reader's is wrapped.
+func Read(snapshot io.Reader) (*Machine, error) {
 	var im image
-	if err := decode("snapshot", snapshot, im.code); err != nil {
+	if err := decodeFrom("snapshot", snapshot, im.code); err != nil {
 		return nil, err
 	}
 	m := New()
@@ -25,13 +31,15 @@ func (m *Machine) restore(im *image) error {
 	if err := m.restoreRuns(im); err != nil {
 		return err
 	}
-	for _, e := range im.entries {
-		m.entries[name{e.Map, e.Key}] = e
-	}
-	for _, s := range im.sessions {
+	m.entries = im.entries
+	for i, s := range im.sessions {
+		if m.sessions[s.id] != nil || i > 0 && s.ordinal <= im.sessions[i-1].ordinal {
+			return fmt.Errorf("session %q is out of order", s.id)
+		}
 		if err := m.restoreSession(s); err != nil {
 			return err
 		}
+		im.sessions[i].locks = nil // so that they are not all in memory twice
 	}
 	for _, t := range im.txs {
 		if err := m.restoreTx(t); err != nil {
@@ -86,6 +94,9 @@ func (m *Machine) restoreSession(im sessionImage) error {
 }
 
 func (m *Machine) restoreTx(im txImage) error {
+	if m.txs[im.ID] != nil {
+		return fmt.Errorf("transaction %q comes twice", im.ID)
+	}
 	t := &tx{TxInfo: im.TxInfo, number: im.number, doomed: im.doomed}
 	m.txs[t.ID] = t
 	switch {
@@ -94,13 +105,16 @@ func (m *Machine) restoreTx(im txImage) error {
 		return nil
 	case t.State.parked():
 		m.unsettled[t.ID], t.holder = t, m.newStandIn(t)
-	case t.State == Active && m.sessions[t.Session] != nil:
+	case t.State == Active && m.sessions[t.Session] != nil && m.sessions[t.Session].tx == nil:
 		t.holder = m.sessions[t.Session]
 		t.holder.tx = t
 	default:
 		return fmt.Errorf("transaction %q is %s and has no session", t.ID, t.State)
 	}
 	for _, c := range im.Claims {
+		if m.byKey[name{c.Index, c.Key}] != nil || m.byRecord[name{c.Index, c.Record}] != nil {
+			return fmt.Errorf("key %q of index %q is claimed twice", c.Key, c.Index)
+		}
 		m.addClaim(t, c)
 	}
 	return m.restoreHolds(t.holder, im.Locks, scoped)
@@ -108,7 +122,7 @@ func (m *Machine) restoreTx(im txImage) error {
 
 func (m *Machine) restoreHolds(s *session, locks []Prior, flags holdFlags) error {
 	for _, p := range locks {
-		if p.Mode == None || p.Mode > Exclusive || m.holds.excludes(p.Key, s, p.Mode) || m.holds.find(p.Key, s) != nil {
+		if p.Mode == None || p.Mode > Exclusive || p.flags&scoped > flags || m.holds.excludes(p.Key, s, p.Mode) || m.holds.find(p.Key, s) != nil {
 			return fmt.Errorf("%s cannot hold lock %q", s, p.Key)
 		}
 		h := &hold{key: p.Key, session: s, token: p.Token, span: p.Span, mode: p.Mode, after: p.after, flags: p.flags | flags}
@@ -122,7 +136,7 @@ func (m *Machine) restoreHolds(s *session, locks []Prior, flags holdFlags) error
 func (m *Machine) restoreQueues(im *image) error {
 	mismatch := errors.New("its waiters and its queues differ")
 	for _, w := range im.waits {
-		if s := m.sessions[w.session]; s == nil || len(m.newWaiter(s, w.request).places) == 0 {
+		if s := m.sessions[w.session]; s == nil || s.wait != nil || len(m.newWaiter(s, w.request).places) == 0 {
 			return mismatch
 		}
 	}
@@ -131,7 +145,7 @@ func (m *Machine) restoreQueues(im *image) error {
 		q := m.queues[saved.key]
 		for _, id := range saved.sessions {
 			s := m.sessions[id]
-			if q == nil || s == nil || s.wait == nil || s.wait.placeIn(q) == nil {
+			if q == nil || s == nil || s.wait == nil || s.wait.placeIn(q) == nil || s.wait.placeIn(q).inQueue != nil {
 				return mismatch
 			}
 			s.wait.placeIn(q).join(false)

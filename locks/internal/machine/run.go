@@ -104,9 +104,16 @@ func (m *Machine) Idle(id RunID) bool {
 
 // Losses returns the LockLost events that ending the run would bring, and changes nothing.
 func (m *Machine) Losses(id RunID, reason string) (events []Event) {
+	var part []*hold
 	if r := m.runs[id]; r != nil {
 		for _, s := range inOrder(r.sessions) {
-			events = append(events, losses(s, slices.Collect(s.holds), reason)...)
+			part = part[:0]
+			for h := range s.holds {
+				if part = append(part, h); len(part) == keysPerEvent { // while they are in the processor's cache
+					events, part = append(events, losses(s, part, reason)...), part[:0]
+				}
+			}
+			events = append(events, losses(s, part, reason)...)
 		}
 	}
 	return events

@@ -20,6 +20,7 @@ func (m *Machine) withToken(key string, token uint64) *hold {
 }
 
 func (t *holdTable) setToken(h *hold, token uint64) {
+	h.preserve()
 	if t.shared[h.key] != nil {
 		delete(t.byToken, h.share())
 		t.byToken[share{h.key, token}] = h

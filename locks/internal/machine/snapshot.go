@@ -1,101 +1,146 @@
 package machine
 
 import (
+	"bytes"
 	"cmp"
+	"io"
 	"maps"
 	"slices"
+	"sync"
 )
 
-// An image is the whole machine without pointers, in a fixed order.
-type image struct {
-	version                     int // the snapshot's format
-	opened, token, versionFloor uint64
-
-	runs     []runImage
-	gone     []RunID
-	sessions []sessionImage
-	txs      []txImage // the expired ones last, oldest first
-	waits    []waitImage
-	queues   []queueImage
-	entries  []Entry
+// A View is the whole machine as it was at one moment. Taking it costs a flat
+// copy of the sessions and transactions; all else is left to WriteTo, which runs
+// while the machine goes on. It is not safe for concurrent use.
+type View struct {
+	image
+	holds   *holdView
+	waiters []waitingSession // until arrange has made waits and queues of them
+	arrange func()
 }
 
-type sessionImage struct {
-	id, name, tenant string
-	expiredTx        string
-	run              RunID // zero for an orphan
-	pid, ordinal     uint64
-	since            int64
-	flags            Flags
-	locks            []Prior // the scoped ones are with their transaction
-	lost             []string
-	tables           []tableImage
-	durability
+// A waitingSession may be read without the guard: what a waiter asks for and the
+// ranks of its places never change after the command that queued it.
+type waitingSession struct {
+	id      string
+	ordinal uint64
+	*waiter
 }
 
-type tableImage struct {
-	name string
-	tableUse
-}
-
-type txImage struct {
-	TxRecord
-	number uint64
-	doomed string
-}
-
-type waitImage struct {
-	session string
-	request
-}
-
-type queueImage struct {
-	key      string
-	sessions []string
-}
-
-// Snapshot returns the bytes that Restore reads. Equal machines give equal bytes.
-func (m *Machine) Snapshot() []byte {
-	im := image{opened: m.opened, token: m.token, versionFloor: m.versionFloor, gone: m.gone}
-	for _, id := range slices.Sorted(maps.Keys(m.runs)) {
-		im.runs = append(im.runs, m.runs[id].runImage)
+// View is called with guard held, which is the lock of the machine, or nil if it
+// has none. The view's methods take it themselves, and only briefly.
+func (m *Machine) View(guard sync.Locker) *View {
+	v := &View{holds: newHoldView(guard), image: image{
+		version: m.version, opened: m.opened, token: m.token, versionFloor: m.versionFloor,
+		gone:     slices.Clone(m.gone),
+		sessions: make([]sessionImage, 0, len(m.sessions)),
+		txs:      make([]txImage, 0, len(m.txs)),
+		entries:  m.entries.clone(),
+	}}
+	for _, r := range m.runs {
+		v.runs = append(v.runs, r.runImage)
 	}
-	for _, s := range inOrder(m.sessions) {
-		im.sessions = append(im.sessions, s.image())
+	for _, s := range m.sessions {
+		v.sessions = append(v.sessions, s.image(v.holds))
 		if s.wait != nil {
-			im.waits = append(im.waits, waitImage{s.id, s.wait.request})
+			v.waiters = append(v.waiters, waitingSession{s.id, s.ordinal, s.wait})
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(m.txs)) {
-		if t := m.txs[id]; t.State != Expired {
-			im.txs = append(im.txs, txImage{TxRecord{t.TxInfo, t.holder.scoped.priors(), t.sortedClaims()}, t.number, t.doomed})
+	for _, t := range m.txs {
+		if t.State != Expired {
+			v.txs = append(v.txs, t.image(v.holds))
 		}
 	}
+	unexpired := len(v.txs)
 	for _, t := range m.expired {
-		im.txs = append(im.txs, txImage{TxRecord{TxInfo: t.TxInfo}, t.number, t.doomed})
+		v.txs = append(v.txs, txImage{TxRecord: TxRecord{TxInfo: t.TxInfo}, number: t.number, doomed: t.doomed})
 	}
-	for _, key := range slices.Sorted(maps.Keys(m.queues)) {
-		q := queueImage{key: key}
-		for p := range m.queues[key].all {
-			q.sessions = append(q.sessions, p.session.id)
-		}
-		im.queues = append(im.queues, q)
-	}
-	im.entries = slices.SortedFunc(maps.Values(m.entries), func(a, b Entry) int {
-		return cmp.Or(cmp.Compare(a.Map, b.Map), cmp.Compare(a.Key, b.Key))
+	v.arrange = sync.OnceFunc(func() {
+		v.sort(unexpired)
+		v.lineUp()
 	})
-	return encode(m.version, im.code)
+	return v
 }
 
-func (s *session) image() sessionImage {
+func (s *session) image(holds *holdView) sessionImage {
 	im := sessionImage{
 		id: s.id, name: s.name, tenant: s.tenant, run: s.run.id, pid: s.pid, ordinal: s.ordinal, durability: s.durability,
-		expiredTx: s.expiredTx, since: s.since, flags: s.flags, locks: s.plain.priors(), lost: slices.Sorted(maps.Keys(s.lost)),
+		expiredTx: s.expiredTx, since: s.since, flags: s.flags, frozen: holds.freeze(&s.plain),
+		lost: keysOf(s.lost), tables: make([]tableImage, 0, len(s.tables)),
 	}
-	for _, table := range slices.Sorted(maps.Keys(s.tables)) {
-		im.tables = append(im.tables, tableImage{table, *s.tables[table]})
+	for table, use := range s.tables {
+		im.tables = append(im.tables, tableImage{table, *use})
 	}
 	return im
+}
+
+func (t *tx) image(holds *holdView) txImage {
+	return txImage{
+		TxRecord: TxRecord{TxInfo: t.TxInfo}, number: t.number, doomed: t.doomed,
+		frozen: holds.freeze(&t.holder.scoped), claimed: keysOf(t.claims),
+	}
+}
+
+func keysOf[K comparable, V any](set map[K]V) []K {
+	if len(set) == 0 {
+		return nil
+	}
+	return slices.AppendSeq(make([]K, 0, len(set)), maps.Keys(set))
+}
+
+func (v *View) sort(unexpired int) {
+	slices.SortFunc(v.runs, func(a, b runImage) int { return cmp.Compare(a.id, b.id) })
+	slices.SortFunc(v.sessions, func(a, b sessionImage) int { return cmp.Compare(a.ordinal, b.ordinal) })
+	for _, s := range v.sessions {
+		slices.Sort(s.lost)
+		slices.SortFunc(s.tables, func(a, b tableImage) int { return cmp.Compare(a.name, b.name) })
+	}
+	slices.SortFunc(v.txs[:unexpired], func(a, b txImage) int { return cmp.Compare(a.ID, b.ID) })
+	for i := range v.txs {
+		v.txs[i].Claims = sortClaims(v.txs[i].claimed)
+	}
+}
+
+func (v *View) lineUp() {
+	type standing struct {
+		key, session string
+		rank         int
+	}
+	var all []standing
+	slices.SortFunc(v.waiters, func(a, b waitingSession) int { return cmp.Compare(a.ordinal, b.ordinal) })
+	for _, w := range v.waiters {
+		v.waits = append(v.waits, waitImage{w.id, w.request})
+		for _, p := range w.places {
+			all = append(all, standing{p.queue.key, w.id, p.rank})
+		}
+	}
+	slices.SortFunc(all, func(a, b standing) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.rank, b.rank)) })
+	for i, p := range all {
+		if i == 0 || p.key != all[i-1].key {
+			v.queues = append(v.queues, queueImage{key: p.key})
+		}
+		q := &v.queues[len(v.queues)-1]
+		q.sessions = append(q.sessions, p.session)
+	}
+}
+
+// WriteTo writes the snapshot that Read reads. Equal machines give equal bytes,
+// and so does each call.
+func (v *View) WriteTo(w io.Writer) (int64, error) {
+	v.arrange()
+	return encodeTo(w, v.version, v.code)
+}
+
+// Close ends the view, which until then costs each command a little.
+func (v *View) Close() { v.holds.close() }
+
+// Snapshot is the whole of a View at once, for a machine that has no lock.
+func (m *Machine) Snapshot() []byte {
+	v := m.View(nil)
+	defer v.Close()
+	var snapshot bytes.Buffer
+	_, _ = v.WriteTo(&snapshot) // a buffer never fails
+	return snapshot.Bytes()
 }
 
 func (l *holdList) priors() []Prior {
@@ -104,58 +149,4 @@ func (l *holdList) priors() []Prior {
 		priors = append(priors, h.prior())
 	}
 	return priors
-}
-
-func (im *image) code(x *codec) {
-	im.version = x.format
-	number(x, &im.opened, &im.token, &im.versionFloor)
-	sequence(x, &im.runs, (*runImage).code)
-	sequence(x, &im.gone, func(id *RunID, x *codec) { number(x, id) })
-	sequence(x, &im.sessions, (*sessionImage).code)
-	sequence(x, &im.txs, (*txImage).code)
-	sequence(x, &im.waits, (*waitImage).code)
-	sequence(x, &im.queues, func(q *queueImage, x *codec) {
-		x.text(&q.key)
-		x.texts(&q.sessions)
-	})
-	sequence(x, &im.entries, func(e *Entry, x *codec) {
-		x.text(&e.Map, &e.Key, &e.Value)
-		number(x, &e.Version)
-	})
-}
-
-func (r *runImage) code(x *codec) {
-	number(x, &r.id)
-	x.text(&r.member, &r.joined, (*string)(&r.state), (*string)(&r.status))
-	number(x, &r.last, &r.told, &r.lease, &r.renewal)
-	x.flag(&r.live)
-}
-
-func (s *sessionImage) code(x *codec) {
-	x.text(&s.id, &s.name, &s.tenant, &s.expiredTx, &s.group)
-	number(x, &s.run)
-	number(x, &s.pid, &s.ordinal, &s.ttl, &s.adopted)
-	number(x, &s.since)
-	number(x, &s.flags)
-	sequence(x, &s.locks, (*Prior).code)
-	x.texts(&s.lost)
-	sequence(x, &s.tables, func(t *tableImage, x *codec) {
-		x.text(&t.name)
-		number(x, &t.locks, &t.waits)
-	})
-}
-
-func (t *txImage) code(x *codec) {
-	x.text(&t.ID, (*string)(&t.State), &t.Member, &t.Session, &t.Name, &t.doomed)
-	number(x, &t.Began)
-	number(x, &t.number)
-	sequence(x, &t.Locks, (*Prior).code)
-	sequence(x, &t.Claims, func(c *Claim, x *codec) { x.text(&c.Index, &c.Key, &c.Record) })
-}
-
-func (w *waitImage) code(x *codec) {
-	x.text(&w.session, &w.label.pool, &w.label.table)
-	x.texts(&w.keys)
-	number(x, &w.number)
-	number(x, &w.mode)
 }

@@ -94,22 +94,34 @@ func (c *conn) run(ctx context.Context, statements string) error {
 // row returns a statement's first row in binary, or nil. Arguments are bytes,
 // or are sent as they print. It allows for a reply of size bytes.
 func (c *conn) row(ctx context.Context, size int, statement string, args ...any) ([][]byte, error) {
-	values, formats := make([][]byte, len(args)), make([]int16, len(args))
-	for i, arg := range args {
-		if data, ok := arg.([]byte); ok {
-			values[i], formats[i] = data, 1
-		} else {
-			values[i] = fmt.Append([]byte{}, arg)
-		}
-		size += len(values[i])
+	values, formats := parameters(args)
+	for _, value := range values {
+		size += len(value)
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.bound+time.Duration(size/slowestLink)*time.Second)
+	ctx, cancel := c.allow(ctx, size)
 	defer cancel()
 	result := c.pg.ExecParams(ctx, statement, values, nil, formats, []int16{1}).Read()
 	if result.Err != nil || len(result.Rows) == 0 {
 		return nil, result.Err
 	}
 	return result.Rows[0], nil
+}
+
+func parameters(args []any) (values [][]byte, formats []int16) {
+	values, formats = make([][]byte, len(args)), make([]int16, len(args))
+	for i, arg := range args {
+		if data, ok := arg.([]byte); ok {
+			values[i], formats[i] = data, 1
+		} else {
+			values[i] = fmt.Append([]byte{}, arg)
+		}
+	}
+	return values, formats
+}
+
+// allow bounds a statement that moves size bytes.
+func (c *conn) allow(ctx context.Context, size int) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, c.bound+time.Duration(size/slowestLink)*time.Second)
 }
 
 func (c *conn) close() {

@@ -3,9 +3,12 @@ package raftlog
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -20,7 +23,7 @@ const maxEarly = 64
 type state interface {
 	Apply(*machine.Command)
 	Restore(*machine.Machine)
-	Snapshot() []byte
+	View() *machine.View
 }
 
 // fsm applies committed entries once each, whether raft or the leader's feed
@@ -31,17 +34,22 @@ type fsm struct {
 	log     *slog.Logger
 	changed func() // called after entries were applied, with no lock held
 	feed    feed
-	grown   chan struct{}
+	grown   chan struct{} // the log is due for a snapshot
+	resized chan struct{} // size has changed
+	size    atomic.Int64  // of the last snapshot that was stored or restored
 
 	mu      sync.Mutex
 	applied uint64           // the index of the last entry that had commands
 	early   map[uint64]entry // by prev
-	bytes   int              // applied since the last snapshot
+	bytes   int64            // applied since the last snapshot
 	halted  error
 }
 
 func newFSM(state state, log *slog.Logger, changed func()) *fsm {
-	return &fsm{state: state, log: log, changed: changed, grown: make(chan struct{}, 1), early: map[uint64]entry{}}
+	return &fsm{
+		state: state, log: log, changed: changed, early: map[uint64]entry{},
+		grown: make(chan struct{}, 1), resized: make(chan struct{}, 1),
+	}
 }
 
 // Apply implements raft.FSM.
@@ -93,7 +101,7 @@ func (f *fsm) advance(e entry) {
 		}
 		delete(f.early, e.prev)
 		f.applied = e.index
-		if f.bytes += len(e.data); f.bytes > snapshotBytes {
+		if f.bytes += int64(len(e.data)); f.outgrown() {
 			nudge(f.grown)
 		}
 	}
@@ -104,48 +112,68 @@ func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.bytes = 0
-	return snapshot{applied: f.applied, machine: f.state.Snapshot()}, f.halted
+	if f.halted != nil {
+		return nil, f.halted
+	}
+	return snapshot{fsm: f, applied: f.applied, view: f.state.View()}, nil
 }
 
 // Restore implements raft.FSM.
 func (f *fsm) Restore(source io.ReadCloser) error {
-	data, err := io.ReadAll(source)
-	if err != nil {
-		return err
+	var applied uint64
+	if err := binary.Read(source, binary.BigEndian, &applied); err != nil {
+		return fmt.Errorf("cannot read a snapshot: %w", err)
 	}
-	if len(data) < 8 {
-		return errors.New("the snapshot is cut short")
-	}
-	applied := binary.BigEndian.Uint64(data)
-	restored, err := machine.Restore(data[8:])
+	counted := &io.LimitedReader{R: source, N: math.MaxInt64}
+	restored, err := machine.Read(counted)
 	if err != nil {
 		return err
 	}
 	f.mu.Lock()
 	if applied > f.applied {
 		f.state.Restore(restored)
-		f.applied = applied
+		f.applied, f.bytes = applied, 0
 		clear(f.early)
 	}
 	f.mu.Unlock()
+	f.resize(math.MaxInt64 - counted.N)
 	f.changed()
 	return nil
 }
 
+func (f *fsm) resize(size int64) {
+	f.size.Store(size)
+	nudge(f.resized)
+}
+
 type snapshot struct {
+	fsm     *fsm
 	applied uint64
-	machine []byte
+	view    *machine.View
 }
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	var size int64
 	err := binary.Write(sink, binary.BigEndian, s.applied)
 	if err == nil {
-		_, err = sink.Write(s.machine)
+		size, err = s.view.WriteTo(sink)
 	}
 	if err != nil {
 		return errors.Join(err, sink.Cancel())
 	}
+	s.fsm.resize(size)
 	return sink.Close()
 }
 
-func (snapshot) Release() {}
+func (s snapshot) Release() { s.view.Close() }
+
+// snapshotDue asks again, since a signal may date from before the last snapshot.
+func (f *fsm) snapshotDue() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.outgrown()
+}
+
+// outgrown lets the log grow as large as the state, so that snapshots cost in
+// all no more than a few times what is appended.
+func (f *fsm) outgrown() bool { return f.bytes > max(snapshotBytes, f.size.Load()) }

@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	// The log is compacted after this many entries or bytes.
+	// The log is compacted after this many entries or bytes, and in proportion
+	// more once the state is larger than that.
 	snapshotEntries = 8192
 	snapshotBytes   = 64 << 20
 	trailingEntries = 1024
@@ -193,7 +194,14 @@ func nudge(signal chan struct{}) {
 func (l *Log) compact() {
 	for {
 		select {
+		case <-l.fsm.resized:
+			config := l.raft.ReloadableConfig()
+			config.SnapshotThreshold = uint64(max(snapshotEntries, l.fsm.size.Load()/(snapshotBytes/snapshotEntries)))
+			_ = l.raft.ReloadConfig(config) // any threshold is valid
 		case <-l.fsm.grown:
+			if !l.fsm.snapshotDue() {
+				continue
+			}
 			if err := l.raft.Snapshot().Error(); err != nil {
 				l.config.Log.Debug("cannot take a snapshot now", "error", err)
 			}

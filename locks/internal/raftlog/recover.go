@@ -64,3 +64,4 @@ type bareMachine struct{ *machine.Machine }
 
 func (b *bareMachine) Apply(c *machine.Command)   { b.Machine.Apply(c) }
 func (b *bareMachine) Restore(m *machine.Machine) { b.Machine = m }
+func (b *bareMachine) View() *machine.View        { return b.Machine.View(nil) }

@@ -31,6 +31,6 @@ type Replica interface {
 	Deliver()
 	// Applied returns the member's present run, and its last command that was applied.
 	Applied() (machine.RunID, uint64)
-	// Snapshot is that of the machine.
-	Snapshot() []byte
+	// View is that of the machine. The log closes it.
+	View() *machine.View
 }

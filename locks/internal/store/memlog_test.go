@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"bytes"
 	"sync"
 
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
@@ -96,7 +97,11 @@ func (l *memoryLog) heal() {
 
 // resumeFrom catches up by a snapshot of other, and ignores the entries that it covers.
 func (l *memoryLog) resumeFrom(other *memoryLog) {
-	l.replica.Restore(must(machine.Restore(other.replica.Snapshot())))
+	var snapshot bytes.Buffer
+	view := other.replica.View()
+	defer view.Close()
+	must(view.WriteTo(&snapshot))
+	l.replica.Restore(must(machine.Read(&snapshot)))
 	l.replica.Deliver()
 	l.change(func() { l.paused = false })
 }

@@ -16,10 +16,10 @@ func (s replica) Applied() (machine.RunID, uint64) {
 	return s.run, s.machine.Progress(s.run).Applied
 }
 
-func (s replica) Snapshot() []byte {
+func (s replica) View() *machine.View {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.machine.Snapshot()
+	return s.machine.View(&s.mu)
 }
 
 func (s replica) Apply(c *machine.Command) {

@@ -1,0 +1,142 @@
+package machine
+
+// An image is the whole machine in the fixed order of a snapshot.
+type image struct {
+	version                     int // the snapshot's format
+	opened, token, versionFloor uint64
+
+	runs     []runImage
+	gone     []RunID
+	sessions []sessionImage
+	txs      []txImage // the expired ones last, oldest first
+	waits    []waitImage
+	queues   []queueImage
+	entries  entryTree
+}
+
+type sessionImage struct {
+	id, name, tenant string
+	expiredTx        string
+	run              RunID // zero for an orphan
+	pid, ordinal     uint64
+	since            int64
+	flags            Flags
+	locks            []Prior    // the scoped ones are with their transaction
+	frozen           frozenList // in a View, in place of locks
+	lost             []string
+	tables           []tableImage
+	durability
+}
+
+type tableImage struct {
+	name string
+	tableUse
+}
+
+type txImage struct {
+	TxRecord
+	number uint64
+	doomed string
+	// A View has these in place of the record's locks and claims.
+	frozen  frozenList
+	claimed []*claim
+}
+
+type waitImage struct {
+	session string
+	request
+}
+
+type queueImage struct {
+	key      string
+	sessions []string
+}
+
+func (im *image) code(x *codec) {
+	im.version = x.format
+	number(x, &im.opened, &im.token, &im.versionFloor)
+	sequence(x, &im.runs, (*runImage).code)
+	sequence(x, &im.gone, func(id *RunID, x *codec) { number(x, id) })
+	sequence(x, &im.sessions, (*sessionImage).code)
+	sequence(x, &im.txs, (*txImage).code)
+	sequence(x, &im.waits, (*waitImage).code)
+	sequence(x, &im.queues, func(q *queueImage, x *codec) {
+		x.text(&q.key)
+		x.texts(&q.sessions)
+	})
+	im.entries.code(x)
+}
+
+func (t *entryTree) code(x *codec) {
+	if !x.reading {
+		x.length(t.tree.Len())
+		t.tree.Ascend(func(e Entry) bool {
+			e.code(x)
+			return x.err == nil
+		})
+		return
+	}
+	*t = newEntryTree()
+	for n := x.length(0); n > 0 && x.err == nil; n-- {
+		var e Entry
+		e.code(x)
+		t.put(e)
+	}
+}
+
+func (e *Entry) code(x *codec) {
+	x.text(&e.Map, &e.Key, &e.Value)
+	number(x, &e.Version)
+}
+
+// codeHolds reads into locks, and writes from frozen.
+func codeHolds(x *codec, locks *[]Prior, frozen frozenList) {
+	if x.reading {
+		sequence(x, locks, (*Prior).code)
+		return
+	}
+	x.length(frozen.len)
+	for h := range frozen.all {
+		p := h.prior()
+		if p.code(x); x.err != nil {
+			return
+		}
+	}
+}
+
+func (r *runImage) code(x *codec) {
+	number(x, &r.id)
+	x.text(&r.member, &r.joined, (*string)(&r.state), (*string)(&r.status))
+	number(x, &r.last, &r.told, &r.lease, &r.renewal)
+	x.flag(&r.live)
+}
+
+func (s *sessionImage) code(x *codec) {
+	x.text(&s.id, &s.name, &s.tenant, &s.expiredTx, &s.group)
+	number(x, &s.run)
+	number(x, &s.pid, &s.ordinal, &s.ttl, &s.adopted)
+	number(x, &s.since)
+	number(x, &s.flags)
+	codeHolds(x, &s.locks, s.frozen)
+	x.texts(&s.lost)
+	sequence(x, &s.tables, func(t *tableImage, x *codec) {
+		x.text(&t.name)
+		number(x, &t.locks, &t.waits)
+	})
+}
+
+func (t *txImage) code(x *codec) {
+	x.text(&t.ID, (*string)(&t.State), &t.Member, &t.Session, &t.Name, &t.doomed)
+	number(x, &t.Began)
+	number(x, &t.number)
+	codeHolds(x, &t.Locks, t.frozen)
+	sequence(x, &t.Claims, func(c *Claim, x *codec) { x.text(&c.Index, &c.Key, &c.Record) })
+}
+
+func (w *waitImage) code(x *codec) {
+	x.text(&w.session, &w.label.pool, &w.label.table)
+	x.texts(&w.keys)
+	number(x, &w.number)
+	number(x, &w.mode)
+	x.require(w.mode <= Exclusive, "unknown lock mode")
+}
