@@ -21,6 +21,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/api"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/control"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/headroom"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 	"github.com/fwdsupervisor/fwdsupervisor/systemd"
 )
@@ -92,6 +93,7 @@ func Run(c Config) (int, error) {
 	n.lease.changed, n.lease.taken = make(chan struct{}, 1), make(chan struct{})
 	n.initShared(c.Settings)
 	n.watchLedgers()
+	headroom.Limit()
 	n.restarts.orders = make(chan *restartOrder)
 	// From here on a stop signal waits its turn, and no longer kills us.
 	signals := catchSignals(c.Settings.StopSignal)
