@@ -31,6 +31,9 @@ type Config struct {
 	Pools map[string]time.Duration
 	// TablesOff names the meta tables that are switched off.
 	TablesOff []string
+	// MapLimit is the size in bytes past which this member's writes may not grow
+	// the maps. Zero means none.
+	MapLimit uint64
 	// Admit is asked before a transaction (kind "transaction") or an interactive
 	// session (kind "session") begins; a refusal gives the error `suspended`. end
 	// is called exactly once, when that stops being active, and only after
@@ -84,7 +87,7 @@ func Open(config Config) (*Store, error) {
 		config.Broadcast = func(string, any) {}
 	}
 	inner := store.Config{
-		Member: config.Member, Pools: config.Pools, TablesOff: config.TablesOff,
+		Member: config.Member, Pools: config.Pools, TablesOff: config.TablesOff, MapLimit: config.MapLimit,
 		Admit: config.admit, Broadcast: config.Broadcast, Log: logger,
 	}
 	config.warnOfOtherState(logger)
@@ -208,6 +211,13 @@ func exported(found []store.Transaction, changed <-chan struct{}) ([]Transaction
 // Meta returns the rows of a meta table, as a list for encoding/json: this
 // member's, or those of the whole cluster.
 func (s *Store) Meta(table string, cluster bool) (any, error) { return s.inner.Meta(table, cluster) }
+
+// MetaPage is Meta for up to limit rows, or 1000 if that is 0. The result has
+// them as "rows", and "next" unless it is the last page. cursor is the "next" of
+// the page before, or empty.
+func (s *Store) MetaPage(table string, cluster bool, limit int, cursor string) (any, error) {
+	return s.inner.MetaPage(table, cluster, limit, cursor)
+}
 
 // Stats are the locks of this member's sessions now, and counts since Open.
 type Stats struct {

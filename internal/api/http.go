@@ -2,13 +2,11 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -128,28 +126,4 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	return body, nil
-}
-
-// respond sends a whole reply, and fails if it did not reach the socket.
-func respond(w http.ResponseWriter, result any, err error) error {
-	var body []byte
-	if err == nil {
-		body, err = json.Marshal(result)
-	}
-	status := http.StatusOK
-	if err != nil {
-		failure := wire.AsError(err)
-		status = failure.Code.HTTPStatus()
-		body, _ = json.Marshal(map[string]any{"error": failure}) // two strings always encode
-	}
-	body = append(body, '\n')
-	control := http.NewResponseController(w)
-	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.WriteHeader(status)
-	if _, err := w.Write(body); err != nil {
-		return err
-	}
-	return control.Flush()
 }

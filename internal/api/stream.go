@@ -186,7 +186,7 @@ func (st *Stream) reply(call *streamCall, result any, err error) {
 	}
 	var encoded []byte
 	if err == nil {
-		encoded, err = json.Marshal(result)
+		encoded, err = marshal(result)
 	}
 	if err == nil {
 		st.out.add([]byte(`{"jsonrpc":"2.0","id":`), call.id, []byte(`,"result":`), encoded, []byte("}\n"))

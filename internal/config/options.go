@@ -219,6 +219,8 @@ func stateOptions() []Option {
 				s.WaitForInDoubt = mode == "wait"
 				return err
 			}},
+		{Name: "map-limit", Usage: "the `SIZE` past which the maps may not grow (default: 1GiB, or 512MiB with --database)",
+			set: func(s *Settings, v string) error { return parseSize(&s.MapLimit, v) }},
 	}
 	for _, meta := range MetaTables {
 		options = append(options, Option{Name: meta.Switch, Shape: Switch, InDirectory: true, Default: "true", Usage: "keep the " + meta.Table + " meta table",

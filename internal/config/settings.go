@@ -70,6 +70,7 @@ type Settings struct {
 	WaitForInDoubt bool
 	LockPools      map[string]time.Duration
 	TablesOff      []string
+	MapLimit       uint64
 
 	Cluster Cluster
 	// Directory has only what the user says of it.

@@ -1,9 +1,11 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"os"
+	"strconv"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory"
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
@@ -57,14 +59,22 @@ func (n *node) reads() map[string]func(*http.Request) (any, error) {
 }
 
 func (n *node) readMeta(r *http.Request) (any, error) {
-	scope := r.URL.Query().Get("scope")
+	query := r.URL.Query()
+	scope := query.Get("scope")
 	if scope != "" && scope != "member" && scope != "cluster" {
 		return nil, wire.Errorf(wire.Invalid, "scope %.40q is neither member nor cluster", scope)
 	}
 	if err := n.unopened(); err != nil {
 		return nil, err
 	}
-	return n.store.Meta(r.PathValue("table"), scope == "cluster")
+	if !query.Has("limit") && !query.Has("cursor") {
+		return n.store.Meta(r.PathValue("table"), scope == "cluster")
+	}
+	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), "0"))
+	if err != nil {
+		return nil, wire.Errorf(wire.Invalid, "limit %.40q is not a whole number", query.Get("limit"))
+	}
+	return n.store.MetaPage(r.PathValue("table"), scope == "cluster", limit, query.Get("cursor"))
 }
 
 // inPlace is for a quick operation that must keep its order on a stream.

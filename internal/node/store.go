@@ -23,6 +23,7 @@ func (n *node) openStore() (err error) {
 		DataDirOptional: !s.Given("data-dir"),
 		Pools:           s.LockPools,
 		TablesOff:       s.TablesOff,
+		MapLimit:        s.MapLimit,
 		Admit:           n.admit,
 		Broadcast:       n.events.PublishHTTP,
 		Cluster:         terms,

@@ -11,7 +11,7 @@ import (
 
 const (
 	// window is how much of a stream a codec holds, unless one text is longer.
-	window = 256 << 10
+	window = 32 << 10
 	// maxText is more than any text, so that a damaged length cannot use up the memory.
 	maxText = 64 << 20
 )
@@ -163,7 +163,7 @@ func (x *codec) texts(field *[]string) {
 func sequence[T any](x *codec, field *[]T, code func(*T, *codec)) {
 	n := x.length(len(*field))
 	if x.reading && n > 0 {
-		*field = make([]T, 0, min(n, window)) // a stream has yet to show that n is true
+		*field = make([]T, 0, min(n, 1024)) // a stream has yet to show that n is true
 	}
 	for i := 0; i < n && x.err == nil; i++ {
 		if x.reading {

@@ -5,8 +5,7 @@ import "hash/maphash"
 const minSlots = 64
 
 // A holdSet finds a hold by its key, by linear probing. A Go map would store each
-// key a second time, and cost twice the memory. As with a map, the seed decides
-// only the order of all.
+// key a second time, and cost twice the memory. The seed decides no outcome.
 type holdSet struct {
 	seed   maphash.Seed
 	slots  []*hold  // a power of two, at most three quarters full
@@ -69,14 +68,6 @@ func (s *holdSet) resize(size int) {
 	for i, h := range slots {
 		if h != nil {
 			s.place(h, hashes[i])
-		}
-	}
-}
-
-func (s *holdSet) all(yield func(*hold) bool) {
-	for _, h := range s.slots {
-		if h != nil && !yield(h) {
-			return
 		}
 	}
 }

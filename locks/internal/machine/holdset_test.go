@@ -24,7 +24,7 @@ func TestHoldSetAgreesWithAMapAsItGrowsAndShrinks(t *testing.T) {
 				set.remove(key)
 			}
 		}
-		if n := len(slices.Collect(set.all)); n != len(model) || n != set.len {
+		if n := len(slices.DeleteFunc(slices.Clone(set.slots), func(h *hold) bool { return h == nil })); n != len(model) || n != set.len {
 			t.Fatalf("%d holds, counted as %d, want %d", n, set.len, len(model))
 		}
 	}

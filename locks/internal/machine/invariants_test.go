@@ -3,6 +3,7 @@ package machine
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 )
 
@@ -187,6 +188,34 @@ func checkParked(m *Machine) error {
 	for _, s := range m.sessions {
 		if s.parked != parked[s.id] || s.parked > 0 && s.run.id != 0 && m.Idle(s.run.id) {
 			return fmt.Errorf("%s counts %d of its %d parked transactions, or is idle", s, s.parked, parked[s.id])
+		}
+	}
+	return nil
+}
+
+func (m *Machine) keysInUse(yield func(string) bool) {
+	keys := slices.AppendSeq(keysOf(m.queues), maps.Keys(m.holds.shared))
+	for _, h := range m.holds.sole.slots {
+		if h != nil {
+			keys = append(keys, h.key)
+		}
+	}
+	slices.Sort(keys)
+	slices.Values(slices.Compact(keys))(yield)
+}
+
+// checkListing compares a list made from a view with what the table says of each key.
+func checkListing(m *Machine) error {
+	const limit = 2
+	keys := slices.Collect(m.keysInUse)
+	for n, list := range map[int]*LockList{len(keys): m.LockView(nil).List("", "", 0), min(limit, len(keys)): m.LockView(nil).List("", "", limit)} {
+		if list.Len() != n || list.Total != len(keys) {
+			return fmt.Errorf("%d of %d keys are listed, not %d of %d", list.Len(), list.Total, n, len(keys))
+		}
+		for i, key := range keys[:n] {
+			if got, want := list.Lock(i), m.Lock(key); !reflect.DeepEqual(got, want) {
+				return fmt.Errorf("%+v is listed as %+v", want, got)
+			}
 		}
 	}
 	return nil

@@ -45,6 +45,10 @@ func newEntryTree() entryTree {
 // clone takes constant time, and its result may be read while t changes.
 func (t *entryTree) clone() entryTree { return entryTree{t.tree.Clone(), t.size} }
 
+func (t *entryTree) get(mapName, key string) (Entry, bool) {
+	return t.tree.Get(Entry{Map: mapName, Key: key})
+}
+
 func (t *entryTree) put(e Entry) {
 	old, _ := t.tree.ReplaceOrInsert(e)
 	t.size += e.size() - old.size()
@@ -57,7 +61,7 @@ func (t *entryTree) delete(e Entry) {
 
 // Get reads a map.
 func (m *Machine) Get(mapName, key string) (Entry, error) {
-	e, found := m.entries.tree.Get(Entry{Map: mapName, Key: key})
+	e, found := m.entries.get(mapName, key)
 	if !found {
 		return e, wire.Errorf(wire.NotFound, "map %q has no key %q", mapName, key)
 	}
@@ -86,15 +90,16 @@ func (m *Machine) nextEntry(c *Command) (Entry, error) {
 	if len(next.Value) > MaxValue {
 		return old, wire.Errorf(wire.TooLarge, "the value would have %d bytes; the limit is %d", len(next.Value), MaxValue)
 	}
-	if err := m.roomFor(c, m.entries.size, old, next); err != nil {
+	if err := m.roomFor(c, old, next); err != nil {
 		return old, err
 	}
 	return next, nil
 }
 
-// roomFor refuses to let maps of the given size grow past the limit. That is
+// roomFor refuses to let the maps grow past the limit. That is
 // the proposer's and travels in c, so that all copies decide alike.
-func (m *Machine) roomFor(c *Command, size uint64, old, next Entry) error {
+func (m *Machine) roomFor(c *Command, old, next Entry) error {
+	size := m.entries.size
 	after := size - old.size() + next.size()
 	if m.version < 2 || c.Ref == 0 || after <= max(size, c.Ref) {
 		return nil

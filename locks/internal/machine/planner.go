@@ -112,13 +112,15 @@ func (p *Planner) planWrite(c *Command) (*Command, *Change) {
 // nextEntry reads, or a write would be stored and then refused.
 func (p *Planner) entry(mapName, key string) Entry {
 	if p.maps == nil {
-		p.maps = &Machine{version: p.m.version, holds: p.m.holds, versionFloor: p.m.versionFloor, entries: map[name]Entry{}}
+		p.maps = &Machine{version: p.m.version, holds: p.m.holds, versionFloor: p.m.versionFloor, entries: newEntryTree()}
+		p.maps.entries.size = p.m.entries.size // of all, though it has few
 	}
 	if at := (name{mapName, key}); !p.copied[at] {
 		p.copied[at] = true
-		if e, found := p.m.entries[at]; found {
-			p.maps.entries[at] = e
+		if e, found := p.m.entries.get(mapName, key); found {
+			p.maps.entries.tree.ReplaceOrInsert(e)
 		}
 	}
-	return p.maps.entries[name{mapName, key}]
+	e, _ := p.maps.entries.get(mapName, key)
+	return e
 }

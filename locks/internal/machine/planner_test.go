@@ -23,7 +23,7 @@ func anyCommand(random *rand.Rand, m *Machine) *Command {
 	if t := m.txs[c.Tx]; t != nil && c.Op == OpExpireTx {
 		c.Ref = t.number
 	} else if c.Op == OpPut || c.Op == OpPatch {
-		c.Ref = 420 // a limit on the maps that three entries reach
+		c.Ref = 570 // a limit on the maps that four entries reach
 	}
 	for _, h := range m.holds.sorted(c.Key) {
 		c.Token = h.token

@@ -258,6 +258,9 @@ func TestProperties(t *testing.T) {
 				t.Fatal("the command changed an earlier view")
 			}
 			view.Close()
+			if err := checkListing(w.m); err != nil {
+				t.Fatal(err)
+			}
 			w.disturb(t)
 		}
 		if !bytes.Equal(w.m.Snapshot(), w.twin.Snapshot()) {
@@ -287,14 +290,16 @@ func TestProperties(t *testing.T) {
 
 func durableState(m *Machine) string {
 	text := fmt.Sprintln(encode(1, m.entries.code), m.entries.size, m.versionFloor)
-	for _, t := range m.Unsettled() {
+	txs := m.Unsettled()
+	SortTxs(txs)
+	for _, t := range txs {
 		if t.State != Expired {
 			text += fmt.Sprintln(t, m.txs[t.ID].sortedClaims())
 		}
 	}
-	keys, _ := m.LockedKeys("", 100)
-	for _, key := range keys {
-		text += fmt.Sprintln(m.Lock(key))
+	locks := m.LockView(nil).List("", "", 0)
+	for i := range locks.Len() {
+		text += fmt.Sprintln(locks.Lock(i))
 	}
 	return text
 }

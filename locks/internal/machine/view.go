@@ -2,9 +2,8 @@ package machine
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-	"strings"
+	"sync"
 )
 
 // Party is a holder of a lock or a waiter for it.
@@ -34,58 +33,26 @@ func (s *session) party(mode Mode, token uint64, l label, inTx bool) Party {
 	return p
 }
 
+func (h *hold) party() Party { return h.session.party(h.mode, h.token, h.labelled(), h.is(scoped)) }
+
+func (w *waiter) party() Party { return w.session.party(w.mode, 0, w.label, w.session.tx != nil) }
+
 // Lock describes key, held or not.
 func (m *Machine) Lock(key string) LockInfo {
 	info := LockInfo{key, []Party{}, []Party{}}
 	for _, h := range m.holds.sorted(key) {
-		info.Holders = append(info.Holders, h.session.party(h.mode, h.token, h.labelled(), h.is(scoped)))
+		info.Holders = append(info.Holders, h.party())
 	}
 	if q := m.queues[key]; q != nil {
 		for p := range q.all {
-			info.Waiters = append(info.Waiters, p.session.party(p.mode, 0, p.label, p.session.tx != nil))
+			info.Waiters = append(info.Waiters, p.party())
 		}
 	}
 	return info
 }
 
-// LockedKeys returns the first limit keys, in byte order, that start with prefix
-// and are held or waited for. It also counts them all.
-func (m *Machine) LockedKeys(prefix string, limit int) (keys []string, total int) {
-	cut := false // keys[:limit] is sorted, and nothing above it can make the list
-	for key := range m.keysInUse {
-		if !strings.HasPrefix(key, prefix) {
-			continue
-		}
-		total++
-		if limit == 0 || cut && key > keys[limit-1] {
-			continue
-		}
-		if keys = append(keys, key); len(keys)/2 > limit {
-			slices.Sort(keys)
-			keys, cut = keys[:limit], true
-		}
-	}
-	slices.Sort(keys)
-	return keys[:min(limit, len(keys))], total
-}
-
-func (m *Machine) keysInUse(yield func(string) bool) {
-	for h := range m.holds.sole.all {
-		if !yield(h.key) {
-			return
-		}
-	}
-	for key := range m.holds.shared {
-		if !yield(key) {
-			return
-		}
-	}
-	for key := range m.queues {
-		if !m.holds.excludes(key, nil, Exclusive) && !yield(key) {
-			return
-		}
-	}
-}
+// SessionCount counts the open sessions.
+func (m *Machine) SessionCount() int { return len(m.sessions) }
 
 // Contention is a lock that is waited for, with the first few of its parties.
 type Contention struct {
@@ -94,17 +61,50 @@ type Contention struct {
 	Waiting int `json:"waiting"`
 }
 
-// Contended describes the first limit keys that have waiters.
-func (m *Machine) Contended(limit int) []Contention {
-	const few = 10
-	keys := slices.Sorted(maps.Keys(m.queues))
-	found := make([]Contention, min(len(keys), limit))
-	for i := range found {
-		lock := m.Lock(keys[i])
-		found[i] = Contention{Holding: len(lock.Holders), Waiting: len(lock.Waiters)}
-		found[i].LockInfo = LockInfo{lock.Key, lock.Holders[:min(few, len(lock.Holders))], lock.Waiters[:min(few, len(lock.Waiters))]}
+// Contended describes the first limit keys that have waiters. It takes guard, the
+// lock of the machine, for a slice of the work at a time.
+func (m *Machine) Contended(guard sync.Locker, limit int) []Contention {
+	var keys []string
+	guard.Lock()
+	for key := range m.queues { // a map may change while it is ranged over
+		if keys = append(keys, key); len(keys)%sliceLength == 0 {
+			guard.Unlock()
+			keys = slices.Grow(keys, sliceLength)
+			guard.Lock()
+		}
+	}
+	guard.Unlock()
+	slices.Sort(keys)
+	found := []Contention{}
+	for _, key := range slices.Compact(keys) {
+		if len(found) >= limit {
+			break
+		}
+		guard.Lock()
+		if q := m.queues[key]; q != nil {
+			found = append(found, m.contention(q))
+		}
+		guard.Unlock()
 	}
 	return found
+}
+
+func (m *Machine) contention(q *queue) Contention {
+	const few = 10
+	c := Contention{LockInfo: LockInfo{q.key, []Party{}, []Party{}}, Waiting: q.places.Len()}
+	for h := range m.holds.of(q.key) {
+		c.Holding++
+		i, _ := slices.BinarySearchFunc(c.Holders, h.token, func(p Party, token uint64) int { return cmp.Compare(p.Token, token) })
+		if i < few {
+			c.Holders = slices.Insert(c.Holders[:min(len(c.Holders), few-1)], i, h.party())
+		}
+	}
+	for p := range q.all {
+		if c.Waiters = append(c.Waiters, p.party()); len(c.Waiters) == few {
+			break
+		}
+	}
+	return c
 }
 
 // HeldBy counts the locks that a run's sessions hold.
@@ -117,10 +117,11 @@ func (m *Machine) HeldBy(id RunID) (held int) {
 	return held
 }
 
-// Transactions lists all that are known, oldest first.
+// Transactions lists all that are known. Like the lists below it has no order,
+// so that the caller can sort it once the machine is free again.
 func (m *Machine) Transactions() []TxInfo { return describeTxs(m.txs) }
 
-// Unsettled lists the in-doubt, heuristic and expired transactions, oldest first.
+// Unsettled lists the in-doubt, heuristic and expired transactions.
 func (m *Machine) Unsettled() []TxInfo { return describeTxs(m.unsettled) }
 
 func describeTxs(txs map[string]*tx) []TxInfo {
@@ -128,8 +129,12 @@ func describeTxs(txs map[string]*tx) []TxInfo {
 	for _, t := range txs {
 		infos = append(infos, t.TxInfo)
 	}
-	slices.SortFunc(infos, func(a, b TxInfo) int { return cmp.Or(cmp.Compare(a.Began, b.Began), cmp.Compare(a.ID, b.ID)) })
 	return infos
+}
+
+// SortTxs puts the oldest first.
+func SortTxs(infos []TxInfo) {
+	slices.SortFunc(infos, func(a, b TxInfo) int { return cmp.Or(cmp.Compare(a.Began, b.Began), cmp.Compare(a.ID, b.ID)) })
 }
 
 // SessionInfo describes a session.
@@ -145,16 +150,17 @@ type SessionInfo struct {
 	Locks       int    `json:"locks"`
 	Waiting     bool   `json:"waiting"`
 	Since       int64  `json:"-"` // Unix milliseconds
+	Ordinal     uint64 `json:"-"` // rises in the order of opening
 }
 
-// Sessions lists the sessions, oldest first.
+// Sessions lists the sessions.
 func (m *Machine) Sessions() []SessionInfo {
 	infos := make([]SessionInfo, 0, len(m.sessions))
-	for _, s := range inOrder(m.sessions) {
+	for _, s := range m.sessions {
 		info := SessionInfo{
 			Session: s.id, Name: s.name, Member: s.member, Tenant: s.tenant, PID: s.pid,
 			Interactive: s.flags.Has(Interactive), Durable: s.flags.Has(Durable),
-			Locks: s.plain.len + s.scoped.len, Waiting: s.wait != nil, Since: s.since,
+			Locks: s.plain.len + s.scoped.len, Waiting: s.wait != nil, Since: s.since, Ordinal: s.ordinal,
 		}
 		if s.tx != nil {
 			info.Tx = s.tx.ID
@@ -172,14 +178,19 @@ type TableStat struct {
 	Table   string `json:"table"`
 	Locks   uint64 `json:"locks"`
 	Waits   uint64 `json:"waits"`
+	Ordinal uint64 `json:"-"` // the session's
 }
 
 // TableStats lists the counts of the open sessions.
 func (m *Machine) TableStats() []TableStat {
-	stats := []TableStat{}
-	for _, s := range inOrder(m.sessions) {
-		for _, table := range slices.Sorted(maps.Keys(s.tables)) {
-			stats = append(stats, TableStat{s.id, s.name, s.member, table, s.tables[table].locks, s.tables[table].waits})
+	n := 0
+	for _, s := range m.sessions {
+		n += len(s.tables)
+	}
+	stats := make([]TableStat, 0, n)
+	for _, s := range m.sessions {
+		for table, use := range s.tables {
+			stats = append(stats, TableStat{s.id, s.name, s.member, table, use.locks, use.waits, s.ordinal})
 		}
 	}
 	return stats

@@ -3,6 +3,7 @@ package pglog
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -94,6 +95,21 @@ func TestLog(t *testing.T) {
 			behind.wantValue("k", 1)
 			r.join("new").wantValue("k", 1)
 			logtest.Equal(r, len(behind.broken), 0)
+		},
+		"a snapshot of several parts is stored and restored whole": func(r *rig) {
+			r.config.snapshotAfter = tenEntries
+			a, value := r.join("a"), fmt.Sprintf("%q", strings.Repeat("0123456789", 90_000))
+			for key := range 3 {
+				a.Send("map/put", `"map":"large","key":"%d","value":%s`, key, value).OK()
+			}
+			a.Until("a snapshot of all three", func() bool {
+				a.Send("map/put", `"map":"large","key":"0","value":%s`, value).OK()
+				return r.number(oldestEntry) > 1 && r.number("SELECT length(state) FROM fwdsupervisor.snapshots") > 3*len(value)
+			})
+			late := r.join("late")
+			for key := range 3 {
+				logtest.Equal(r, string(late.Send("map/get", `"map":"large","key":"%d"`, key).OK().Value) == value, true)
+			}
 		},
 		"a statement that hangs is given up and sent again": func(r *rig) {
 			r.config.Lease = time.Second

@@ -60,10 +60,12 @@ func (s *Store) itemsOf(r *request) int {
 		return s.machine.LockSize(p.Key)
 	}
 	switch r.op {
-	case "lock/list", "session/adopt":
+	case "session/adopt":
 		return s.machine.LockCount() + len(s.sessions)
+	case "lock/list": // a long one is made aside
+		return min(s.machine.LockCount()+len(s.sessions), shortListing)
 	case "tx/list":
-		return s.machine.TxCount()
+		return min(s.machine.TxCount(), shortListing)
 	}
 	return 0
 }

@@ -67,22 +67,17 @@ func (s *Store) lockStatus(from caller, r *keyRef) error {
 
 type listRequest struct {
 	Prefix string `json:"prefix"`
-	Limit  int    `json:"limit"`
+	pageRequest
 }
 
 func (s *Store) listLocks(from caller, r *listRequest) error {
-	if r.Limit < 0 {
-		return wire.Errorf(wire.Invalid, `field "limit" cannot be negative`)
-	}
-	s.read(from.reply, func() (any, error) {
-		keys, total := s.machine.LockedKeys(r.Prefix, cmp.Or(r.Limit, defaultListLimit))
-		locks := make([]machine.LockInfo, len(keys))
-		for i, key := range keys {
-			locks[i] = s.machine.Lock(key)
+	q := s.lockQuery(r.Prefix, "", func(lock machine.LockInfo, yield func(any)) { yield(lock) })
+	q.name, r.Limit = "lock/list "+r.Prefix, cmp.Or(r.Limit, defaultListLimit)
+	return s.answerPage(from.reply, q, r.pageRequest, func(p *page) {
+		if p.field, p.counted = "locks", true; r.Cursor == nil {
+			p.next = ""
 		}
-		return map[string]any{"locks": locks, "total": total}, nil
 	})
-	return nil
 }
 
 func (s *Store) forceRelease(from caller, r *keyRef) error {

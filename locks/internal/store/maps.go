@@ -57,6 +57,10 @@ func write(op machine.Op) operation {
 			s.ask(c, from.reply)
 			return nil
 		}
+		// While a member of the release may be present, no copy could enforce it.
+		if s.Version() >= 2 {
+			c.Ref = s.config.MapLimit
+		}
 		s.propose(&call{Command: c, done: func(result machine.Result) {
 			s.answer(from.reply, entryReply{json.RawMessage(result.Value), result.Version}, result.Err)
 		}})

@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -11,27 +11,18 @@ import (
 )
 
 const (
-	tableLocks = "lock"
-	tableStats = "user-table-stat"
+	tableLocks   = "lock"
+	tableStats   = "user-table-stat"
+	tableTenants = "tenant"
 )
 
-// A scope tells whether a member's rows are wanted.
-type scope func(member string) bool
-
-func within[Row any](in scope, rows []Row, memberOf func(Row) string) any {
-	return slices.DeleteFunc(rows, func(row Row) bool { return !in(memberOf(row)) })
-}
-
-var tables = map[string]func(*machine.Machine, scope) any{
-	tableLocks:   lockRows,
-	"connection": connectionRows,
-	"transaction": func(m *machine.Machine, in scope) any {
-		return within(in, describeAll(m.Transactions()), func(t Transaction) string { return t.Member })
-	},
-	tableStats: func(m *machine.Machine, in scope) any {
-		return within(in, m.TableStats(), func(t machine.TableStat) string { return t.Member })
-	},
-	"tenant": tenantRows,
+// tables give the rows of one member, or of all if that is empty.
+var tables = map[string]func(s *Store, member string) query{
+	tableLocks:    (*Store).lockTable,
+	"connection":  (*Store).connectionTable,
+	"transaction": (*Store).transactionTable,
+	tableStats:    (*Store).statTable,
+	tableTenants:  func(s *Store, member string) query { return s.tenantTable(member, false) },
 }
 
 func unknownTable(table string) error {
@@ -40,8 +31,16 @@ func unknownTable(table string) error {
 
 // Meta returns the rows of a meta table, of this member or of the whole cluster.
 func (s *Store) Meta(table string, cluster bool) (any, error) {
-	rows := tables[table]
-	if rows == nil {
+	return s.meta(table, cluster, pageRequest{}, "")
+}
+
+// MetaPage is explained by package locks.
+func (s *Store) MetaPage(table string, cluster bool, limit int, cursor string) (any, error) {
+	return s.meta(table, cluster, pageRequest{limit, &cursor}, "rows")
+}
+
+func (s *Store) meta(table string, cluster bool, r pageRequest, field string) (any, error) {
+	if tables[table] == nil {
 		return nil, unknownTable(table)
 	}
 	if !s.tableOn(table) {
@@ -51,9 +50,26 @@ func (s *Store) Meta(table string, cluster bool) (any, error) {
 		}
 		return nil, wire.Errorf(wire.NotFound, "meta table %q is switched off by --%s=false", table, flag)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return rows(s.machine, func(member string) bool { return cluster || member == s.config.Member }), nil
+	member := s.config.Member
+	if cluster {
+		member = ""
+	}
+	q := tables[table](s, member)
+	if table == tableTenants && r.Cursor != nil {
+		q = s.tenantTable(member, true)
+	}
+	q.name = table + "@" + member
+	w, err := s.newWalk(q, r)
+	if err != nil {
+		return nil, err
+	}
+	p := s.listNow(w)
+	p.field = field
+	return p, nil
+}
+
+func ofMember[Row any](member string, rows []Row, memberOf func(Row) string) []Row {
+	return slices.DeleteFunc(rows, func(row Row) bool { return member != "" && memberOf(row) != member })
 }
 
 type lockRow struct {
@@ -62,19 +78,67 @@ type lockRow struct {
 	Waiting bool `json:"waiting"`
 }
 
-func lockRows(m *machine.Machine, in scope) any {
-	keys, _ := m.LockedKeys("", math.MaxInt)
-	rows := make([]lockRow, 0, len(keys))
-	for _, key := range keys {
-		lock := m.Lock(key)
+// lockTable has an item for each key, so that a page never ends within one.
+func (s *Store) lockTable(member string) query {
+	return s.lockQuery("", member, func(lock machine.LockInfo, yield func(any)) {
 		for _, p := range lock.Holders {
-			rows = append(rows, lockRow{key, p, false})
+			yield(lockRow{lock.Key, p, false})
 		}
 		for _, p := range lock.Waiters {
-			rows = append(rows, lockRow{key, p, true})
+			yield(lockRow{lock.Key, p, true})
 		}
+	})
+}
+
+func (s *Store) lockQuery(prefix, member string, rows func(machine.LockInfo, func(any))) query {
+	return query{
+		size: func() int { return s.machine.LockCount() + s.machine.SessionCount() + s.machine.TxCount() },
+		view: func() func(int) listing {
+			view := s.machine.LockView(&s.mu)
+			return func(limit int) listing {
+				locks := view.List(prefix, member, limit)
+				return listing{
+					len: locks.Len(), total: locks.Total,
+					position: func(i int) position { return position{Text: locks.Key(i)} },
+					rows:     func(i int, yield func(any)) { rows(locks.Lock(i), yield) },
+				}
+			}
+		},
 	}
-	return within(in, rows, func(row lockRow) string { return row.Member })
+}
+
+func (s *Store) transactionTable(member string) query {
+	return query{
+		size: func() int { return s.machine.TxCount() },
+		view: func() func(int) listing {
+			txs := s.machine.Transactions()
+			return func(int) listing {
+				return sortedListing(ofMember(member, txs, func(t machine.TxInfo) string { return t.Member }),
+					func(t *machine.TxInfo) position { return position{t.Began, t.ID} },
+					func(t *machine.TxInfo) any { return describe(*t) })
+			}
+		},
+	}
+}
+
+func (s *Store) statTable(member string) query {
+	return query{view: func() func(int) listing {
+		stats := s.machine.TableStats()
+		return func(int) listing {
+			return sortedListing(ofMember(member, stats, func(t machine.TableStat) string { return t.Member }),
+				func(t *machine.TableStat) position { return position{int64(t.Ordinal), t.Table} },
+				func(t *machine.TableStat) any { return t })
+		}
+	}}
+}
+
+func (s *Store) sessionQuery(member string, list func([]machine.SessionInfo) listing) query {
+	return query{view: func() func(int) listing {
+		sessions := s.machine.Sessions()
+		return func(int) listing {
+			return list(ofMember(member, sessions, func(info machine.SessionInfo) string { return info.Member }))
+		}
+	}}
 }
 
 type connectionRow struct {
@@ -82,31 +146,37 @@ type connectionRow struct {
 	Age wire.Duration `json:"age"`
 }
 
-func connectionRows(m *machine.Machine, in scope) any {
-	rows := []connectionRow{}
-	for _, info := range m.Sessions() {
-		rows = append(rows, connectionRow{info, age(info.Since)})
-	}
-	return within(in, rows, func(row connectionRow) string { return row.Member })
+func (s *Store) connectionTable(member string) query {
+	return s.sessionQuery(member, func(sessions []machine.SessionInfo) listing {
+		return sortedListing(sessions,
+			func(info *machine.SessionInfo) position { return position{Number: int64(info.Ordinal)} },
+			func(info *machine.SessionInfo) any { return connectionRow{*info, age(info.Since)} })
+	})
 }
 
 type tenantRow struct {
 	Tenant   string `json:"tenant"`
 	Member   string `json:"member"`
 	Sessions int    `json:"sessions"`
+	oldest   uint64 // the ordinal of its first session
 }
 
-func tenantRows(m *machine.Machine, in scope) any {
-	rows, position := []tenantRow{}, map[tenantRow]int{}
-	for _, info := range m.Sessions() {
-		if info.Tenant == "" || !in(info.Member) {
-			continue
+// tenantTable is in the order of each row's oldest session. That can change, so
+// pages are in the order of the names.
+func (s *Store) tenantTable(member string, byName bool) query {
+	return s.sessionQuery(member, func(sessions []machine.SessionInfo) listing {
+		rows := map[[2]string]tenantRow{}
+		for _, info := range sessions {
+			if names := [2]string{info.Tenant, info.Member}; info.Tenant != "" {
+				row := rows[names]
+				rows[names] = tenantRow{info.Tenant, info.Member, row.Sessions + 1, min(info.Ordinal, cmp.Or(row.oldest, info.Ordinal))}
+			}
 		}
-		row := tenantRow{Tenant: info.Tenant, Member: info.Member}
-		if _, known := position[row]; !known {
-			position[row], rows = len(rows), append(rows, row)
-		}
-		rows[position[row]].Sessions++
-	}
-	return rows
+		return sortedListing(slices.Collect(maps.Values(rows)), func(row *tenantRow) position {
+			if byName {
+				return position{Text: row.Tenant + "\x00" + row.Member}
+			}
+			return position{Number: int64(row.oldest)}
+		}, func(row *tenantRow) any { return row })
+	})
 }

@@ -36,6 +36,7 @@ func (s *Store) countForced(c *machine.Command, e *machine.Event) {
 // Contended is explained by package locks.
 func (s *Store) Contended(limit int) any {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.machine.Contended(limit)
+	m := s.machine
+	s.mu.Unlock()
+	return m.Contended(&s.mu, limit)
 }

@@ -24,6 +24,7 @@ type Config struct {
 	Member    string
 	Pools     map[string]time.Duration
 	TablesOff []string
+	MapLimit  uint64 // 0 for none
 	Admit     func(kind, id string) (end func(machine.Outcome), ok bool)
 	Broadcast func(event string, data any)
 	Terms     *roster.Terms
@@ -37,6 +38,9 @@ type Store struct {
 	idPrefix string
 	ids      atomic.Uint64
 	watchers sync.WaitGroup
+
+	sorting chan struct{} // a place for each listing that is being sorted
+	kept    keptListings
 
 	// order makes numbering a command and appending it one step. It is taken before mu.
 	order sync.Mutex
@@ -62,6 +66,7 @@ type Store struct {
 	plain    *Stream // stands for all callers without a stream
 	caches   map[string]map[*Stream]struct{}
 
+	listings     int      // the long ones that are yet to be answered
 	unknownPools []string // those that were warned of
 
 	outbox, spare []func() // what must be called in order, and without mu
@@ -84,6 +89,7 @@ func Open(config Config, log Log) (*Store, error) {
 	s := &Store{
 		config: config, log: log, run: run, idPrefix: strconv.FormatUint(uint64(run), 36) + "-",
 		machine:  machine.New(),
+		sorting:  make(chan struct{}, maxSorting),
 		pending:  map[uint64]*call{},
 		waiting:  map[uint64]*call{},
 		sessions: map[string]*session{},
@@ -142,6 +148,7 @@ func (s *Store) Close() error {
 			stop(clock.timer)
 		}
 	})
+	s.kept.drop(func(*keptListing) bool { return true })
 	s.watchers.Wait()
 	return err
 }

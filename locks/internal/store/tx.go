@@ -135,9 +135,8 @@ func (s *Store) resolve(from caller, r *resolveRequest) error {
 	return nil
 }
 
-func (s *Store) listTxs(from caller, _ *empty) error {
-	s.read(from.reply, func() (any, error) {
-		return map[string]any{"transactions": describeAll(s.machine.Transactions())}, nil
-	})
-	return nil
+func (s *Store) listTxs(from caller, r *pageRequest) error {
+	q := s.transactionTable("")
+	q.name = "tx/list"
+	return s.answerPage(from.reply, q, *r, func(p *page) { p.field = "transactions" })
 }

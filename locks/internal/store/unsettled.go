@@ -28,7 +28,9 @@ func describe(t machine.TxInfo) Transaction {
 	return Transaction{t.ID, string(t.State), t.Member, t.Session, owner, age(t.Began)}
 }
 
+// describeAll puts the oldest first.
 func describeAll(infos []machine.TxInfo) []Transaction {
+	machine.SortTxs(infos)
 	txs := make([]Transaction, len(infos))
 	for i, t := range infos {
 		txs[i] = describe(t)
@@ -43,18 +45,20 @@ func age(since int64) wire.Duration {
 // Unsettled is explained by package locks.
 func (s *Store) Unsettled() ([]Transaction, <-chan struct{}) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return describeAll(s.machine.Unsettled()), s.changed
+	infos, changed := s.machine.Unsettled(), s.changed
+	s.mu.Unlock()
+	return describeAll(infos), changed
 }
 
 // Committing is explained by package locks.
 func (s *Store) Committing() ([]Transaction, <-chan struct{}) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return describeAll(slices.DeleteFunc(s.machine.Unsettled(), func(info machine.TxInfo) bool {
+	infos, changed := slices.DeleteFunc(s.machine.Unsettled(), func(info machine.TxInfo) bool {
 		t := s.txs[info.ID]
 		return t == nil || t.session != s.sessions[info.Session]
-	})), s.changed
+	}), s.changed
+	s.mu.Unlock()
+	return describeAll(infos), changed
 }
 
 func (s *Store) unsettledChanged(id string) {
@@ -99,13 +103,20 @@ func (s *Store) reportRestored(old *machine.Machine) {
 	for _, t := range old.Unsettled() {
 		gone[t] = true
 	}
+	var found []machine.TxInfo
 	for _, t := range s.machine.Unsettled() {
 		if !gone[t] {
 			s.unsettledChanged(t.ID)
-			s.later(func() { s.warn("transaction was left "+string(t.State), t, "") })
+			found = append(found, t)
 		}
 		delete(gone, t)
 	}
+	s.later(func() {
+		machine.SortTxs(found)
+		for _, t := range found {
+			s.warn("transaction was left "+string(t.State), t, "")
+		}
+	})
 	for t := range gone {
 		s.unsettledChanged(t.ID)
 	}
