@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -143,4 +144,16 @@ func TestUserRunsTheAppAndAloneMayConnect(t *testing.T) {
 	equal(t, "state", s.status().State, "running")
 	as(nobody, "stop").wantExit(0)
 	s.wantExit(0)
+}
+
+func TestGuardRunsAheadOfTheAppWithoutChangingIt(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	app := start(t, spec{}).pidOf("app")
+	guard := ok(strconv.Atoi(strings.Fields(readFile(t, fmt.Sprintf("/proc/%d/stat", app)))[3]))(t)
+	attributes := func(pid int) unix.SchedAttr { return *ok(unix.SchedGetAttr(pid, 0))(t) }
+	if own := attributes(os.Getpid()); own.Policy == unix.SCHED_NORMAL {
+		eventually(t, "the guard's priority", func() bool { return attributes(guard).Nice < own.Nice || attributes(guard).Runtime < own.Runtime })
+		equal(t, "the app's scheduling", attributes(app), own)
+	}
 }

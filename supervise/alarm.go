@@ -1,8 +1,10 @@
 package supervise
 
 import (
+	"errors"
 	"math"
-	"os"
+	"runtime"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -30,26 +32,38 @@ func toBootTime(t time.Time) bootTime {
 
 // alarm is a timer on that clock, for the life of the guard.
 type alarm struct {
-	fd   int
-	at   bootTime
-	rang chan struct{} // a hint to ask due: the alarm may have been moved since
+	fd int
+	at bootTime
+	// group is the process group that it kills by itself, if not 0.
+	group atomic.Int64
+	fired atomic.Bool
+	rang  chan struct{} // closed once it has fired
 }
 
 func newAlarm() (*alarm, error) {
-	fd, err := unix.TimerfdCreate(unix.CLOCK_BOOTTIME, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
+	fd, err := unix.TimerfdCreate(unix.CLOCK_BOOTTIME, unix.TFD_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}
 	a := &alarm{fd: fd, rang: make(chan struct{})}
-	go func() {
-		timer := os.NewFile(uintptr(fd), "alarm")
-		for {
-			var expirations [8]byte
-			_, _ = timer.Read(expirations[:])
-			a.rang <- struct{}{}
-		}
-	}()
+	go a.await()
 	return a, nil
+}
+
+// await blocks a thread of its own, which does nothing else before the kill. Among
+// busy threads, each one that has to be woken costs a wait for the scheduler.
+func (a *alarm) await() {
+	runtime.LockOSThread()
+	for expirations := make([]byte, 8); ; {
+		if _, err := unix.Read(a.fd, expirations); !errors.Is(err, unix.EINTR) {
+			break
+		}
+	}
+	a.fired.Store(true)
+	if group := a.group.Load(); group != 0 {
+		_ = unix.Kill(-int(group), unix.SIGKILL)
+	}
+	close(a.rang)
 }
 
 func (a *alarm) set(at bootTime) error {
@@ -57,4 +71,4 @@ func (a *alarm) set(at bootTime) error {
 	return unix.TimerfdSettime(a.fd, unix.TFD_TIMER_ABSTIME, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(at))}, nil)
 }
 
-func (a *alarm) due() bool { return a.at != 0 && bootNow() >= a.at }
+func (a *alarm) due() bool { return a.fired.Load() || a.at != 0 && bootNow() >= a.at }

@@ -49,6 +49,8 @@ func runGuard(supervisor *link, l launch) error {
 	}
 	// From here a failed write means a dead supervisor, which the loop finds out by reading.
 	_ = supervisor.Encode(launched{PID: g.child})
+	g.alarm.group.Store(int64(g.child)) // it leads its own group
+	runPromptly()
 	g.obey(order{Deadline: l.Deadline})
 	g.loop(exits)
 	return nil
@@ -58,8 +60,13 @@ func runGuard(supervisor *link, l launch) error {
 func (g *guard) loop(exits <-chan os.Signal) {
 	orders := make(chan order)
 	go g.readOrders(orders)
-	for {
-		if reapExited(g.exited) {
+	for rang := g.alarm.rang; ; {
+		empty := reapExited(g.exited)
+		if !g.killing && g.alarm.due() && (!empty || g.alarm.fired.Load()) {
+			g.state.Overdue = true
+			g.kill()
+		}
+		if empty {
 			if !g.state.Exited {
 				g.state.Exited, g.state.ExitCode = true, g.daemonCode
 			}
@@ -69,10 +76,6 @@ func (g *guard) loop(exits <-chan os.Signal) {
 			g.state.Empty = true
 			g.report()
 			return
-		}
-		if !g.killing && g.alarm.due() {
-			g.state.Overdue = true
-			g.kill()
 		}
 		var rescan <-chan time.Time
 		if g.stopping || g.killing {
@@ -85,7 +88,8 @@ func (g *guard) loop(exits <-chan os.Signal) {
 		case o := <-orders:
 			g.obey(o)
 		case <-exits:
-		case <-g.alarm.rang:
+		case <-rang:
+			rang = nil
 		case <-rescan:
 		}
 	}
@@ -134,6 +138,9 @@ func (g *guard) obey(o order) {
 }
 
 func (g *guard) exited(pid int, status syscall.WaitStatus) {
+	if pid == g.child {
+		g.alarm.group.Store(0) // the number may now be given to another
+	}
 	switch code := exitCode(status); {
 	case pid == g.child && g.Forking && code == 0: // the launcher has done its job
 		g.child = 0
