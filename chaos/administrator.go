@@ -18,12 +18,13 @@ type administrator struct {
 	seen    map[string]time.Time
 	commits map[string]outcome
 	stop    func()
+	atWork  sync.Mutex // whoever else holds it has the administrator wait
 }
 
 func (c *cluster) startAdministrator(ctx context.Context) *administrator {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	a := &administrator{c, map[string]time.Time{}, map[string]outcome{}, func() { cancel(); running.Wait() }}
+	a := &administrator{cluster: c, seen: map[string]time.Time{}, commits: map[string]outcome{}, stop: func() { cancel(); running.Wait() }}
 	running.Go(func() {
 		for turn := 0; ctx.Err() == nil; turn++ {
 			a.settleThrough(ctx, c.members[turn%c.servers])
@@ -35,6 +36,8 @@ func (c *cluster) startAdministrator(ctx context.Context) *administrator {
 
 // settleThrough gives up at the first failure, since faults are under way.
 func (a *administrator) settleThrough(ctx context.Context, m *member) {
+	a.atWork.Lock()
+	defer a.atWork.Unlock()
 	_ = m.visit(ctx, time.Second, func(ctx context.Context, c *client.Client, s *client.Session) error {
 		ids, err := m.inDoubt(ctx)
 		for _, id := range ids {

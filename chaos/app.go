@@ -29,16 +29,7 @@ type app struct {
 	stage      stage
 	home       string
 	supervisor *client.Client
-}
-
-func becomeAppIfAsked() {
-	if len(os.Args) != 3 || os.Args[1] != appCommand {
-		return
-	}
-	if err := runApp(os.Args[2]); err != nil {
-		log.Fatal("app: ", err)
-	}
-	os.Exit(0)
+	atWork     sync.RWMutex // jobs share it for as long as they have a session
 }
 
 func runApp(home string) (err error) {
@@ -59,29 +50,46 @@ func runApp(home string) (err error) {
 	for _, job := range []job{a.sit, a.sit, a.transfer, a.claimKey, a.swap, a.prepare} {
 		workers.Go(func() { a.repeat(stopping, job) })
 	}
+	workers.Go(func() { a.followMoods(stopping) })
 	workers.Wait()
 	return nil
 }
 
 type job func(context.Context, *client.Session) error
 
-// repeat ends the session after a failure, and with it whatever the job has left.
 func (a *app) repeat(stopping context.Context, do job) {
-	ctx := context.WithoutCancel(stopping)
-	var session *client.Session
 	for ; stopping.Err() == nil; sleep(stopping, rand.N(2*meanPause)) {
-		if _, err := os.Stat(a.stage.path(quietFile)); err == nil {
-			continue
+		if !a.quiet() && a.mood() == busy {
+			a.inSession(stopping, do)
 		}
-		if session == nil {
-			session, _ = a.supervisor.OpenSession(ctx, client.SessionOptions{})
+	}
+}
+
+func (a *app) quiet() bool {
+	_, err := os.Stat(a.stage.path(quietFile))
+	return err == nil
+}
+
+// inSession ends the session after a failure, and with it whatever the job has left.
+func (a *app) inSession(stopping context.Context, do job) {
+	a.atWork.RLock()
+	defer a.atWork.RUnlock()
+	ctx := context.WithoutCancel(stopping)
+	s, err := a.supervisor.OpenSession(ctx, client.SessionOptions{})
+	if err != nil {
+		return
+	}
+	for a.mood() == busy && (a.quiet() || do(ctx, s) == nil) {
+		if sleep(stopping, rand.N(2*meanPause)); stopping.Err() != nil {
+			return
 		}
-		if session != nil && do(ctx, session) != nil {
-			for errors.Is(session.Close(ctx), client.Unavailable) && stopping.Err() == nil {
-				sleep(stopping, meanPause)
-			}
-			session = nil
-		}
+	}
+	a.end(stopping, s)
+}
+
+func (a *app) end(stopping context.Context, s *client.Session) {
+	for errors.Is(s.Close(context.WithoutCancel(stopping)), client.Unavailable) && stopping.Err() == nil {
+		sleep(stopping, meanPause)
 	}
 }
 

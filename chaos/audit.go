@@ -11,6 +11,9 @@ import (
 // audit ends the work and checks all of it. Each kind of job must have succeeded at least so often.
 func (c *cluster) audit(ctx context.Context, admin *administrator, least int) error {
 	admin.stop()
+	if err := c.checkCopies(ctx, admin, 1); err != nil {
+		return err
+	}
 	if err := c.dir.quieten(); err != nil {
 		return err
 	}
@@ -37,10 +40,10 @@ func (c *cluster) audit(ctx context.Context, admin *administrator, least int) er
 	}
 	events, err := c.dir.events()
 	work := countWork(events)
-	c.say("work: %s; %d commits of in-doubt transactions", work, len(admin.commits))
-	c.mu.Lock()
-	c.say("supervisors' exits: %s", c.exits)
-	c.mu.Unlock()
+	for name, n := range work {
+		c.score.add(workDone, name, n)
+	}
+	c.score.add(workDone, "commit of an in-doubt transaction", len(admin.commits))
 	return errors.Join(errors.Join(errs...), err, checkHistories(events), checkUnique(events), checkEnough(work, least))
 }
 

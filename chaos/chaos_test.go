@@ -13,24 +13,55 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testrelease"
 )
 
 const shortLease = 2 * time.Second
 
 func TestMain(m *testing.M) {
-	becomeAppIfAsked()
+	becomeChildIfAsked()
 	// These tests mostly wait, and an app should not linger when it exits.
-	if err := errors.Join(flag.Set("test.parallel", "4"), os.Setenv("GORACE", "atexit_sleep_ms=0")); err != nil {
+	if err := errors.Join(flag.Set("test.parallel", "7"), os.Setenv("GORACE", "atexit_sleep_ms=0")); err != nil {
 		log.Fatal(err)
 	}
+	var err error
+	if binaries, err = os.MkdirTemp("", "chaos-binaries"); err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(binaries)
 	m.Run()
+}
+
+var (
+	binaries      string
+	presentBinary = sync.OnceValues(func() (string, error) { return build(binaries) })
+	releaseBinary = sync.OnceValues(func() (string, error) { return testrelease.Build(binaries) })
+)
+
+func build(dir string, flags ...string) (string, error) {
+	// Listing the sources keeps a cached pass from outliving a change to them.
+	_ = filepath.WalkDir("..", func(_ string, entry fs.DirEntry, _ error) error {
+		if entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	binary := filepath.Join(dir, "fwdsupervisor")
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-trimpath", "-tags=urfave_cli_no_docs", "-ldflags=-s -w", "-o", binary}, flags, []string{"../cmd/fwdsupervisor"})...)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("cannot build: %w\n%s", err, out)
+	}
+	return binary, nil
 }
 
 // missing skips the test, except in CI, where a skip would go unnoticed.
@@ -51,26 +82,35 @@ func newSetup(t *testing.T, log string, buildFlags ...string) setup {
 	if os.Geteuid() != 0 {
 		missing(t, "needs root")
 	}
-	for _, name := range []string{"ip", "nft", "nsenter"} {
+	for _, name := range []string{"ip", "nft", "nsenter", "mkfs.xfs"} {
 		if _, err := exec.LookPath(name); err != nil {
 			missing(t, err)
 		}
 	}
 	t.Parallel()
-	// Listing the sources keeps a cached pass from outliving a change to them.
-	_ = filepath.WalkDir("..", func(_ string, entry fs.DirEntry, _ error) error {
-		if entry.Name() == ".git" && entry.IsDir() {
-			return fs.SkipDir
-		}
-		return nil
-	})
-	binary := filepath.Join(t.TempDir(), "fwdsupervisor")
-	build := exec.Command("go", append(append([]string{"build", "-buildvcs=false", "-trimpath", "-tags=urfave_cli_no_docs", "-ldflags=-s -w", "-o", binary}, buildFlags...), "../cmd/fwdsupervisor")...)
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("cannot build: %v\n%s", err, out)
+	get := presentBinary
+	if len(buildFlags) > 0 {
+		get = func() (string, error) { return build(t.TempDir(), buildFlags...) }
 	}
-	return setup{binary: binary, log: log, servers: 3, lease: shortLease, say: t.Logf}
+	binary, err := get()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return setup{binary: binary, log: log, servers: 3, lease: shortLease, load: 0.05, sentinel: newSentinel(t), score: newScore(), say: t.Logf}
+}
+
+func newSentinel(t *testing.T) *sentinel {
+	t.Helper()
+	s, err := startSentinel()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := s.close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return s
 }
 
 func (s setup) test(t *testing.T, use func(context.Context, *cluster) error) {
@@ -83,14 +123,65 @@ func (s setup) test(t *testing.T, use func(context.Context, *cluster) error) {
 	}
 }
 
+// The harms are dealt about once each. Those that the release bears come while it is upgraded.
 func TestClusterSurvivesFaults(t *testing.T) {
 	for _, log := range []string{onRaft, onPostgres} {
-		t.Run(log, func(t *testing.T) {
-			newSetup(t, log).test(t, func(ctx context.Context, c *cluster) error {
-				return c.torment(ctx, 1, len(harmsOn(log)))
+		for name, upgrading := range map[string]bool{log + " upgraded": true, log: false} {
+			t.Run(name, func(t *testing.T) {
+				s := newSetup(t, log)
+				s.crowded = true
+				harms := slices.DeleteFunc(harmsOn(log), func(h harm) bool { return h.breaksRelease == upgrading })
+				if upgrading {
+					var err error
+					if s.release, err = releaseBinary(); err != nil {
+						t.Fatal(err)
+					}
+				}
+				s.test(t, func(ctx context.Context, c *cluster) error { return c.torment(ctx, 1, len(harms), harms) })
+				s.score.report(t.Logf)
 			})
-		})
+		}
 	}
+}
+
+// The checks are not told of the cut, so to them the member is healthy.
+func TestChecksFindADifferentCopyAndANeedlessFence(t *testing.T) {
+	s := newSetup(t, onRaft)
+	s.idle = true
+	s.sentinel = &sentinel{} // which sees no stall
+	s.test(t, func(ctx context.Context, c *cluster) error {
+		c.later(c.watchVotes())
+		locator, keys := c.members[c.servers], []string{"k"}
+		if err := await(ctx, "the servers to have the votes", func() error {
+			if votes, err := c.members[0].seesVotes(ctx); err != nil || len(votes.voters) != c.servers || slices.Contains(votes.voters, locator.name) {
+				return fmt.Errorf("the voters are %s: %w", votes, err)
+			}
+			return c.compareCopies(ctx, keys)
+		}); err != nil {
+			return err
+		}
+		sleep(ctx, c.lease/2) // so that the start is not in the window that is judged
+		if err := c.net.Isolate(locator.host); err != nil {
+			return err
+		}
+		if err := await(ctx, "a write", func() error {
+			return c.members[0].visit(ctx, patience, func(ctx context.Context, supervisor *client.Client, _ *client.Session) error {
+				_, err := supervisor.Map(mapName).Put(ctx, keys[0], "unseen")
+				return err
+			})
+		}); err != nil {
+			return err
+		}
+		finds := func(want error, check func() error) error {
+			return await(ctx, "the verdict", func() error {
+				if got := check(); !errors.Is(got, want) {
+					return errors.Join(fmt.Errorf("it is not that: %w", want), got)
+				}
+				return nil
+			})
+		}
+		return errors.Join(finds(errCopiesDiffer, func() error { return c.compareCopies(ctx, keys) }), finds(errNeedlessFence, c.checkFences))
+	})
 }
 
 // withoutFencing returns a build flag under which a member gives up, and its app
@@ -119,8 +210,8 @@ func TestCheckerFindsTwoHoldersWithoutFencing(t *testing.T) {
 	newSetup(t, onRaft, withoutFencing(t)).test(t, func(ctx context.Context, c *cluster) error {
 		// An app holds a seat most of the time, so the first try seldom misses.
 		for range 10 {
-			round := []fault{{harm: isolation, victim: c.members[rand.N(c.servers)], length: 2 * c.lease}}
-			if err := c.suffer(ctx, round, tally{}); err != nil {
+			round := []fault{{harm: isolation, victim: c.members[rand.N(c.servers)], other: c.members[c.servers].host, length: 2 * c.lease}}
+			if _, err := c.suffer(ctx, round); err != nil {
 				return err
 			}
 			events, err := c.dir.events()
@@ -165,8 +256,8 @@ func TestTwentyFiveMembersFormLockAndLeave(t *testing.T) {
 			return nil
 		})
 		last.retire(syscall.SIGTERM)
-		if err = errors.Join(err, last.awaitGone()); err == nil && c.exits.String() != "exit status 0 ×25" {
-			err = fmt.Errorf("the members ended with %s", c.exits)
+		if err = errors.Join(err, last.awaitGone()); err == nil && c.score.of(exits).String() != "exit status 0 ×25" {
+			err = fmt.Errorf("the members ended with %s", c.score.of(exits))
 		}
 		return err
 	})

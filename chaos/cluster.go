@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testnet"
@@ -22,6 +24,7 @@ const (
 	patience = 45 * time.Second
 	glance   = 50 * time.Millisecond
 	founders = 3
+	clock    = "15:04:05.000"
 )
 
 // Servers take turns at these, so that each way of meeting trouble is tried.
@@ -34,11 +37,17 @@ var temperaments = [][]string{
 // A setup describes a cluster.
 type setup struct {
 	binary  string
+	release string // if set, the members begin with this binary
 	log     string // onRaft or onPostgres
 	servers int
 	lease   time.Duration
-	idle    bool // the apps do no work
-	say     func(format string, args ...any)
+	load    float64 // scales the heavy clients
+	idle    bool    // the apps do no work, and the disks suffer no harm
+	crowded bool    // other work fills the machine, so slowness is reported and not judged
+
+	sentinel *sentinel
+	score    *score
+	say      func(format string, args ...any)
 }
 
 type cluster struct {
@@ -48,21 +57,24 @@ type cluster struct {
 	database *database // nil on raft
 	members  []*member // the servers, and on raft then a locator, to which a vote can move
 	cleanups []func() error
+	account  *account
+	diary    *log.Logger // what was done to the cluster, and seen of it
+
+	bulkWrites atomic.Int64
 
 	mu       sync.Mutex
 	cuts     int
-	exits    tally
 	problems []error
 }
 
 // run forms the cluster and hands it to use. It leaves nothing behind but,
-// after a failure, the logs and journals.
+// after a failure, the diary, logs and journals.
 func (s setup) run(ctx context.Context, use func(*cluster) error) error {
 	dir, err := os.MkdirTemp("", "chaos-"+s.log)
 	if err != nil {
 		return err
 	}
-	c := &cluster{setup: s, dir: stage(dir), exits: tally{}}
+	c := &cluster{setup: s, dir: stage(dir), account: newAccount(s.lease)}
 	if err = c.build(); err == nil {
 		err = c.awaitHealth(ctx)
 	}
@@ -72,10 +84,10 @@ func (s setup) run(ctx context.Context, use func(*cluster) error) error {
 	for i := len(c.cleanups) - 1; i >= 0; i-- {
 		err = errors.Join(err, c.cleanups[i]())
 	}
-	if err = errors.Join(err, errors.Join(c.problems...)); err != nil {
-		return fmt.Errorf("%w\nlogs and journals are in %s", err, dir)
+	if err = errors.Join(err, c.takeProblems()); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w\nthe diary, logs and journals are in %s", err, dir)
 	}
-	return os.RemoveAll(dir)
+	return errors.Join(err, os.RemoveAll(dir))
 }
 
 func (c *cluster) later(cleanup func() error) { c.cleanups = append(c.cleanups, cleanup) }
@@ -86,10 +98,24 @@ func (c *cluster) complain(format string, args ...any) {
 	c.problems = append(c.problems, fmt.Errorf(format, args...))
 }
 
+func (c *cluster) takeProblems() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	err := errors.Join(c.problems...)
+	c.problems = nil
+	return err
+}
+
 func (c *cluster) build() (err error) {
 	if err = c.dir.prepare(c.idle); err != nil {
 		return err
 	}
+	diary, err := os.Create(c.dir.path("diary"))
+	if err != nil {
+		return err
+	}
+	c.later(diary.Close)
+	c.diary = log.New(diary, "", log.Ltime|log.Lmicroseconds)
 	if out, err := exec.Command(c.binary, "keygen", c.dir.path("secret")).CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot make a secret with %s: %w: %s", c.binary, err, out)
 	}
@@ -111,7 +137,12 @@ func (c *cluster) build() (err error) {
 		return err
 	}
 	for _, m := range c.members {
-		m.serve(m.commandLine(joinFlag, self))
+		c.account.harm(time.Now(), m.name)
+		if c.release != "" {
+			m.old.Store(true)
+			c.account.runsRelease(m.name, time.Time{})
+		}
+		m.serve(m.arguments(joinFlag, self))
 		c.later(m.abolish)
 	}
 	return nil
@@ -136,7 +167,8 @@ func (c *cluster) buildLog() (flag string, err error) {
 	return "", fmt.Errorf("the log is %s or %s, not %q", onRaft, onPostgres, c.log)
 }
 
-// awaitHealth returns once every app has done new work, and every member sees all as alive.
+// awaitHealth returns once every app has done new work, and every member has a fresh lease
+// and sees all as alive.
 func (c *cluster) awaitHealth(ctx context.Context) error {
 	for _, m := range c.members {
 		_ = os.Remove(filepath.Join(m.home, workedFile))
@@ -147,20 +179,20 @@ func (c *cluster) awaitHealth(ctx context.Context) error {
 				return fmt.Errorf("%s: %w", m.name, err)
 			}
 		}
+		c.account.allWell(time.Now())
+		c.diary.Print("all are well")
 		return nil
 	})
 }
 
 func await(ctx context.Context, what string, obstacle func() error) error {
-	for deadline := time.Now().Add(patience); ; sleep(ctx, glance) {
+	for began := time.Now(); ; sleep(ctx, glance) {
 		err := obstacle()
-		switch {
-		case err == nil:
+		if err == nil {
 			return nil
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case time.Now().After(deadline):
-			return fmt.Errorf("waited %s for %s: %w", patience, what, err)
+		}
+		if waited := time.Since(began); ctx.Err() != nil || waited > patience {
+			return fmt.Errorf("waited %s for %s: %w", waited.Round(time.Second), what, err)
 		}
 	}
 }

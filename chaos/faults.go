@@ -4,47 +4,56 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
-	"github.com/fwdsupervisor/fwdsupervisor/client"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testnet"
 )
 
-// A harm befalls a member. One that lasts calls last, and is then undone.
+// An infliction returns when its fault is over and undone.
+type infliction func(context.Context, fault) error
+
+// A harm is a kind of fault.
 type harm struct {
 	name    string
-	onlyOn  string // a log, or empty for both
-	inflict func(m *member, other *testnet.Host, last func()) error
+	onlyOn  string               // a log, or empty for both
+	hurts   func(fault) []string // who is not healthy from then on
+	inflict infliction
+
+	breaksRelease bool // so it is not dealt while a member runs that
+	costly        bool // so it is dealt more rarely
+	scene         bool // it is a round of its own, picks its victims and tells the account
 }
 
-var isolation = harm{"isolate", "", func(m *member, _ *testnet.Host, last func()) error {
-	return m.cluster.cut(last, func(n *testnet.Network) error { return n.Isolate(m.host) })
-}}
+var isolation = harm{name: "isolate", hurts: victim, inflict: cut(func(n *testnet.Network, f fault) error { return n.Isolate(f.victim.host) })}
 
 var harms = []harm{
-	{"stop", "", send((*member).supervisor, syscall.SIGTERM)},
-	{"kill supervisor", "", send((*member).supervisor, syscall.SIGKILL)},
-	{"kill app", "", send((*member).app, syscall.SIGKILL)},
-	{"freeze supervisor", "", freeze((*member).supervisor)},
-	{"freeze app", "", freeze((*member).app)},
+	{name: "stop", hurts: victim, inflict: send((*member).supervisor, syscall.SIGTERM)},
+	{name: "kill supervisor", hurts: victim, inflict: send((*member).supervisor, syscall.SIGKILL)},
+	{name: "kill app", hurts: victim, inflict: send((*member).app, syscall.SIGKILL)},
+	{name: "freeze supervisor", hurts: victim, inflict: freeze((*member).supervisor)},
+	{name: "freeze app", hurts: nobody, inflict: freeze((*member).app)},
+
 	isolation,
-	{"cut one link", "", func(m *member, other *testnet.Host, last func()) error {
-		return m.cluster.cut(last, func(n *testnet.Network) error { return n.Cut(hosts(m.host), hosts(other)) })
-	}},
-	{"split", "", func(m *member, other *testnet.Host, last func()) error {
-		return m.cluster.cut(last, func(n *testnet.Network) error { return n.Isolate(m.host, other) })
-	}},
-	{"cut outbound", "", func(m *member, _ *testnet.Host, last func()) error {
-		return m.cluster.cut(last, func(n *testnet.Network) error { return n.CutOneWay(hosts(m.host), n.Hosts()) })
-	}},
-	{"cut inbound", "", func(m *member, _ *testnet.Host, last func()) error {
-		return m.cluster.cut(last, func(n *testnet.Network) error { return n.CutOneWay(n.Hosts(), hosts(m.host)) })
-	}},
-	{"fill disk", onRaft, fillDisk},
-	{"restart database", onPostgres, restartDatabase},
+	{name: "cut one link", hurts: endsOfLink, inflict: cut(func(n *testnet.Network, f fault) error { return n.Cut(hosts(f.victim.host), hosts(f.other)) })},
+	{name: "split", hurts: splitOff, inflict: cut(func(n *testnet.Network, f fault) error { return n.Isolate(f.victim.host, f.other) })},
+	{name: "cut outbound", hurts: victim, inflict: cut(func(n *testnet.Network, f fault) error { return n.CutOneWay(hosts(f.victim.host), n.Hosts()) })},
+	{name: "cut inbound", hurts: victim, inflict: cut(func(n *testnet.Network, f fault) error { return n.CutOneWay(n.Hosts(), hosts(f.victim.host)) })},
+
+	{name: "restart database", onlyOn: onPostgres, hurts: theDatabase, inflict: restartDatabase},
+	{name: "stall disk", onlyOn: onRaft, hurts: victim, inflict: onDisk(stallDisk), breaksRelease: true},
+	{name: "slow disk", onlyOn: onRaft, hurts: victim, inflict: onDisk(slowDisk), breaksRelease: true},
+	{name: "fill disk", onlyOn: onRaft, hurts: victim, inflict: onDisk(fillDisk), breaksRelease: true},
+
+	{name: "patch a large value", hurts: nobody, inflict: heavy(patchLargeValue), breaksRelease: true, costly: true},
+	{name: "lock large batches", hurts: nobody, inflict: heavy(lockLargeBatches), breaksRelease: true, costly: true},
+	{name: "list many locks", hurts: nobody, inflict: heavy(listManyLocks), breaksRelease: true, costly: true},
+	{name: "hoard locks", hurts: nobody, inflict: heavy(hoardLocks), breaksRelease: true, costly: true},
+	{name: "grow a large map", hurts: nobody, inflict: heavy(growMap), breaksRelease: true, costly: true},
+
+	{name: "cut off an idle app", hurts: nobody, inflict: cutOffIdleApp, costly: true, scene: true},
+	{name: "cut off an app in doubt", hurts: nobody, inflict: cutOffAppInDoubt, breaksRelease: true, costly: true, scene: true},
+	{name: "fill disk, then isolate", onlyOn: onRaft, hurts: nobody, inflict: fillDiskThenIsolate, breaksRelease: true, costly: true, scene: true},
 }
 
 func hosts(h *testnet.Host) []*testnet.Host { return []*testnet.Host{h} }
@@ -53,9 +62,45 @@ func harmsOn(log string) []harm {
 	return slices.DeleteFunc(slices.Clone(harms), func(h harm) bool { return h.onlyOn != "" && h.onlyOn != log })
 }
 
-func send(target func(*member) (*os.Process, error), sig syscall.Signal) func(*member, *testnet.Host, func()) error {
-	return func(m *member, _ *testnet.Host, _ func()) error {
-		process, err := target(m)
+func nobody(fault) []string      { return nil }
+func victim(f fault) []string    { return []string{f.victim.name} }
+func theDatabase(fault) []string { return []string{databaseName} }
+
+// endsOfLink knows that the members of a database's cluster need no link to each other.
+func endsOfLink(f fault) []string {
+	switch c := f.victim.cluster; {
+	case c.log == onRaft:
+		return []string{f.victim.name, c.nameOf(f.other)}
+	case c.nameOf(f.other) == databaseName:
+		return victim(f)
+	}
+	return nil
+}
+
+// splitOff spares the side that has the database.
+func splitOff(f fault) (names []string) {
+	c := f.victim.cluster
+	if other := c.nameOf(f.other); other != databaseName {
+		return []string{f.victim.name, other}
+	}
+	for _, m := range c.members {
+		if m != f.victim {
+			names = append(names, m.name)
+		}
+	}
+	return names
+}
+
+func (c *cluster) nameOf(host *testnet.Host) string {
+	if i := slices.IndexFunc(c.members, func(m *member) bool { return m.host == host }); i >= 0 {
+		return c.members[i].name
+	}
+	return databaseName
+}
+
+func send(target func(*member) (*os.Process, error), sig syscall.Signal) infliction {
+	return func(_ context.Context, f fault) error {
+		process, err := target(f.victim)
 		if err != nil || process.Signal(sig) != nil {
 			return errNoTarget
 		}
@@ -64,24 +109,31 @@ func send(target func(*member) (*os.Process, error), sig syscall.Signal) func(*m
 }
 
 // freeze never stops the guard: a machine that is paused whole cannot fence, as the manual says.
-func freeze(target func(*member) (*os.Process, error)) func(*member, *testnet.Host, func()) error {
-	return func(m *member, _ *testnet.Host, last func()) error {
-		process, err := target(m)
+func freeze(target func(*member) (*os.Process, error)) infliction {
+	return func(ctx context.Context, f fault) error {
+		process, err := target(f.victim)
 		if err != nil || process.Signal(syscall.SIGSTOP) != nil {
 			return errNoTarget
 		}
-		last()
+		f.last(ctx)
 		_ = process.Signal(syscall.SIGCONT) // it may have been killed meanwhile
 		return nil
 	}
 }
 
+func cut(links func(*testnet.Network, fault) error) infliction {
+	return func(ctx context.Context, f fault) error {
+		c := f.victim.cluster
+		return c.cut(func() { f.last(ctx) }, func() error { return links(c.net, f) })
+	}
+}
+
 // cut heals the network when the last of the cuts that overlap has ended.
-func (c *cluster) cut(last func(), links func(*testnet.Network) error) error {
+func (c *cluster) cut(last func(), links func() error) error {
 	c.mu.Lock()
 	c.cuts++
 	c.mu.Unlock()
-	err := links(c.net)
+	err := links()
 	last()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -91,32 +143,8 @@ func (c *cluster) cut(last func(), links func(*testnet.Network) error) error {
 	return err
 }
 
-func fillDisk(m *member, _ *testnet.Host, last func()) error {
-	if !m.filling.TryLock() {
-		return errNoTarget
-	}
-	defer m.filling.Unlock()
-	filler, err := os.Create(filepath.Join(m.disk(), "filler"))
-	if err != nil {
-		return err
-	}
-	for block := make([]byte, 1<<20); err == nil; {
-		_, err = filler.Write(block)
-	}
-	if errors.Is(err, syscall.ENOSPC) {
-		// Small entries fit in the log's journal, and in pages that it has to spare.
-		_ = m.visit(context.Background(), m.cluster.lease/10, func(ctx context.Context, c *client.Client, _ *client.Session) error {
-			_, err := c.Map("ballast").Put(ctx, "ballast", strings.Repeat("x", 900<<10))
-			return err
-		})
-		last()
-		err = nil
-	}
-	return errors.Join(err, filler.Close(), os.Remove(filler.Name()))
-}
-
-func restartDatabase(m *member, _ *testnet.Host, last func()) error {
-	d := m.cluster.database
+func restartDatabase(ctx context.Context, f fault) error {
+	d := f.victim.cluster.database
 	if !d.restarting.TryLock() {
 		return errNoTarget
 	}
@@ -124,6 +152,6 @@ func restartDatabase(m *member, _ *testnet.Host, last func()) error {
 	if err := d.server.Stop(); err != nil {
 		return err
 	}
-	last()
+	f.last(ctx)
 	return d.server.Restart()
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -149,9 +150,20 @@ func (a *app) claimKey(ctx context.Context, s *client.Session) error {
 // prepare leaves a transaction in doubt, with a lock, for the administrator.
 func (a *app) prepare(ctx context.Context, s *client.Session) error {
 	time.Sleep(2 * meanPause)
+	return a.prepareWith(ctx, s)
+}
+
+// prepareWith has the transaction lock again what the session holds.
+func (a *app) prepareWith(ctx context.Context, s *client.Session, held ...string) error {
 	tx, err := s.Begin(ctx, client.TxOptions{ID: a.uniqueValue()})
 	if err != nil {
 		return err
+	}
+	for _, key := range held {
+		again := fmt.Sprintf(`{"session":%q,"key":%q}`, s.ID(), key) // which the Go client refuses
+		if err := discard(ctx, filepath.Join(a.home, socketFile), http.MethodPost, "lock/acquire", again); err != nil {
+			return err
+		}
 	}
 	lock, err := s.Acquire(ctx, orderKey(tx.ID()), client.LockOptions{NoWait: true})
 	if err != nil {

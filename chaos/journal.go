@@ -21,8 +21,11 @@ const (
 	quietFile = "quiet" // while it exists, the apps begin no work
 
 	// These are in a member's home.
-	pidFile    = "pid"
-	workedFile = "worked"
+	socketFile  = "api.sock"
+	pidFile     = "pid"
+	workedFile  = "worked"
+	moodFile    = "mood"
+	settledFile = "settled" // a link that the app makes once it is in its mood
 )
 
 func (s stage) path(names ...string) string {

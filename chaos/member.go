@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,29 +12,37 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testdisk"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testnet"
 )
 
 const (
-	locatorName  = "locator"
-	metricsAddr  = "127.0.0.1:9090" // on the member's own host
-	restartDelay = 100 * time.Millisecond
+	locatorName = "locator"
+	metricsAddr = "127.0.0.1:9090" // on the member's own host
+	// A disk has room for the log, and for a few snapshots of the large state.
+	diskBytes, diskBytesPerSecond = 512 << 20, 128 << 20
+	restartDelay                  = 100 * time.Millisecond
 )
 
 var errNoTarget = errors.New("it is not running")
 
-// A member is a host with a small disk, and a service manager that keeps a supervisor running there.
+// A member is a host with a disk, and a service manager that keeps a supervisor running there.
 type member struct {
 	cluster *cluster
 	name    string
 	home    string
 	flags   []string
 	host    *testnet.Host
-	filling sync.Mutex
 	gone    chan struct{}
+	old     atomic.Bool // its next supervisor is the release's
+	judged  int         // how much of its log
+
+	disk     *testdisk.Disk // nil unless it can be harmed
+	diskHarm sync.Mutex
 
 	mu      sync.Mutex
 	process *os.Process
@@ -47,47 +54,63 @@ func (c *cluster) addMember(name string, flags []string) (err error) {
 	if m.host, err = c.net.AddHost(); err != nil {
 		return err
 	}
-	if err = os.MkdirAll(m.disk(), 0o700); err != nil {
+	c.members = append(c.members, m)
+	// In memory, since a stall of the real disk would be one of all members.
+	if err = os.MkdirAll(m.storage(), 0o700); err != nil {
 		return err
 	}
-	if err = syscall.Mount("tmpfs", m.disk(), "tmpfs", 0, "size=48m"); err != nil {
-		return fmt.Errorf("cannot mount a tmpfs at %s: %w", m.disk(), err)
+	if err = syscall.Mount("tmpfs", m.storage(), "tmpfs", 0, ""); err != nil {
+		return fmt.Errorf("cannot mount a tmpfs at %s: %w", m.storage(), err)
 	}
-	c.later(func() error { return syscall.Unmount(m.disk(), syscall.MNT_DETACH) })
-	c.members = append(c.members, m)
-	return nil
+	c.later(func() error { return syscall.Unmount(m.storage(), syscall.MNT_DETACH) })
+	if c.log != onRaft || c.idle {
+		return nil
+	}
+	if m.disk, err = testdisk.NewXFS(m.storage(), int64(diskBytes+c.sized(diskBytesPerSecond))); err == nil {
+		c.later(m.disk.Close)
+	}
+	return err
 }
 
-func (m *member) disk() string       { return filepath.Join(m.home, "disk") }
-func (m *member) socket() string     { return filepath.Join(m.home, "api.sock") }
+func (m *member) dataDir() string {
+	if m.disk != nil {
+		return filepath.Join(m.disk.Path(), "data")
+	}
+	return filepath.Join(m.storage(), "data")
+}
+
+func (m *member) storage() string    { return filepath.Join(m.home, "storage") }
+func (m *member) logPath() string    { return filepath.Join(m.home, "log") }
+func (m *member) socket() string     { return filepath.Join(m.home, socketFile) }
 func (m *member) gossipAddr() string { return m.host.Addr.String() + ":10334" }
 
-func (m *member) commandLine(joinFlag, app string) []string {
+func (m *member) arguments(joinFlag, app string) []string {
 	c := m.cluster
 	flags := []string{
-		joinFlag, "--name", m.name, "--socket", m.socket(), "--data-dir", filepath.Join(m.disk(), "data"),
+		joinFlag, "--name", m.name, "--socket", m.socket(), "--data-dir", m.dataDir(),
 		"--bind", m.gossipAddr(), "--secret-file", c.dir.path("secret"), "--http", metricsAddr,
 		"--lease", c.lease.String(), "--timeout", c.lease.String(),
 	}
 	if m.name == locatorName {
-		return m.host.Command(slices.Concat([]string{c.binary, "locator"}, flags)...)
+		return slices.Concat([]string{"locator"}, flags)
 	}
-	return m.host.Command(slices.Concat([]string{c.binary, "run", "--kill-after=1s"}, flags, m.flags, []string{"--", app, appCommand, m.home})...)
+	return slices.Concat([]string{"run", "--kill-after=1s"}, flags, m.flags, []string{"--", app, appCommand, m.home})
 }
 
-// serve runs argv again whenever it exits, until the member is retired.
-func (m *member) serve(argv []string) {
+// serve runs the supervisor again whenever it exits, until the member is retired.
+func (m *member) serve(args []string) {
 	go func() {
 		defer close(m.gone)
 		runtime.LockOSThread() // the death signal comes when the parent thread ends
-		for m.runOnce(argv) {
+		for m.runOnce(args) {
 			time.Sleep(restartDelay)
 		}
 	}()
 }
 
-func (m *member) runOnce(argv []string) (again bool) {
-	cmd, err := m.start(argv)
+func (m *member) runOnce(args []string) (again bool) {
+	earlier, _ := os.ReadFile(m.logPath())
+	cmd, err := m.start(args)
 	if err != nil {
 		m.cluster.complain("cannot start %s: %w", m.name, err)
 	}
@@ -95,22 +118,28 @@ func (m *member) runOnce(argv []string) (again bool) {
 		return false
 	}
 	_ = cmd.Wait()
-	m.cluster.noteExit(m, cmd.ProcessState)
+	log, _ := os.ReadFile(m.logPath())
+	m.noteExit(cmd.ProcessState, string(log[min(len(earlier), len(log)):]))
 	return true
 }
 
 // start gives no command once the member is retired.
-func (m *member) start(argv []string) (*exec.Cmd, error) {
+func (m *member) start(args []string) (*exec.Cmd, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.retired {
 		return nil, nil
 	}
-	log, err := os.OpenFile(filepath.Join(m.home, "log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(m.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
+	binary := m.cluster.binary
+	if m.old.Load() {
+		binary = m.cluster.release
+	}
+	argv := m.host.Command(append([]string{binary}, args...)...)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
@@ -122,23 +151,31 @@ func (m *member) start(argv []string) (*exec.Cmd, error) {
 }
 
 // noteExit complains of an end that no fault explains, such as a panic.
-func (c *cluster) noteExit(m *member, state *os.ProcessState) {
+func (m *member) noteExit(state *os.ProcessState, log string) {
 	const bySignal, fenced, abandoned, ownError, appKilled = -1, 123, 124, 125, 128 + int(syscall.SIGKILL)
-	code := state.ExitCode()
-	if !slices.Contains([]int{0, bySignal, fenced, abandoned, appKilled}, code) && (code != ownError || !m.lackedStorage()) {
-		c.complain("%s ended with %s at %s", m.name, state, time.Now().Format(time.TimeOnly))
+	c, code := m.cluster, state.ExitCode()
+	c.diary.Printf("%s ended with %s", m.name, state)
+	c.score.add(exits, state.String(), 1)
+	switch {
+	case m.leftBehind(log):
+		m.upgrade()
+	case slices.Contains([]int{0, bySignal, abandoned, appKilled}, code):
+	case code == fenced && lapseLine.MatchString(log): // which is then judged
+	case code == ownError && lackedStorage(log):
+	default:
+		c.complain("%s ended with %s at %s: %s", m.name, state, time.Now().Format(clock), lastError(log))
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.exits[state.String()]++
 }
 
-// lackedStorage tells whether the run that has just ended could not start for a
-// reason that the manual gives.
-func (m *member) lackedStorage() bool {
-	log, _ := os.ReadFile(filepath.Join(m.home, "log"))
-	lastError, _, _ := strings.Cut(string(log[max(bytes.LastIndex(log, []byte("level=ERROR")), 0):]), "\n")
-	return strings.Contains(lastError, syscall.ENOSPC.Error()) || strings.Contains(lastError, "gave up waiting for the database")
+func lastError(log string) string {
+	line, _, _ := strings.Cut(log[max(strings.LastIndex(log, "level=ERROR"), strings.LastIndex(log, "panic: "), 0):], "\n")
+	return line
+}
+
+// lackedStorage tells whether a run could not start for a reason that the manual gives.
+func lackedStorage(log string) bool {
+	last := lastError(log)
+	return strings.Contains(last, syscall.ENOSPC.Error()) || strings.Contains(last, "gave up waiting for the database")
 }
 
 func (m *member) supervisor() (*os.Process, error) {

@@ -2,19 +2,21 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testnet"
 )
 
-const mostAtOnce = 7
+const (
+	mostInStorm = 7
+	mostOnOne   = 3
+	// costlyEvery says which shuffles of the deck have the costly harms.
+	costlyEvery = 3
+)
 
 type fault struct {
 	harm
@@ -23,100 +25,96 @@ type fault struct {
 	after, length time.Duration
 }
 
-// A tally counts by name.
-type tally map[string]int
+func (f fault) last(ctx context.Context) { sleep(ctx, f.length) }
 
-func (t tally) total() (sum int) {
-	for _, n := range t {
-		sum += n
-	}
-	return sum
+func (f fault) String() string {
+	return fmt.Sprintf("%s: %s, %s (+%s, %s)", f.name, f.victim.name, f.victim.cluster.nameOf(f.other), f.after, f.length)
 }
 
-func (t tally) String() string {
+type round struct {
+	faults []fault
+	mood   mood
+}
+
+func (r round) String() string {
 	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(t)) {
-		parts = append(parts, fmt.Sprintf("%s ×%d", name, t[name]))
+	for _, f := range r.faults {
+		parts = append(parts, f.String())
 	}
-	return strings.Join(parts, ", ")
-}
-
-// A schedule deals harms as from a deck, so that even a short run meets them all.
-type schedule struct {
-	cluster *cluster
-	random  *rand.Rand
-	deck    []harm
-}
-
-// nextRound has faults that overlap, and end on either side of a lease.
-func (s *schedule) nextRound() []fault {
-	c := s.cluster
-	round := make([]fault, 1+s.random.IntN(mostAtOnce))
-	for i := range round {
-		if len(s.deck) == 0 {
-			s.deck = harmsOn(c.log)
-			s.random.Shuffle(len(s.deck), func(i, j int) { s.deck[i], s.deck[j] = s.deck[j], s.deck[i] })
-		}
-		victim := c.members[s.random.IntN(len(c.members))]
-		others := slices.DeleteFunc(c.net.Hosts(), func(h *testnet.Host) bool { return h == victim.host })
-		round[i] = fault{s.deck[0], victim, others[s.random.IntN(len(others))], s.upTo(c.lease / 2), s.upTo(c.lease * 3 / 2)}
-		s.deck = s.deck[1:]
-	}
-	return round
-}
-
-func (s *schedule) upTo(d time.Duration) time.Duration {
-	return time.Duration(s.random.Int64N(int64(d))).Round(time.Millisecond)
-}
-
-// suffer returns when the faults are over. One that finds no target is not counted.
-func (c *cluster) suffer(ctx context.Context, round []fault, done tally) error {
-	errs := make([]error, len(round))
-	var running sync.WaitGroup
-	for i, f := range round {
-		running.Go(func() {
-			sleep(ctx, f.after)
-			errs[i] = f.inflict(f.victim, f.other, func() { sleep(ctx, f.length) })
-		})
-	}
-	running.Wait()
-	for i, f := range round {
-		if errors.Is(errs[i], errNoTarget) {
-			errs[i] = nil
-		} else {
-			done[f.name]++
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func describe(round []fault) string {
-	var parts []string
-	for _, f := range round {
-		parts = append(parts, fmt.Sprintf("%s %s (+%s, %s)", f.name, f.victim.name, f.after, f.length))
+	if r.mood != busy {
+		parts = append(parts, "an app is "+string(r.mood))
 	}
 	return strings.Join(parts, "; ")
 }
 
-// torment has the cluster suffer rounds of faults. It must heal by itself after each.
-func (c *cluster) torment(ctx context.Context, seed uint64, faults int) error {
-	s := &schedule{cluster: c, random: rand.New(rand.NewPCG(seed, 0))}
-	admin := c.startAdministrator(ctx)
-	defer admin.stop()
-	done, rounds, began, slowest := tally{}, 0, time.Now(), time.Duration(0)
-	for ; done.total() < faults; rounds++ {
-		round := s.nextRound()
-		c.say("%s %s", time.Now().Format("15:04:05.000"), describe(round))
-		if err := c.suffer(ctx, round, done); err != nil {
-			return err
+// A schedule deals harms as from a deck, so that even a short run meets them all.
+type schedule struct {
+	cluster  *cluster
+	random   *rand.Rand
+	harms    []harm
+	deck     []harm
+	shuffles int
+}
+
+// draw takes the first harm that fits, and shuffles in more if there is none.
+func (s *schedule) draw(fits func(harm) bool) (_ harm, found bool) {
+	for slices.ContainsFunc(s.harms, fits) {
+		if i := slices.IndexFunc(s.deck, fits); i >= 0 {
+			h := s.deck[i]
+			s.deck = slices.Delete(s.deck, i, i+1)
+			return h, true
 		}
-		over := time.Now()
-		if err := c.awaitHealth(ctx); err != nil {
-			return fmt.Errorf("after %d faults: %w", done.total(), err)
-		}
-		slowest = max(slowest, time.Since(over))
+		// What could not be dealt stays, but does not pile up.
+		more := slices.DeleteFunc(slices.Clone(s.harms), func(h harm) bool {
+			return h.costly && s.shuffles%costlyEvery != 0 || slices.ContainsFunc(s.deck, func(left harm) bool { return left.name == h.name })
+		})
+		s.random.Shuffle(len(more), func(i, j int) { more[i], more[j] = more[j], more[i] })
+		s.deck, s.shuffles = append(s.deck, more...), s.shuffles+1
 	}
-	c.say("%d faults in %d rounds and %s: %s", done.total(), rounds, time.Since(began).Round(time.Second), done)
-	c.say("the slowest healing took %s", slowest.Round(time.Millisecond))
-	return c.audit(ctx, admin, rounds)
+	return harm{}, false
+}
+
+// nextRound is a scene, a storm or faults of one member. A storm's faults end on
+// either side of a lease. One member's last long enough to fence the others, if
+// they depend on it, and it is often the leader.
+func (s *schedule) nextRound(leader *member, mixed bool) (r round) {
+	c := s.cluster
+	// The same numbers are drawn whoever leads.
+	only, onLeader, storm := s.anyOf(c.members), s.random.IntN(3) == 0, s.random.IntN(2) == 0
+	if onLeader && leader != nil {
+		only = leader
+	}
+	most, shortest := mostOnOne, c.lease*3/4
+	if storm {
+		most, shortest = mostInStorm, 0
+	}
+	for range 1 + s.random.IntN(most) {
+		h, found := s.draw(func(h harm) bool { return !(mixed && h.breaksRelease) && (!h.scene || len(r.faults) == 0) })
+		if !found {
+			break
+		}
+		if h.scene {
+			return round{faults: []fault{s.aim(h, only, 0, 0)}}
+		}
+		if storm {
+			only = s.anyOf(c.members)
+		}
+		r.faults = append(r.faults, s.aim(h, only, c.lease/2, shortest))
+	}
+	if r.mood = []mood{busy, busy, idle, inDoubt}[s.random.IntN(4)]; mixed && r.mood == inDoubt {
+		r.mood = idle // the release takes such an app for idle
+	}
+	return r
+}
+
+func (s *schedule) aim(h harm, m *member, latest, shortest time.Duration) fault {
+	c := s.cluster
+	others := slices.DeleteFunc(c.net.Hosts(), func(h *testnet.Host) bool { return h == m.host })
+	return fault{h, m, others[s.random.IntN(len(others))], s.between(0, latest), s.between(shortest, c.lease*3/2)}
+}
+
+func (s *schedule) anyOf(members []*member) *member { return members[s.random.IntN(len(members))] }
+
+func (s *schedule) between(least, most time.Duration) time.Duration {
+	return (least + time.Duration(s.random.Int64N(int64(most-least)+1))).Round(time.Millisecond)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"net"
@@ -95,17 +96,21 @@ func (m *member) stopOnce(ctx context.Context) error {
 }
 
 func (m *member) sample(ctx context.Context, series map[gauge][]float64) error {
-	metrics, err := request(ctx, func() (conn net.Conn, err error) {
+	var metrics []byte
+	err := request(ctx, func() (conn net.Conn, err error) {
 		err = m.host.Do(func() (err error) {
 			conn, err = net.Dial("tcp", metricsAddr)
 			return err
 		})
 		return conn, err
-	}, http.MethodGet, "/metrics")
+	}, http.MethodGet, "/metrics", "", func(body io.Reader) (err error) {
+		metrics, err = io.ReadAll(body)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	text := fmt.Sprintf("%s\n%s %d\n", metrics, dataBytes, folderSize(m.disk()))
+	text := fmt.Sprintf("%s\n%s %d\n", metrics, dataBytes, folderSize(m.dataDir()))
 	for name := range slack {
 		_, rest, _ := strings.Cut(text, "\n"+name+" ")
 		number, _, _ := strings.Cut(rest, "\n")

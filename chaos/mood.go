@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/fwdsupervisor/fwdsupervisor/client"
+)
+
+// A mood says what an app does. Only the one that runs under
+// --on-quorum-loss suspend is ever other than busy.
+type mood string
+
+const (
+	busy mood = ""
+	idle mood = "idle"
+	// inDoubt is to have nothing but a transaction in doubt, which will hand a lock back.
+	inDoubt mood = "in doubt"
+)
+
+func (c *cluster) moody() *member { return c.members[1] }
+
+func (m *member) setMood(to mood) error {
+	return errors.Join(os.RemoveAll(filepath.Join(m.home, settledFile)), os.WriteFile(filepath.Join(m.home, moodFile), []byte(to), 0o600))
+}
+
+// awaitMood returns the key that the app has locked, if any.
+func (m *member) awaitMood(ctx context.Context, to mood) (key string, err error) {
+	if err := m.setMood(to); err != nil {
+		return "", err
+	}
+	err = await(ctx, "the app of "+m.name+" to be "+string(to), func() (err error) {
+		key, err = os.Readlink(filepath.Join(m.home, settledFile))
+		return err
+	})
+	return key, err
+}
+
+func (a *app) mood() mood {
+	text, _ := os.ReadFile(filepath.Join(a.home, moodFile))
+	return mood(text)
+}
+
+// followMoods acts a mood out once all jobs have ended their sessions.
+func (a *app) followMoods(stopping context.Context) {
+	ctx := context.WithoutCancel(stopping)
+	for ; stopping.Err() == nil; sleep(stopping, glance) {
+		wanted := a.mood()
+		if wanted == busy {
+			continue
+		}
+		a.atWork.Lock()
+		if s, err := a.supervisor.OpenSession(ctx, client.SessionOptions{}); err == nil {
+			if wanted == idle {
+				a.stay(stopping, idle, "none")
+			} else {
+				_ = a.doubt(ctx, s) // after a failure it tries again
+			}
+			a.end(stopping, s)
+		}
+		a.atWork.Unlock()
+	}
+}
+
+// stay says that the app is in a mood, and returns when that is over.
+func (a *app) stay(ctx context.Context, in mood, key string) {
+	for ; ctx.Err() == nil && a.mood() == in; sleep(ctx, glance) {
+		_ = os.Symlink(key, filepath.Join(a.home, settledFile)) // it appears whole, or is there already
+	}
+}
+
+// doubt locks a key, and again in a transaction that it prepares. Whatever
+// becomes of that, the key is still the app's.
+func (a *app) doubt(ctx context.Context, s *client.Session) error {
+	key := "kept-" + a.uniqueValue()
+	return a.hold(ctx, s, []string{key}, lockWait, func(token uint64) error {
+		defer a.keepUsing(key, token)()
+		err := a.prepareWith(ctx, s, key)
+		if err == nil {
+			a.stay(ctx, inDoubt, key)
+		}
+		return err
+	})
+}
