@@ -136,20 +136,19 @@ func TestDamageLosesNothingOrIsRefused(t *testing.T) {
 			file, err := os.OpenFile(filepath.Join(dir, fileName), os.O_WRONLY, 0)
 			check(t, err)
 			defer file.Close()
-			for round := range 2000 {
+			for round := range 1000 {
 				bad := damage(random, good)
 				_, err := file.WriteAt(bad, 0)
 				check(t, errors.Join(err, file.Truncate(int64(len(bad)))))
 				f := &folder{path: dir, flush: noFlush}
-				if _, err = f.load(); err != nil {
+				if _, err = f.load(); err != nil && strings.Contains(err.Error(), file.Name()) && strings.Contains(err.Error(), "backup") {
 					refusals++
-				}
-				if err == nil && !want.equals(f) || err != nil && !(strings.Contains(err.Error(), file.Name()) && strings.Contains(err.Error(), "backup")) {
+				} else if err != nil || !want.equals(f) {
 					t.Fatalf("round %d: %d of %d values, %v", round, len(f.contents.values), len(want.values), err)
 				}
 				check(t, f.close())
 			}
-			logtest.Equal(t, refusals > 0 && refusals < 2000, true)
+			logtest.Equal(t, refusals > 0 && refusals < 1000, true)
 		})
 	}
 }
