@@ -80,5 +80,11 @@ func (s *Store) Leave(ctx context.Context) error { return s.inner.Leave(ctx) }
 // Recover makes the stopped member in dataDir the only voter of a new cluster
 // that has its copy of the state, and returns that cluster's id.
 func Recover(dataDir string, log *slog.Logger) (cluster string, err error) {
-	return raftlog.Recover(dataDir, log)
+	return raftlog.Recover(dataDir, false, log)
+}
+
+// Salvage is Recover for a folder that is damaged. It gives up the changes from
+// the first damaged one on.
+func Salvage(dataDir string, log *slog.Logger) (cluster string, err error) {
+	return raftlog.Recover(dataDir, true, log)
 }

@@ -18,7 +18,10 @@ func clusterCommand() *cli.Command {
 			Usage: "make a stopped member the only voter of a new cluster that has its copy of the state",
 			Description: "This is for when the data folders of most voters are lost for good. Stop all members first,\n" +
 				"and choose the one that was in the cluster last: what it had not heard of is lost.",
-			Flags:  append(settingFlags(), jsonFlag()),
+			Flags: append(settingFlags(), jsonFlag(), &cli.BoolFlag{
+				Name:  "discard-damaged",
+				Usage: "if the folder is damaged, give up the changes from the first damaged one on",
+			}),
 			Action: recoverCluster,
 		}},
 	}
@@ -29,7 +32,11 @@ func recoverCluster(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	id, err := locks.Recover(settings.DataDir, slog.Default())
+	recoverFolder := locks.Recover
+	if c.Bool("discard-damaged") {
+		recoverFolder = locks.Salvage
+	}
+	id, err := recoverFolder(settings.DataDir, slog.Default())
 	if err != nil {
 		return err
 	}

@@ -2,107 +2,172 @@ package raftlog
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
 )
 
 const (
+	diskFormat = 2
+
 	folderName    = "cluster"
-	fileName      = "raft.db"
+	lockName      = "lock"
+	manifestName  = "raft.manifest"
+	witnessName   = "raft.witness"
 	journalName   = "raft.journal"
-	diskFormat    = 1
-	keptSnapshots = 2
-	lockWait      = 2 * time.Second
+	segmentsName  = "log"
+	snapshotsName = "snapshots"
 )
 
-var identityKey = []byte("fwdsupervisor.identity")
-
-// disk is a member's raft state. Its identity is in the same file as its log
-// and its vote, so that none of them can be lost alone.
+// disk is a member's raft state. Its identity is in the same file as its vote
+// and the list of its entries, so that none of them can be lost alone.
 type disk struct {
 	*entryStore
-	stable    *raftboltdb.BoltStore
-	snapshots *raft.FileSnapshotStore
+	stable    *manifestStore
+	snapshots *snapshotStore
 	log       *slog.Logger
-	failing   atomic.Bool
+
+	folder  string
+	lock    *os.File
+	salvage bool
 
 	changing sync.Mutex
 	identity atomic.Pointer[roster.Identity]
 }
 
-type identityRecord struct {
-	Format int `json:"format"`
-	roster.Identity
-}
-
 // Used tells whether a cluster's member has kept its state in dataDir.
 func Used(dataDir string) bool {
-	_, err := os.Stat(filepath.Join(dataDir, folderName, fileName))
-	return err == nil
+	return slices.ContainsFunc([]string{manifestName, boltName}, func(name string) bool {
+		_, err := os.Stat(filepath.Join(dataDir, folderName, name))
+		return err == nil
+	})
 }
 
+func newDisk(dataDir string, log *slog.Logger) *disk {
+	return &disk{folder: filepath.Join(dataDir, folderName), log: log}
+}
+
+func (d *disk) unusable(err error) error {
+	return fmt.Errorf("cannot use --data-dir %s: %w", filepath.Dir(d.folder), err)
+}
+
+// openDisk needs no room, unless the folder is new or of the first format.
 func openDisk(dataDir string, create bool, log *slog.Logger) (*disk, error) {
-	d := &disk{log: log}
-	if err := d.open(filepath.Join(dataDir, folderName), create); err != nil {
+	d := newDisk(dataDir, log)
+	var err error
+	if create {
+		err = os.MkdirAll(d.folder, 0o700)
+	}
+	if err == nil {
+		err = d.load()
+	}
+	if err == nil {
+		err = d.boot()
+	}
+	if err != nil {
 		_ = d.Close()
-		if errors.Is(err, bolterrors.ErrTimeout) {
-			err = errors.New("another supervisor is using it")
-		}
-		return nil, fmt.Errorf("cannot use --data-dir %s: %w", dataDir, err)
+		return nil, d.unusable(err)
 	}
 	return d, nil
 }
 
-func (d *disk) open(folder string, create bool) (err error) {
-	path := filepath.Join(folder, fileName)
-	if create {
-		err = os.MkdirAll(folder, 0o700)
-	} else {
-		_, err = os.Stat(path)
+// load checks every byte that counts.
+func (d *disk) load() (err error) {
+	if d.lock, err = lockFile(filepath.Join(d.folder, lockName), os.O_CREATE); err != nil {
+		return err
+	}
+	m, err := readManifest(filepath.Join(d.folder, manifestName))
+	if err != nil {
+		return err
+	}
+	w, err := readWitness(d.folder, m)
+	if m != nil {
+		err = d.forgive(err)
 	}
 	if err != nil {
 		return err
 	}
-	// bbolt meets a damaged file with a panic.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%s is corrupt, and was left as it is: %v", path, cause)
+	if m, err = convert(d.folder, m); err != nil {
+		return err
+	}
+	d.entryStore = &entryStore{folder: filepath.Join(d.folder, segmentsName)}
+	d.snapshots = &snapshotStore{folder: filepath.Join(d.folder, snapshotsName), entries: d.entryStore, onDamage: func(error) {}}
+	if err := d.checkSnapshot(m.Snapshot); err != nil {
+		return err
+	}
+	records, err := d.loadEntries(m, w)
+	if err != nil {
+		return err
+	}
+	if d.stable, err = openManifest(d.folder, m, w); err != nil {
+		return err
+	}
+	d.manifest = d.stable
+	d.identity.Store(new(m.Identity))
+	if !d.salvage {
+		d.stable.witnessRecords(records)
+	}
+	return errors.Join(os.MkdirAll(d.entryStore.folder, 0o700), os.MkdirAll(d.snapshots.folder, 0o700), syncPath(d.folder), syncPath(filepath.Dir(d.folder)))
+}
+
+// forgive lets damage pass if the folder is being salvaged.
+func (d *disk) forgive(err error) error {
+	if damage := new(*damageError); d.salvage && errors.As(err, damage) {
+		d.log.Warn("giving up what is damaged", "file", (*damage).path, "cause", (*damage).cause)
+		return nil
+	}
+	return err
+}
+
+func (d *disk) checkSnapshot(info *snapshotInfo) error {
+	if info == nil {
+		return nil
+	}
+	file, err := os.Open(info.path(d.snapshots.folder))
+	if err != nil {
+		return unreadable(info.path(d.snapshots.folder), err)
+	}
+	defer file.Close()
+	return info.check(file)
+}
+
+func (d *disk) loadEntries(m *manifest, w witness) (records int, err error) {
+	for _, info := range m.Segments {
+		s, err := openSegment(d.entryStore.folder, info)
+		if s.file != nil {
+			d.segments = append(d.segments, s)
 		}
-	}()
-	options := &bolt.Options{Timeout: lockWait, NoFreelistSync: true, FreelistType: bolt.FreelistMapType}
-	if d.stable, err = raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: options, MsgpackUseNewTimeFormat: true}); err != nil {
-		return err
+		if err := d.forgive(err); err != nil {
+			return 0, err
+		}
 	}
-	if err := d.loadIdentity(); err != nil {
-		return err
+	path := filepath.Join(d.folder, journalName)
+	d.recent, records, err = readJournal(path, m.Round)
+	if err == nil && uint64(records) < w.Records {
+		err = damaged(path, "it has %d whole records, and had %d", records, w.Records)
 	}
-	if d.entryStore, err = openEntries(d.stable, filepath.Join(folder, journalName)); err != nil {
-		return err
+	if err := d.forgive(err); err != nil {
+		return 0, err
 	}
-	if d.snapshots, err = raft.NewFileSnapshotStoreWithLogger(folder, keptSnapshots, raftLogger(d.log)); err != nil {
-		return err
-	}
+	d.journal, err = openJournal(path, d.salvage)
+	return records, err
+}
+
+// boot counts a start, and clears away what a crash has left behind.
+func (d *disk) boot() error {
 	used, err := raft.HasExistingState(d, d.stable, d.snapshots)
 	if err != nil {
 		return err
-	}
-	if used && d.identity.Load().ID == "" {
-		return fmt.Errorf("%s has snapshots but has lost raft.db: remove the folder to join as a new member", folder)
 	}
 	err = d.change(func(identity *roster.Identity) {
 		identity.Boot++
@@ -114,45 +179,32 @@ func (d *disk) open(folder string, create bool) (err error) {
 			identity.Cluster = randomID()
 		}
 	})
-	return errors.Join(err, syncFolder(folder), syncFolder(filepath.Dir(folder)))
+	if err != nil {
+		return err
+	}
+	m := d.stable.current.Load()
+	sweep(d.snapshots.folder, func(name string) bool { return m.Snapshot != nil && m.Snapshot.ID == name })
+	sweep(d.entryStore.folder, func(name string) bool {
+		return slices.ContainsFunc(m.Segments, func(s segmentInfo) bool { return s.name() == name })
+	})
+	return nil
 }
 
-// Close closes what open got as far as opening.
+// Close closes what load got as far as opening.
 func (d *disk) Close() (err error) {
 	if d.entryStore != nil {
 		err = d.close()
 	}
 	if d.stable != nil {
-		err = errors.Join(err, d.stable.Close())
+		err = errors.Join(err, d.stable.close())
+	}
+	if d.lock != nil {
+		err = errors.Join(err, d.lock.Close())
 	}
 	return err
-}
-
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }
 
 func randomID() string { return strings.ToLower(rand.Text()[:16]) }
-
-func (d *disk) loadIdentity() error {
-	var record identityRecord
-	d.identity.Store(&record.Identity)
-	stored, err := d.stable.Get(identityKey)
-	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
-		return nil
-	}
-	if err == nil {
-		err = json.Unmarshal(stored, &record)
-	}
-	if err == nil && record.Format != diskFormat {
-		return fmt.Errorf("its cluster state has format %d, and this program knows format %d", record.Format, diskFormat)
-	}
-	return err
-}
 
 // change stores an edit of the identity, or leaves it as it was.
 func (d *disk) change(edit func(*roster.Identity)) error {
@@ -160,21 +212,9 @@ func (d *disk) change(edit func(*roster.Identity)) error {
 	defer d.changing.Unlock()
 	next := *d.identity.Load()
 	edit(&next)
-	encoded, err := json.Marshal(identityRecord{diskFormat, next})
-	if err == nil {
-		err = d.stable.Set(identityKey, encoded)
-	}
+	err := d.stable.save(func(m *manifest) { m.Identity = next })
 	if err == nil {
 		d.identity.Store(&next)
-	}
-	return err
-}
-
-// StoreLogs makes a failing disk heard, since raft's own log is kept quiet.
-func (d *disk) StoreLogs(entries []*raft.Log) error {
-	err := d.entryStore.StoreLogs(entries)
-	if was := d.failing.Swap(err != nil); err != nil && !was {
-		d.log.Error("cannot write the cluster's log to --data-dir", "error", err)
 	}
 	return err
 }

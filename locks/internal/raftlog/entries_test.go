@@ -11,8 +11,6 @@ import (
 	"testing"
 
 	"github.com/hashicorp/raft"
-
-	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/logtest"
 )
 
 // A shelf is a disk, and the entries that it has promised to keep.
@@ -37,7 +35,7 @@ func (s *shelf) check(err error) {
 	}
 }
 
-// reopen is as good as a crash, since closing writes nothing.
+// reopen is as good as a crash, since closing changes nothing.
 func (s *shelf) reopen() {
 	var err error
 	if s.disk != nil {
@@ -110,6 +108,7 @@ func (s *shelf) cutPower(random *rand.Rand, entries []*raft.Log) {
 	const sector = 512
 	before := s.readJournal()
 	s.check(s.StoreLogs(entries))
+	s.stable.witnessRecords(s.journal.records - 1) // it is written after the flush
 	after := s.readJournal()
 	for at := 0; at < journalSize; at += sector {
 		if old := before[at:][:sector]; !bytes.Equal(old, after[at:][:sector]) && random.IntN(3) == 0 {
@@ -139,6 +138,11 @@ func TestStoredEntriesSurviveCrashesAndDeletedOnesStayGone(t *testing.T) {
 			s.remove(within, last)
 		case 2:
 			s.remove(first, within)
+		case 5:
+			again := s.next(0, size()) // in place of the end
+			again[0].Index = max(within, 1)
+			maps.DeleteFunc(s.want, func(index uint64, _ *raft.Log) bool { return index >= within })
+			s.store(again)
 		case 3:
 			s.reopen()
 		case 4:
@@ -147,16 +151,6 @@ func TestStoredEntriesSurviveCrashesAndDeletedOnesStayGone(t *testing.T) {
 		s.verify()
 	}
 	s.store(s.next(0, journalSize))
-	s.reopen()
-	s.verify()
-	s.check(s.Close())
-}
-
-func TestMovingEntriesTwiceDoesNoHarm(t *testing.T) {
-	t.Parallel()
-	s := newShelf(t, t.TempDir())
-	s.store(s.next(0, 1, 2))
-	s.check(s.bolt.StoreLogs(s.recent)) // and then it crashes, before the round has changed
 	s.reopen()
 	s.verify()
 	s.check(s.Close())
@@ -177,72 +171,6 @@ func TestNothingFollowsARecordThatFailed(t *testing.T) {
 	s.journal.file = working
 	s.store(s.next(0, 2))
 	s.reopen()
-	s.verify()
-	s.check(s.Close())
-}
-
-func TestADamagedJournalIsRefusedAndKept(t *testing.T) {
-	t.Parallel()
-	s := newShelf(t, t.TempDir())
-	s.store(s.next(0, 100))
-	s.store(s.next(0, 100))
-	s.check(s.Close())
-	whole := s.readJournal()
-	flipped := bytes.Clone(whole)
-	flipped[bodyAt+50] ^= 1
-	for cause, content := range map[string][]byte{"byte 0 fails its checksum": flipped, "it has 4096 bytes": whole[:blockSize]} {
-		s.check(os.WriteFile(s.journalPath(), content, 0o600))
-		_, err := openDisk(s.dir, true, quiet)
-		wantError(t, err, cause)
-		logtest.Equal(t, bytes.Equal(s.readJournal(), content), true)
-	}
-	s.check(os.Remove(s.journalPath()))
-	_, err := openDisk(s.dir, true, quiet)
-	wantError(t, err, "is lost")
-
-	s.check(os.WriteFile(s.journalPath(), whole, 0o600))
-	s.disk = nil
-	s.reopen()
-	s.verify()
-	s.check(s.Close())
-}
-
-func TestAJournalWithoutItsDatabaseIsRefusedAndKept(t *testing.T) {
-	t.Parallel()
-	s := newShelf(t, t.TempDir())
-	s.store(s.next(0, 100))
-	s.check(s.Close())
-	database := filepath.Join(s.dir, folderName, fileName)
-	s.check(os.Rename(database, database+".away"))
-	_, err := openDisk(s.dir, true, quiet)
-	wantError(t, err, "has lost raft.db")
-
-	s.check(os.Rename(database+".away", database))
-	s.disk = nil
-	s.reopen()
-	s.verify()
-	s.check(s.Close())
-}
-
-func TestOpeningNeedsNoRoomForTheJournalsEntries(t *testing.T) {
-	t.Parallel()
-	s := newShelf(t, t.TempDir())
-	s.store(s.next(0, journalSize/2))
-	s.reopen()
-	s.verify()
-	database, err := os.Stat(filepath.Join(s.dir, folderName, fileName))
-	s.check(errors.Join(err, s.Close()))
-	logtest.Equal(t, database.Size() < journalSize/2, true)
-}
-
-func TestABlankJournalGivesUpOnlyTheNewestEntries(t *testing.T) {
-	t.Parallel()
-	s := newShelf(t, t.TempDir())
-	s.store(s.next(0, journalSize))
-	s.check(s.StoreLogs(s.next(0, 1)))
-	s.check(os.WriteFile(s.journalPath(), make([]byte, journalSize), 0o600)) // as the runbook says
-	s.reopen()
-	s.store(s.next(0, 2))
 	s.verify()
 	s.check(s.Close())
 }

@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io/fs"
 	"os"
-	"path/filepath"
 
-	"golang.org/x/sys/unix"
+	"github.com/hashicorp/go-msgpack/v2/codec"
+	"github.com/hashicorp/raft"
 )
 
 const (
@@ -24,48 +23,53 @@ const (
 // A journal is a file of fixed size that is written over in rounds. Since it
 // never grows, a record is safe after one flush, with no metadata to commit.
 type journal struct {
-	file  *os.File
-	round uint64 // random, so that nothing left of another round counts
-	end   int
+	file    *os.File
+	round   uint64 // random, so that nothing left of another round counts
+	end     int
+	records int // in this round
 }
 
-// createJournal never replaces records, which a raft.db that is put back would need.
-func createJournal(path string) error {
-	old, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if len(bytes.Trim(old, "\x00")) > 0 {
-		return fmt.Errorf("%s has a journal but has lost %s: put that back, or remove the folder to join as a new member", filepath.Dir(path), fileName)
-	}
-	// Real zeros: the first write to a hole or a reserved block changes metadata.
-	return os.WriteFile(path, make([]byte, journalSize), 0o600)
-}
-
-// openJournal returns the bodies of a round's records. The journal takes no
-// more until it begins another.
-func openJournal(path string, round uint64) (*journal, [][]byte, error) {
+// readJournal returns a round's entries, and the number of their records. With
+// an error, it returns those up to the damage.
+func readJournal(path string, round uint64) (entries []*raft.Log, records int, err error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
-		return nil, nil, err
+		return nil, 0, unreadable(path, err)
 	}
 	bodies, err := readRound(content, round)
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s is corrupt, and was left as it is: %w", path, err)
+	for _, body := range bodies {
+		var more []*raft.Log
+		if codec.NewDecoderBytes(body, &msgpack).Decode(&more) != nil || len(more) == 0 ||
+			len(entries) > 0 && more[0].Index != entries[len(entries)-1].Index+1 {
+			return entries, records, damaged(path, "record %d is not in its place", records)
+		}
+		entries, records = append(entries, more...), records+1
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
-		return nil, nil, err
+		err = &damageError{path, err}
+	}
+	return entries, records, err
+}
+
+// openJournal gives a journal that takes no records until it begins a round.
+func openJournal(path string, create bool) (*journal, error) {
+	flags := os.O_WRONLY
+	if create {
+		flags |= os.O_CREATE
+	}
+	file, err := os.OpenFile(path, flags, 0o600)
+	if err != nil {
+		return nil, err
 	}
 	// What was read may not have been flushed yet.
 	if err := file.Sync(); err != nil {
-		return nil, nil, errors.Join(err, file.Close())
+		return nil, errors.Join(err, file.Close())
 	}
-	return &journal{file: file, end: journalSize}, bodies, nil
+	return &journal{file: file, end: journalSize}, nil
 }
 
 // readRound forgives a bad last record, which a crash may have cut short before
-// anyone was told that it was stored.
+// anyone was told that it was stored. The witness knows if it was whole once.
 func readRound(content []byte, round uint64) (bodies [][]byte, err error) {
 	if len(content) != journalSize {
 		return nil, fmt.Errorf("it has %d bytes, not %d", len(content), journalSize)
@@ -76,7 +80,7 @@ func readRound(content []byte, round uint64) (bodies [][]byte, err error) {
 		case !ok:
 			at += blockSize
 		case at > end:
-			return nil, fmt.Errorf("the record at byte %d fails its checksum", end)
+			return bodies, fmt.Errorf("the record at byte %d fails its checksum", end)
 		default:
 			bodies, at = append(bodies, body), at+recordSize(body)
 			end = at
@@ -95,7 +99,7 @@ func readRecord(rest []byte, round uint64) (body []byte, ok bool) {
 
 func recordSize(body []byte) int { return (bodyAt + len(body) + blockSize - 1) / blockSize * blockSize }
 
-func (j *journal) begin(round uint64) { j.round, j.end = round, 0 }
+func (j *journal) begin(round uint64) { j.round, j.end, j.records = round, 0, 0 }
 
 // seal makes the journal refuse records until it begins a round.
 func (j *journal) seal() { j.end = journalSize }
@@ -109,12 +113,10 @@ func (j *journal) append(body []byte) error {
 	binary.BigEndian.PutUint32(record[lengthAt:], uint32(len(body)))
 	copy(record[bodyAt:], body)
 	binary.BigEndian.PutUint32(record[checksumAt:], crc32.ChecksumIEEE(record[lengthAt:bodyAt+len(body)]))
-	_, err := j.file.WriteAt(record, int64(j.end))
-	if err == nil {
-		err = os.NewSyscallError("fdatasync", unix.Fdatasync(int(j.file.Fd())))
-	}
-	if j.end += len(record); err != nil {
+	if err := writeAndFlush(j.file, record, int64(j.end)); err != nil {
 		j.seal() // The record may or may not be there, so none can follow it.
+		return err
 	}
-	return err
+	j.end, j.records = j.end+len(record), j.records+1
+	return nil
 }

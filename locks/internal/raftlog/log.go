@@ -91,6 +91,7 @@ func Open(config Config) (*Log, error) {
 		broken:        make(chan error, 1),
 	}
 	l.health = newHealth(l.timeout)
+	disk.snapshots.onDamage = l.noteBroken
 	l.stores = stores{logs: disk, stable: disk.stable, snapshots: disk.snapshots, trial: func() error { return tryWriting(l.folder()) }}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l, nil

@@ -131,7 +131,7 @@ func TestRecoverMakesANewClusterOfOneCopy(t *testing.T) {
 		r.check(r.members[name].Close())
 	}
 
-	id, err := Recover(r.dirs["a"], quiet)
+	id, err := Recover(r.dirs["a"], false, quiet)
 	r.check(err)
 	logtest.Equal(t, id != r.id, true)
 	r.id = id
@@ -159,23 +159,27 @@ func TestAFolderThatCannotBeUsedIsNamed(t *testing.T) {
 	t.Parallel()
 	r := rig{T: t}
 	dir := t.TempDir()
-	_, err := Recover(dir, quiet)
+	_, err := Recover(dir, false, quiet)
 	wantError(t, err, "no such file")
 
 	d, err := openDisk(dir, true, quiet)
 	r.check(err)
 	r.check(d.Close())
-	_, err = Recover(dir, quiet)
+	_, err = Recover(dir, false, quiet)
 	wantError(t, err, "no copy")
 
 	d, err = openDisk(dir, true, quiet)
 	r.check(err)
-	r.check(d.stable.Set(identityKey, []byte(`{"format":2}`)))
+	r.check(d.stable.save(func(m *manifest) { m.Format = diskFormat + 1 }))
+	_, err = openDisk(dir, true, quiet)
+	wantError(t, err, "another supervisor")
 	r.check(d.Close())
 	_, err = openDisk(dir, true, quiet)
-	wantError(t, err, "format 2")
+	wantError(t, err, "format 3")
 
-	path, garbage := filepath.Join(dir, folderName, "raft.db"), strings.Repeat("garbage ", 4096)
+	dir = t.TempDir()
+	path, garbage := filepath.Join(dir, folderName, boltName), strings.Repeat("garbage ", 4096)
+	r.check(os.Mkdir(filepath.Dir(path), 0o700))
 	r.check(os.WriteFile(path, []byte(garbage), 0o600))
 	_, err = openDisk(dir, true, quiet)
 	wantError(t, err, dir)

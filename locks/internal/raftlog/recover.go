@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 
 	"github.com/hashicorp/raft"
 
@@ -14,16 +16,19 @@ import (
 // Recover makes the stopped member in dataDir the only voter of a new cluster
 // that has its copy of the state, and returns that cluster's id. The id is new
 // so that old voters who return can never mix their log with this one.
-func Recover(dataDir string, log *slog.Logger) (cluster string, err error) {
-	disk, err := openDisk(dataDir, false, log)
-	if err != nil {
-		return "", err
-	}
+//
+// With salvage, damage costs the entries from there on, and is otherwise refused.
+func Recover(dataDir string, salvage bool, log *slog.Logger) (cluster string, err error) {
+	disk := newDisk(dataDir, log)
+	disk.salvage = salvage
 	defer func() { err = errors.Join(err, disk.Close()) }()
-	last, err := disk.lastPosition()
-	if err != nil {
-		return "", err
+	if _, err := os.Stat(disk.folder); err != nil {
+		return "", disk.unusable(err)
 	}
+	if err := disk.load(); err != nil {
+		return "", disk.unusable(err)
+	}
+	last := disk.lastPosition()
 	if last == 0 {
 		return "", fmt.Errorf("--data-dir %s has no copy of a cluster's state to recover", dataDir)
 	}
@@ -33,19 +38,43 @@ func Recover(dataDir string, log *slog.Logger) (cluster string, err error) {
 	if err := disk.change(func(identity *roster.Identity) { identity.Cluster, identity.Peers = cluster, nil }); err != nil {
 		return "", err
 	}
+	if salvage {
+		if err := disk.dropDamage(); err != nil {
+			return "", err
+		}
+	}
 	id := disk.identity.Load().ID
 	_, nowhere := raft.NewInmemTransport(raft.ServerAddress(id))
-	replay := rebased{fsm: newFSM(&bareMachine{machine.New()}, log, func() {}), last: last}
+	bare := &bareMachine{machine.New()}
+	replay := cutOff{rebased{fsm: newFSM(bare, log, func() {}), last: last}, bare}
 	return cluster, raft.RecoverCluster(raftConfig(id, log), replay, disk, disk.stable, disk.snapshots, nowhere, soleVoter(id))
 }
 
-func (d *disk) lastPosition() (uint64, error) {
-	last, err := d.LastIndex()
-	snapshots, listErr := d.snapshots.List()
-	if len(snapshots) > 0 {
-		last = max(last, snapshots[0].Index)
+func (d *disk) snapshotIndex() uint64 {
+	if info := d.snapshots.newest(); info != nil {
+		return info.Index
 	}
-	return last, errors.Join(err, listErr)
+	return 0
+}
+
+// lastPosition is how far the entries go on from the snapshot, with no gap.
+func (d *disk) lastPosition() uint64 {
+	last := d.segments.reach(d.snapshotIndex())
+	if n := len(d.recent); n > 0 && d.recent[0].Index <= last+1 {
+		last = max(last, d.recent[n-1].Index)
+	}
+	return last
+}
+
+// dropDamage stores what was salvaged as the whole log.
+func (d *disk) dropDamage() error {
+	last := d.lastPosition()
+	unused, err := d.rearrange(0, last, true)
+	if unused.remove(); err != nil {
+		return err
+	}
+	d.log.Info("salvaged the log", "last_index", last)
+	return replaceContent(filepath.Join(d.folder, journalName), nil, journalSize)
 }
 
 // rebased snapshots as of the end of the log. The feed may have taken the state
@@ -58,6 +87,17 @@ type rebased struct {
 func (r rebased) Snapshot() (raft.FSMSnapshot, error) {
 	r.applied = r.last
 	return r.fsm.Snapshot()
+}
+
+// cutOff snapshots with all members marked, since none of them is running.
+type cutOff struct {
+	rebased
+	machine *bareMachine
+}
+
+func (c cutOff) Snapshot() (raft.FSMSnapshot, error) {
+	c.machine.CutOffAll()
+	return c.rebased.Snapshot()
 }
 
 type bareMachine struct{ *machine.Machine }

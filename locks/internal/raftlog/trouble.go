@@ -28,8 +28,15 @@ func (l *Log) DiskChanged() <-chan struct{} { return l.diskChanged }
 func (l *Log) Broken() <-chan error { return l.broken }
 
 func (l *Log) noteUnreadable(index uint64, err error) {
+	if !isDamage(err) {
+		err = fmt.Errorf("cannot read entry %d of the log in %s: %w; see \"A data folder is damaged\" in the runbook", index, l.folder(), err)
+	}
+	l.noteBroken(err)
+}
+
+func (l *Log) noteBroken(err error) {
 	select {
-	case l.broken <- fmt.Errorf("cannot read entry %d of the log in %s: %w; see \"A member does not start\" in the runbook", index, l.folder(), err):
+	case l.broken <- err:
 	default:
 	}
 }

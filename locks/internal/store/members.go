@@ -152,7 +152,13 @@ func (s *Store) sendStatus() {
 func (s *Store) Members() (members []roster.Member, changed <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.members(), s.lease.changed
+	members = s.members()
+	for i, m := range members {
+		if m.Status == machine.CutOff {
+			members[i].State, members[i].Status = roster.Failed, ""
+		}
+	}
+	return members, s.lease.changed
 }
 
 // membersChanged is told the name, unless a snapshot may have changed any.
