@@ -38,20 +38,26 @@ paths:
           in: query
           description: Whose rows to give.
           schema: {type: string, enum: [member, cluster], default: member}
+        - name: limit
+          in: query
+          description: Asks for a page of this many rows, or keys of the table `lock`. 0 means 1000.
+          schema: {type: integer, minimum: 0}
+        - name: cursor
+          in: query
+          schema: {$ref: "#/components/schemas/Cursor"}
       responses:
         "200":
-          description: The rows, all of the table's own kind.
+          description: All rows, or with `limit` or `cursor` a page of them.
           content:
             application/json:
               schema:
-                type: array
-                items:
-                  anyOf:
-                    - $ref: "#/components/schemas/LockRow"
-                    - $ref: "#/components/schemas/ConnectionRow"
-                    - $ref: "#/components/schemas/Transaction"
-                    - $ref: "#/components/schemas/TableStatRow"
-                    - $ref: "#/components/schemas/TenantRow"
+                oneOf:
+                  - $ref: "#/components/schemas/MetaRows"
+                  - type: object
+                    required: [rows]
+                    properties:
+                      rows: {$ref: "#/components/schemas/MetaRows"}
+                      next: {$ref: "#/components/schemas/Next"}
         default: {$ref: "#/components/responses/Error"}
   /members:
     get:
@@ -387,6 +393,14 @@ paths:
     post:
       operationId: txList
       summary: List the transactions, oldest first.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                limit: {type: integer, minimum: 0, description: "By default all, or 1000 with `cursor`."}
+                cursor: {$ref: "#/components/schemas/Cursor"}
       responses:
         "200":
           description: The transactions.
@@ -397,6 +411,7 @@ paths:
                 required: [transactions]
                 properties:
                   transactions: {type: array, items: {$ref: "#/components/schemas/Transaction"}}
+                  next: {$ref: "#/components/schemas/Next"}
         default: {$ref: "#/components/responses/Error"}
 
   /lock/acquire:
@@ -491,9 +506,10 @@ paths:
               properties:
                 prefix: {type: string}
                 limit: {type: integer, minimum: 0, default: 1000}
+                cursor: {$ref: "#/components/schemas/Cursor"}
       responses:
         "200":
-          description: The first `limit` of `total` locks.
+          description: Up to `limit` of `total` locks. It has `next` only if the request has `cursor`.
           content:
             application/json:
               schema:
@@ -502,6 +518,7 @@ paths:
                 properties:
                   locks: {type: array, items: {$ref: "#/components/schemas/Lock"}}
                   total: {type: integer}
+                  next: {$ref: "#/components/schemas/Next"}
         default: {$ref: "#/components/responses/Error"}
   /lock/force-release:
     post:
@@ -970,6 +987,18 @@ components:
               error: {$ref: "#/components/schemas/Error"}
 
   schemas:
+    Cursor: {type: string, description: "The `next` of the page before, or empty for the first page."}
+    Next: {type: string, description: "The cursor of the following page. The last page has none."}
+    MetaRows:
+      type: array
+      description: Rows, all of the table's own kind.
+      items:
+        anyOf:
+          - $ref: "#/components/schemas/LockRow"
+          - $ref: "#/components/schemas/ConnectionRow"
+          - $ref: "#/components/schemas/Transaction"
+          - $ref: "#/components/schemas/TableStatRow"
+          - $ref: "#/components/schemas/TenantRow"
     Path: {type: string, maxLength: 4096, example: /server/default/cluster-mode}
     Scalar: {oneOf: [{type: string}, {type: number}, {type: boolean}]}
     Attributes:

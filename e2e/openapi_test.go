@@ -64,11 +64,14 @@ func tourLocks(c *contract) {
 				c.t.Errorf("meta table %s has no row to check", table)
 			}
 		}
+		c.read("meta/{table}", "meta/connection?limit=1")
 		keys["session"] = b
 		c.call("lock/cancel", keys)
 		wantRefusal(c.t, <-waiting, http.StatusConflict, "timeout")
 	}
 	c.call("lock/list", object{"prefix": "k", "limit": 5})
+	c.call("lock/list", object{"limit": 1, "cursor": ""})
+	c.call("tx/list", object{"limit": 1, "cursor": ""})
 	c.call("lock/release", object{"session": b, "key": "x", "keep": "share"})
 	c.call("lock/release", object{"session": b, "keys": []any{"x"}})
 	c.call("lock/force-release", object{"key": "y"})
