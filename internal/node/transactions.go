@@ -100,6 +100,9 @@ func (n *node) committing() ([]locks.Transaction, <-chan struct{}) {
 	return n.store.Committing()
 }
 
+// restPerListing keeps a wait's listings to a tenth of its time.
+const restPerListing = 9
+
 // awaitTransactions waits until list is empty.
 func (n *node) awaitTransactions(list func() ([]locks.Transaction, <-chan struct{})) drain.Action {
 	return func(ctx context.Context, step *drain.Step) error {
@@ -118,7 +121,13 @@ func (n *node) awaitTransactions(list func() ([]locks.Transaction, <-chan struct
 		for len(txs) > 0 {
 			select {
 			case <-changed:
-				txs, changed = list()
+				began := time.Now()
+				if txs, changed = list(); len(txs) > 0 {
+					// A long list changes often, and settling it must not wait for its listing.
+					rest, cancel := context.WithTimeout(ctx, restPerListing*time.Since(began))
+					<-rest.Done()
+					cancel()
+				}
 			case <-ctx.Done():
 				for _, tx := range txs {
 					step.Abandon(drain.Work{Kind: inDoubtKind, ID: tx.ID})

@@ -58,10 +58,14 @@ func (s *Store) itemsOf(r *request) int {
 		return s.machine.TxSize(p.Tx)
 	case *keyRef:
 		return s.machine.LockSize(p.Key)
+	case *adoptRequest:
+		items := 0
+		for id := range s.vacancies[p.Name] {
+			items += 1 + s.machine.SessionSize(id)
+		}
+		return items
 	}
 	switch r.op {
-	case "session/adopt":
-		return s.machine.LockCount() + len(s.sessions)
 	case "lock/list": // a long one is made aside
 		return min(s.machine.LockCount()+len(s.sessions), shortListing)
 	case "tx/list":

@@ -67,7 +67,30 @@ func (s *Store) unusedBackup() bool {
 // adopted tracks a durable session that the machine has given to this run.
 func (s *Store) adopted(e *machine.Event) {
 	s.timedOut.remove(e.Session)
-	s.track(&session{id: e.Session, name: e.Name, vacant: true, stream: s.plain, ttl: time.Duration(e.Ref)})
+	own := &session{id: e.Session, name: e.Name, stream: s.plain, ttl: time.Duration(e.Ref)}
+	s.vacancies.add(own)
+	s.track(own)
+}
+
+// vacancies are the sessions that this member has adopted and no stream has, by
+// their name. All are also under the empty one.
+type vacancies map[string]map[string]struct{}
+
+func (v vacancies) add(own *session) {
+	for _, name := range [...]string{"", own.name} {
+		if v[name] == nil {
+			v[name] = map[string]struct{}{}
+		}
+		v[name][own.id] = struct{}{}
+	}
+}
+
+func (v vacancies) remove(own *session) {
+	for _, name := range [...]string{"", own.name} {
+		if delete(v[name], own.id); len(v[name]) == 0 {
+			delete(v, name)
+		}
+	}
 }
 
 type adoptRequest struct {
@@ -82,8 +105,8 @@ func (s *Store) adopt(from caller, r *adoptRequest) error {
 	}
 	s.read(from.reply, func() (any, error) {
 		var ids []string
-		for id := range s.plain.sessions {
-			if own := s.sessions[id]; own.vacant && (r.Name == "" || r.Name == own.name) && !s.timedOut.has(id) && !from.stream.closed {
+		for id := range s.vacancies[r.Name] {
+			if !s.timedOut.has(id) && !from.stream.closed {
 				ids = append(ids, id)
 			}
 		}
@@ -98,7 +121,9 @@ func (s *Store) adopt(from caller, r *adoptRequest) error {
 
 func (s *Store) attach(own *session, to *Stream, interactive bool) {
 	delete(own.stream.sessions, own.id)
-	own.stream, own.vacant = to, to == s.plain
+	if own.stream = to; to != s.plain {
+		s.vacancies.remove(own)
+	}
 	to.sessions[own.id] = struct{}{}
 	own.deadline = time.Now().Add(own.ttl)
 	if interactive && own.end == nil {

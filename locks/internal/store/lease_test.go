@@ -183,7 +183,7 @@ func TestANewRunWaitsForTheOldOneToLeaveOrExpire(t *testing.T) {
 		first, other, link := leased(t, terms("holder"))
 		second := logtest.Knock(t, link.log(), terms("holder"))
 		pass(3 * lease)
-		logtest.Equal(t, strings.Contains(second.JoinObstacle(), "an earlier run"), true)
+		logtest.Equal(t, strings.Contains(second.JoinObstacle(), "it is alive"), true)
 		second.Send("session/open", "").Fails(wire.Unavailable, "not joined")
 		logtest.Equal(t, first.Leave(t.Context()), nil)
 		synctest.Wait()

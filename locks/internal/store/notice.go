@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -13,13 +14,19 @@ const noticeTime = time.Second
 // on another member would hear of the grant as soon as they of the loss.
 func (s *Store) giveNotice(ctx context.Context, reason string) {
 	var ends []<-chan struct{}
+	told := map[*session][]uint64{}
 	s.update(func() {
 		for _, e := range s.machine.Losses(s.run, reason) {
 			if own := s.sessions[e.Session]; own != nil && own.stream != s.plain && !own.stream.closed {
 				s.tellLockLost(&e)
-				own.notified = append(own.notified, e.Token)
-				ends = append(ends, own.endedSignal())
+				told[own] = append(told[own], e.Token)
 			}
+		}
+		// Only now, since the events of one batch share a token.
+		for own, tokens := range told {
+			own.notified = slices.Concat(own.notified, tokens)
+			slices.Sort(own.notified)
+			ends = append(ends, own.endedSignal())
 		}
 	})
 	ctx, cancel := partOf(ctx, noticeTime)

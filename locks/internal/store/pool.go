@@ -13,6 +13,8 @@ const (
 	defaultPoolTimeout = 120 * time.Second
 	// maxUnknownPools bounds the warnings about an app that makes up names.
 	maxUnknownPools = 32
+	// expiriesAtOnce keeps a million locks that fall due together from filling the log.
+	expiriesAtOnce = 500
 )
 
 // A poolClock times all pool locks that have the same timeout, which therefore
@@ -23,6 +25,7 @@ type poolClock struct {
 	due     []poolLock
 	sweepAt int
 	timer   *time.Timer // set for due[0], or earlier
+	busy    bool        // expiries are on their way, and the last of them calls expirePool
 }
 
 type poolLock struct {
@@ -74,18 +77,31 @@ func (s *Store) warnOfUnknownPool(name string) {
 func (s *Store) gone(l poolLock) bool { return !s.machine.Pooled(l.session, l.key, l.token) }
 
 func (s *Store) expirePool(clock *poolClock) {
-	for ; len(clock.due) > 0 && !s.closed; clock.due = clock.due[1:] {
+	if clock.busy || s.closed {
+		return
+	}
+	var last *call
+	for n := 0; len(clock.due) > 0 && n < expiriesAtOnce; clock.due = clock.due[1:] {
 		l := clock.due[0]
 		if s.gone(l) {
 			continue
 		}
 		if left := l.at - time.Since(clock.start); left > 0 {
 			clock.timer.Reset(left)
-			return
+			break
 		}
-		s.later(func() {
-			s.send(machine.Command{Op: machine.OpExpireLock, Session: l.session, Key: l.key, Token: l.token})
-		})
+		c := &call{Command: machine.Command{Op: machine.OpExpireLock, Session: l.session, Key: l.key, Token: l.token}}
+		s.later(func() { s.propose(c) })
+		last, n = c, n+1
 	}
-	clock.due = nil
+	if len(clock.due) == 0 {
+		clock.due = nil
+	}
+	if last != nil {
+		clock.busy = true
+		last.done = func(machine.Result) {
+			clock.busy = false
+			s.expirePool(clock)
+		}
+	}
 }

@@ -19,13 +19,12 @@ type session struct {
 	process  *processWatch
 	end      func(machine.Outcome) // from Admit, if interactive
 	ended    chan struct{}         // made when first asked for
-	notified []uint64              // the tokens of losses that it was told of in advance
+	notified []uint64              // the tokens of losses that it was told of in advance, sorted
 
 	txs     int  // its transactions that are under way
 	closing bool // it ends once it has none
 
-	vacant bool   // adopted by this member, and attached to no stream
-	name   string // if it was adopted
+	name string // if it was adopted
 
 	ttl      time.Duration
 	deadline time.Time
@@ -115,6 +114,7 @@ func (s *Store) endIfOrphaned(own *session) {
 func (s *Store) untrack(own *session, outcome machine.Outcome) {
 	delete(s.sessions, own.id)
 	delete(own.stream.sessions, own.id)
+	s.vacancies.remove(own)
 	stop(own.timer)
 	s.unwatch(own)
 	if own.ended != nil {

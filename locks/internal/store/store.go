@@ -45,26 +45,27 @@ type Store struct {
 	// order makes numbering a command and appending it one step. It is taken before mu.
 	order sync.Mutex
 
-	mu       sync.Mutex
-	machine  *machine.Machine
-	run      machine.RunID
-	lease    *lease // nil on a single server
-	closed   bool
-	refusal  error            // why no more commands are taken
-	number   uint64           // of the last command proposed
-	told     uint64           // events for this run that were seen
-	stats    Stats            // only its counters
-	pending  map[uint64]*call // proposed, not yet applied
-	waiting  map[uint64]*call // acquires that are queued
-	sessions map[string]*session
-	timedOut recentIDs // sessions whose ttl passed
-	txs      map[string]*activeTx
-	doubts   map[string]*time.Timer // in-doubt transactions that are yet to be logged
-	changed  chan struct{}
-	pools    map[time.Duration]*poolClock
-	pids     map[int]*processWatch
-	plain    *Stream // stands for all callers without a stream
-	caches   map[string]map[*Stream]struct{}
+	mu        sync.Mutex
+	machine   *machine.Machine
+	run       machine.RunID
+	lease     *lease // nil on a single server
+	closed    bool
+	refusal   error            // why no more commands are taken
+	number    uint64           // of the last command proposed
+	told      uint64           // events for this run that were seen
+	stats     Stats            // only its counters
+	pending   map[uint64]*call // proposed, not yet applied
+	waiting   map[uint64]*call // acquires that are queued
+	sessions  map[string]*session
+	vacancies vacancies
+	timedOut  recentIDs // sessions whose ttl passed
+	txs       map[string]*activeTx
+	doubts    map[string]*time.Timer // in-doubt transactions that are yet to be logged
+	changed   chan struct{}
+	pools     map[time.Duration]*poolClock
+	pids      map[int]*processWatch
+	plain     *Stream // stands for all callers without a stream
+	caches    map[string]map[*Stream]struct{}
 
 	listings     int      // the long ones that are yet to be answered
 	unknownPools []string // those that were warned of
@@ -88,17 +89,18 @@ func Open(config Config, log Log) (*Store, error) {
 	run := newRunID()
 	s := &Store{
 		config: config, log: log, run: run, idPrefix: strconv.FormatUint(uint64(run), 36) + "-",
-		machine:  machine.New(),
-		sorting:  make(chan struct{}, maxSorting),
-		pending:  map[uint64]*call{},
-		waiting:  map[uint64]*call{},
-		sessions: map[string]*session{},
-		txs:      map[string]*activeTx{},
-		doubts:   map[string]*time.Timer{},
-		changed:  make(chan struct{}),
-		pools:    map[time.Duration]*poolClock{},
-		pids:     map[int]*processWatch{},
-		caches:   map[string]map[*Stream]struct{}{},
+		machine:   machine.New(),
+		sorting:   make(chan struct{}, maxSorting),
+		pending:   map[uint64]*call{},
+		waiting:   map[uint64]*call{},
+		sessions:  map[string]*session{},
+		vacancies: vacancies{},
+		txs:       map[string]*activeTx{},
+		doubts:    map[string]*time.Timer{},
+		changed:   make(chan struct{}),
+		pools:     map[time.Duration]*poolClock{},
+		pids:      map[int]*processWatch{},
+		caches:    map[string]map[*Stream]struct{}{},
 	}
 	s.admission = newAdmission()
 	s.plain = s.NewStream(config.Broadcast)

@@ -57,7 +57,10 @@ type lockLostEvent struct {
 
 func (s *Store) tellLockLost(e *machine.Event) {
 	own := s.sessions[e.Session]
-	if own == nil || slices.Contains(own.notified, e.Token) {
+	if own == nil {
+		return
+	}
+	if _, told := slices.BinarySearch(own.notified, e.Token); told {
 		return
 	}
 	event := lockLostEvent{Session: e.Session, Keys: e.Keys, Token: e.Token, Reason: e.Reason}
