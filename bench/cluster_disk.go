@@ -21,7 +21,7 @@ func init() {
 }
 
 // measureDiskTrouble gives each member a disk of its own, which takes root, and
-// spoils the leader's while another member locks without a break.
+// spoils the leader's while the other members lock.
 func measureDiskTrouble(ctx context.Context, c cluster, length time.Duration, spoil, mend func(*testdisk.Disk) error) (_ []figure, err error) {
 	disks := map[*member]*testdisk.Disk{}
 	for _, m := range c {
@@ -41,7 +41,11 @@ func measureDiskTrouble(ctx context.Context, c cluster, length time.Duration, sp
 			return nil, err
 		}
 		disk, before := disks[c[0]], c.timesLogged("giving up the lead")
-		pause, err := longestPauseDuring(ctx, c[clusterSize-1], length, func() error { return spoil(disk) })
+		pause, err := c[1:].longestPause(ctx, func() error {
+			err := spoil(disk)
+			time.Sleep(length)
+			return err
+		})
 		if err := errors.Join(err, mend(disk)); err != nil {
 			return nil, err
 		}
@@ -50,24 +54,6 @@ func measureDiskTrouble(ctx context.Context, c cluster, length time.Duration, sp
 		time.Sleep(3 * time.Second) // for the member to catch up
 	}
 	return []figure{{"slowest acquire and release", pauses, "ms", "3000"}, {"hand-overs", handOvers, "", "1"}}, nil
-}
-
-// longestPauseDuring locks on user for length, and causes the trouble as it begins.
-func longestPauseDuring(ctx context.Context, user *member, length time.Duration, trouble func() error) (longest time.Duration, err error) {
-	c, err := user.dial(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer c.Close()
-	do, err := streamPair(ctx, c, "key")
-	caused := make(chan error, 1)
-	go func() { caused <- trouble() }()
-	for end := time.Now().Add(length); time.Now().Before(end) && err == nil; {
-		began := time.Now()
-		err = do()
-		longest = max(longest, time.Since(began))
-	}
-	return longest, errors.Join(err, <-caused)
 }
 
 func (c cluster) timesLogged(text string) (times int) {

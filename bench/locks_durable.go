@@ -76,7 +76,7 @@ func measureLargeDataFile(ctx context.Context, r *rig) (figures []figure, err er
 		if err != nil {
 			return err
 		}
-		longest, err := longestWhile(probe, func() error {
+		longest, err := longestWhile(func() error {
 			var running sync.WaitGroup
 			failures := make([]error, writers)
 			for w := range writers {
@@ -88,7 +88,7 @@ func measureLargeDataFile(ctx context.Context, r *rig) (figures []figure, err er
 			}
 			running.Wait()
 			return errors.Join(failures...)
-		})
+		}, probe)
 		peak, peakErr := sum(fmt.Sprintf("/proc/%d/status", app.cmd.Process.Pid), peakKiB)
 		note(what+": longest pause", milliseconds(longest), "ms", "250")
 		note(what+": peak memory", peak/1024, "MiB", "768")
@@ -116,22 +116,4 @@ func measureLargeDataFile(ctx context.Context, r *rig) (figures []figure, err er
 		return errors.Join(err, statErr)
 	})
 	return figures, err
-}
-
-// longestWhile repeats probe for as long as work runs.
-func longestWhile(probe pair, work func() error) (longest time.Duration, err error) {
-	done := make(chan error, 1)
-	go func() { done <- work() }()
-	for {
-		began := time.Now()
-		if err := probe(); err != nil {
-			return longest, errors.Join(err, <-done)
-		}
-		longest = max(longest, time.Since(began))
-		select {
-		case err := <-done:
-			return longest, err
-		case <-time.After(time.Millisecond):
-		}
-	}
 }

@@ -14,35 +14,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"time"
 )
 
-// A stateMeasure gets members that run, of which the first takes the load.
-type stateMeasure func(context.Context, cluster) ([]figure, error)
-
 func init() {
-	for name, measure := range map[string]stateMeasure{"state-maps": measureLargeMap, "state-locks": measureListings} {
-		register(name+"-single", func(ctx context.Context, r *rig) ([]figure, error) {
-			c := cluster{{rig: rig{r.binary, filepath.Join(r.dir, "single")}, name: "single", flags: []string{"--", "sleep", "infinity"}}}
-			defer c[0].kill()
-			return measure.on(ctx, c)
-		})
-		register(name+"-raft", withCluster(func(ctx context.Context, c cluster) ([]figure, error) {
-			c, err := c.whole(ctx)
-			if err != nil {
-				return nil, err
-			}
-			return measure.on(ctx, c)
-		}))
-		register(name+"-database", withDatabase(func(ctx context.Context, _ *rig, c cluster) ([]figure, error) { return measure.on(ctx, c) }))
-	}
-}
-
-func (measure stateMeasure) on(ctx context.Context, c cluster) ([]figure, error) {
-	if err := c.runApps(ctx); err != nil {
-		return nil, err
-	}
-	return measure(ctx, c)
+	registerOnEachLog("state-maps", measureLargeMap)
+	registerOnEachLog("state-locks", measureListings)
 }
 
 const (
@@ -54,7 +30,7 @@ const (
 func measureLargeMap(ctx context.Context, c cluster) (figures []figure, err error) {
 	const keys = largeMap / largeValue
 	for _, what := range []string{"filling 256 MiB", "overwriting it"} {
-		pause, err := c.longestPause(ctx, what, "250", func() error { return c[0].writeValues(ctx, keys, keys) })
+		pause, err := c.pauseFigures(ctx, what, "250", func() error { return c[0].writeValues(ctx, keys, keys) })
 		if figures = append(figures, pause...); err != nil {
 			return figures, err
 		}
@@ -65,7 +41,7 @@ func measureLargeMap(ctx context.Context, c cluster) (figures []figure, err erro
 			return figures, err
 		}
 		defer late.kill()
-		pause, err := c.longestPause(ctx, "a new member's start", "250", func() error {
+		pause, err := c.pauseFigures(ctx, "a new member's start", "250", func() error {
 			return errors.Join(cluster{late}.runApps(ctx), late.request(ctx, "map/get", map[string]string{"map": "large", "key": strconv.Itoa(keys - 1)}, io.Discard))
 		})
 		if figures, c = append(figures, pause...), append(c, late); err != nil {
@@ -133,7 +109,7 @@ func measureListings(ctx context.Context, c cluster) (figures []figure, err erro
 	measure := func(what string, load func() error) {
 		if err == nil {
 			var pause []figure
-			pause, err = c.longestPause(ctx, what, "100", load)
+			pause, err = c.pauseFigures(ctx, what, "100", load)
 			figures = append(figures, pause...)
 		}
 	}
@@ -210,45 +186,4 @@ func (m *member) request(ctx context.Context, route string, params any, reply io
 	}
 	_, err = io.Copy(reply, response.Body)
 	return err
-}
-
-// longestPause gives the time of load, and the slowest acquire and release of a
-// client on each member meanwhile.
-func (c cluster) longestPause(ctx context.Context, what, target string, load func() error) ([]figure, error) {
-	type outcome struct {
-		longest time.Duration
-		err     error
-	}
-	loading, loaded := context.WithCancel(ctx)
-	defer loaded()
-	outcomes := make(chan outcome, len(c))
-	for _, m := range c {
-		own, err := m.dial(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer own.Close()
-		probe, err := streamPair(ctx, own, "probe/"+m.name)
-		if err != nil {
-			return nil, err
-		}
-		go func() {
-			var o outcome
-			for ; loading.Err() == nil && o.err == nil; time.Sleep(5 * time.Millisecond) {
-				began := time.Now()
-				o.err = probe()
-				o.longest = max(o.longest, time.Since(began))
-			}
-			outcomes <- o
-		}()
-	}
-	began := time.Now()
-	err := load()
-	took, longest := time.Since(began), time.Duration(0)
-	loaded()
-	for range c {
-		o := <-outcomes
-		longest, err = max(longest, o.longest), errors.Join(err, o.err)
-	}
-	return []figure{{what, []float64{took.Seconds()}, "s", ""}, {"  longest pause of others", []float64{milliseconds(longest)}, "ms", target}}, err
 }
