@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testdisk"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testdisk"
 )
 
 func init() {

@@ -13,7 +13,7 @@ import (
 	etcd "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
 )
 
 func init() {

@@ -13,7 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testredis"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testredis"
 )
 
 func init() { register("directory", measureDirectory) }

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
 )
 
 type failoverMode string

@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	fwd "github.com/fwdsupervisor/fwdsupervisor/client"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
 )
 
 func init() { register("locks-speed", measureLockSpeed) }

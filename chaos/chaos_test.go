@@ -21,8 +21,8 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testrelease"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testrelease"
 )
 
 const shortLease = 2 * time.Second
@@ -188,7 +188,7 @@ func TestChecksFindADifferentCopyAndANeedlessFence(t *testing.T) {
 // is killed, only an hour after its lease has passed to others.
 func withoutFencing(t *testing.T) string {
 	t.Helper()
-	original, _ := filepath.Abs("../internal/roster/roster.go")
+	original, _ := filepath.Abs("../internal/base/roster/roster.go")
 	source, err := os.ReadFile(original)
 	deadlines := regexp.MustCompile(`func (LapseAfter|KillAfter)\(.*\{ return `)
 	if err != nil || len(deadlines.FindAll(source, -1)) != 2 {

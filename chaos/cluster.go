@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testnet"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testnet"
 )
 
 const (

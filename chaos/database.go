@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testnet"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testnet"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
 )
 
 // A database is PostgreSQL behind a relay on a host of its own, so that it can be cut off.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testnet"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testnet"
 )
 
 // An infliction returns when its fault is over and undone.

@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testrelease"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testrelease"
 )
 
 func main() {

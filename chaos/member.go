@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testdisk"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testnet"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testdisk"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testnet"
 )
 
 const (

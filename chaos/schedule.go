@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testnet"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testnet"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/disk"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/redisstore"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 const (

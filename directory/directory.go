@@ -14,7 +14,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/redisstore"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/tree"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // A Directory is one node's access to the tree. It is safe for concurrent use.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testredis"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testredis"
 )
 
 func TestWithRedisDownANodeReadsAndStartsFromItsCopy(t *testing.T) {

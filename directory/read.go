@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/tree"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // freshness ends every reply to a read.

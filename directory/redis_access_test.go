@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testredis"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testredis"
 )
 
 // with adds pairs of a name and a value to a URL.

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testredis"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testredis"
 )
 
 // answer is the server's reply or its error.

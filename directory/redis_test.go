@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testredis"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testredis"
 )
 
 const keys = "fwdsupervisor:1:{directory:test}:"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testredis"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testredis"
 )
 
 // The model is a file that is read afresh for each write, so it has neither

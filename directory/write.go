@@ -8,8 +8,8 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/tree"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/nodeclass"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/nodeclass"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 const maxChanges = 10_000

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testdisk"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testdisk"
 )
 
 // A diskCluster has servers with the default lease, each with a disk of its own

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testredis"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testredis"
 )
 
 // seeding gives locks a lease that is renewed, and so found lost, every 2 s.

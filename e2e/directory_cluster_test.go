@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testredis"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testredis"
 )
 
 // bootstrapFile writes FWD's two files into a new folder, and returns their paths.

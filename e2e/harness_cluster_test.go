@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testnet"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testnet"
 )
 
 // Each member has a lease of its own: a short one if the test waits for it to

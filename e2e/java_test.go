@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
 )
 
 var javaJars = sync.OnceValues(func() (string, error) {

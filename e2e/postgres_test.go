@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
 )
 
 const probePassword = "s3cret"

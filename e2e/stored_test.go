@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testredis"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testredis"
 )
 
 var newSamples = flag.String("samples", "", "add samples of today's formats to testdata/stored, under this name")

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testrelease"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testrelease"
 )
 
 var buildRelease = sync.OnceValues(func() (string, error) { return testrelease.Build(binDir) })

@@ -4,8 +4,8 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/raftlog"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
 )

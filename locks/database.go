@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/pgurl"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/pgurl"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/pglog"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
 )

@@ -9,8 +9,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/locallog"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/raftlog"

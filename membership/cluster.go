@@ -15,8 +15,8 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 )
 
 // goodbye bounds the wait for our leave to be gossiped. The log has it already.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 )
 
 const (

@@ -3,7 +3,7 @@ package membership
 import (
 	"context"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 )
 
 // announceDisk tells the others of this member's disk by gossip, which needs

@@ -3,7 +3,7 @@ package membership
 import (
 	"testing"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 )
 
 func TestVotesLeaveADiskThatDoesNotWork(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 )
 
 // refusalMark finds our own refusals again: memberlist returns them as text.

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/console"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/node"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/console"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
 )
 
 func checkCommand() *cli.Command {

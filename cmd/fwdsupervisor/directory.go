@@ -11,8 +11,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/console"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/control"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/console"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/control"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/console"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/nodeclass"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/nodeclass"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/console"
 )
 
 func setNode(c *cli.Context) error {

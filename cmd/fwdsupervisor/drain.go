@@ -5,9 +5,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/console"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/node"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/console"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
 )
 
 func drainCommand() *cli.Command {

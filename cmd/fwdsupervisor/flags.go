@@ -9,8 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/control"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/control"
 )
 
 // settingFlags are the flags of a supervisor. They only collect text: package

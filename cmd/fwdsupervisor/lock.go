@@ -8,9 +8,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/lockrun"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/node"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/lockrun"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
 )
 
 // exitNotObtained is also what timeout(1) exits with.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/node"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
 )
 
 // exitCode ends a command that has already said all there is to say.

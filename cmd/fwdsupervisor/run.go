@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/logpipe"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/node"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/logpipe"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
 )
 
 func runCommand() *cli.Command {

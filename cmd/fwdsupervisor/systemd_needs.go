@@ -12,7 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/config"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 )
 
 // The limits that systemd comes with, which no extension of a unit's own timeout moves.

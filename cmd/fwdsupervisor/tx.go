@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/console"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/console"
 )
 
 func txCommand() *cli.Command {

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
 )
 
 const (

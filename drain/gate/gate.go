@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
 )
 
 // Config describes a gate. Spec, Listener, Requests and Sessions are required.

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
 )
 
 // A request is handed over in two steps on one connection: the peer is asked to

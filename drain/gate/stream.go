@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
 )
 
 // WriteHeader decides as late as it can whether the connection stays open.

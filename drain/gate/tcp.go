@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/connlimit"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/quiet"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/quiet"
 )
 
 const smallMessage = 4 << 10

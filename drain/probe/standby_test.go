@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain/probe"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
 )
 
 func TestPostgresWithAStandby(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // Lock implements store.Locker. If the reply is lost, the lock is left to expire.

@@ -21,7 +21,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/disk"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/tree"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 const retryPause = 250 * time.Millisecond

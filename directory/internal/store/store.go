@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/tree"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // A Store holds the tree and the locks on it. It is safe for concurrent use.

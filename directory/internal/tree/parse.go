@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/xmlscan"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // maxVersion leaves room below 2^53, where the numbers of Lua and JSON stop being exact.

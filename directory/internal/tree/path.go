@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/xmlscan"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 const maxPath = 4096

@@ -9,7 +9,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // Kind is the sort of a token.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/logtest"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
 )

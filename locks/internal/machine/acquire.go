@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // A request is what an OpAcquire asks for.

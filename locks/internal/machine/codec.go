@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 )
 
 const (

@@ -1,6 +1,6 @@
 package machine
 
-import "github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+import "github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 
 // Op names what a command does. The numbers are part of the encoding: add new
 // ones at the end.

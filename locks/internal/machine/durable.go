@@ -3,7 +3,7 @@ package machine
 import (
 	"fmt"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 )
 
 // TxRecord is an in-doubt or heuristic transaction with all that it holds.

@@ -7,8 +7,8 @@ package machine
 import (
 	"container/list"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // The limits. Replicas must agree on them, as on every other rule here.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/btree"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // Entry is one key of one map.

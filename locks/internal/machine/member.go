@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // join makes r the member of its name. If an alive member stands in the way,

@@ -14,8 +14,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // TestMain fixes the seed. -rapid.seed and -rapid.checks on the command line explore further.

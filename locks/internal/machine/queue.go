@@ -4,7 +4,7 @@ import (
 	"container/list"
 	"slices"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // A waiter is a request that has a place in the queue of every key that it lacks.

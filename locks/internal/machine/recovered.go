@@ -1,6 +1,6 @@
 package machine
 
-import "github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+import "github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 
 // CutOff is the status of a run that was alive when its cluster was replaced by a
 // recovered one. To the machine it stays alive, and keeps what it holds until its

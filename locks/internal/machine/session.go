@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // A session is one thread of work. An in-doubt or heuristic transaction holds

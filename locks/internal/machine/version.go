@@ -1,8 +1,8 @@
 package machine
 
 import (
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // Version is the cluster's version. Whatever changes the outcome of a command or

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/pgurl"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/pgurl"
 )
 
 // slowestLink, in bytes a second, sizes the bound of a large statement.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/pgurl"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/pgurl"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/batch"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"

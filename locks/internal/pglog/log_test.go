@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/logtest"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
 )

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/pgurl"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/pgurl"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/logtest"
 )
 

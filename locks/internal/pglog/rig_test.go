@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/testpg"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/logtest"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/batch"
 )
 

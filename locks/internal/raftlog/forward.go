@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/batch"
 )
 

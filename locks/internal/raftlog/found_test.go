@@ -3,7 +3,7 @@ package raftlog
 import (
 	"testing"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/logtest"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/batch"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 )
 
 // On the probe channel a server tells its last index. The caller may then ask a

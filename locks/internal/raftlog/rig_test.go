@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/peer"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/logtest"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
 )

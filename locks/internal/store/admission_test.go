@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/locallog"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/logtest"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"

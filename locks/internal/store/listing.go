@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 const (

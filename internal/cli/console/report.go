@@ -1,0 +1,104 @@
+package console
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
+)
+
+// maxListed bounds a list for people; --json has all of it.
+const maxListed = 50
+
+// PrintReport tells how the operation op went.
+func PrintReport(out io.Writer, op string, r node.Report) {
+	hooks := newTable(out)
+	for _, hook := range r.Hooks {
+		hooks.row(hook.Name, hook.Result, fmt.Sprintf("%.2fs", hook.Seconds), hook.Error)
+	}
+	for _, m := range r.Members {
+		hooks.row(m.Name, m.Result, fmt.Sprintf("%.2fs", m.Seconds), m.Error)
+	}
+	hooks.print()
+	left := newTable(out)
+	for _, work := range r.Abandoned[:min(len(r.Abandoned), maxListed)] {
+		left.row("abandoned", work.Kind, work.ID)
+	}
+	listUnsettled(left, r.Unsettled)
+	left.print()
+	for _, note := range r.Notes {
+		fmt.Fprintln(out, "note:", printable(note))
+	}
+	switch {
+	case r.Error != "":
+		fmt.Fprintf(out, "%s failed: %s; exit code %d\n", op, printable(r.Error), r.ExitCode)
+	case r.WaitingFor != nil:
+		fmt.Fprintf(out, "the timeout has passed, and the drain goes on: %s\n", printable(r.WaitingFor.Text))
+	case op == "resume":
+		fmt.Fprintf(out, "resumed in %.2fs\n", r.Seconds)
+	default:
+		fmt.Fprintf(out, "%s took %.2fs: %s; exit code %d\n", op, r.Seconds, r.Summary(), r.ExitCode)
+	}
+}
+
+// PrintStatus shows a server at one moment.
+func PrintStatus(out io.Writer, s node.Status) {
+	t := newTable(out)
+	t.row("state", s.State)
+	t.row("name", s.Name)
+	if s.AppPID != 0 {
+		t.row("app pid", s.AppPID)
+	}
+	t.row("under way", fmt.Sprintf("requests %d, long-lived sessions %d, transactions %d", s.Active.Requests, s.Active.Sessions, s.Active.Transactions))
+	if a := s.Active; a.Held+a.HandedOver > 0 {
+		t.row("elsewhere", fmt.Sprintf("held %d, handed over %d", a.Held, a.HandedOver))
+	}
+	if s.LeaseLeft != nil {
+		t.row("lease left", age(*s.LeaseLeft))
+	}
+	if w := s.WaitingFor; w != nil {
+		t.row("hook", w.Hook+": "+w.Text)
+	}
+	listUnsettled(t, s.Unsettled)
+	t.print()
+}
+
+func listUnsettled(t table, u node.Unsettled) {
+	list := func(state string, doubts []node.Doubt) {
+		for _, d := range doubts[:min(len(doubts), maxListed)] {
+			switch {
+			case d.Error != "":
+				t.row(state, fmt.Sprintf("unknown, as %q failed: %s", d.ID, d.Error))
+			case d.Count > 0:
+				t.row(state, fmt.Sprintf("%d in %q", d.Count, d.ID))
+			default:
+				t.row(state, fmt.Sprintf("%s, %s old, of %s", d.ID, age(d.Age), d.Owner))
+			}
+		}
+		if len(doubts) > maxListed {
+			t.row(state, fmt.Sprintf("and %d more", len(doubts)-maxListed))
+		}
+	}
+	list("in-doubt", u.InDoubt)
+	list("heuristic", u.Heuristic)
+	list("expired", u.Expired)
+}
+
+// PrintPlan shows what check found.
+func PrintPlan(out io.Writer, plan node.Plan) {
+	fmt.Fprintln(out, "the settings are valid")
+	t := newTable(out)
+	t.row("a stop runs", strings.Join(plan.Hooks, ", "))
+	t.row("timeout", limit(plan.Timeout))
+	t.row("announce delay", limit(plan.AnnounceDelay))
+	t.row("kill after", limit(plan.KillAfter))
+	t.row("longest stop", limit(plan.Longest))
+	if plan.AppVersion != "" {
+		t.row("app version", plan.AppVersion)
+	}
+	t.print()
+	for _, warning := range plan.Warnings {
+		fmt.Fprintln(out, "warning:", printable(warning))
+	}
+}

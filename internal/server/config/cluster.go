@@ -1,0 +1,162 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/locks"
+	"github.com/fwdsupervisor/fwdsupervisor/supervise"
+)
+
+const (
+	defaultGossipPort = 10334
+	peerPortOffset    = 1000
+	maxLocators       = 16
+	maxClusterName    = 64
+	maxWeight         = 1000
+	minLease          = 200 * time.Millisecond
+
+	serverWeight  = 10
+	locatorWeight = 3
+)
+
+// Cluster is how a server takes part in a cluster.
+type Cluster struct {
+	// Locking is "local" on a single server, where nothing else here applies.
+	Locking string
+	Name    string
+	// Database is a URL, which may hold a password.
+	Database       string
+	Locators       []string // host:port
+	Bind, PeerBind *net.TCPAddr
+	// These are nil unless one was given. In PeerAdvertise, port 0 is the one that is bound.
+	Advertise, PeerAdvertise *net.TCPAddr
+	Secret                   *peer.Secret
+	// PeerUsers are the other accounts whose members are admitted with no secret.
+	PeerUsers []uint32
+
+	Weight              int
+	Lease               time.Duration
+	SuspendOnQuorumLoss bool
+
+	// Group is the standby group, if any.
+	Group string
+
+	// Service names the app. Empty matches any.
+	Service    string
+	AppVersion string
+	Accepts    []string
+
+	appFiles []string
+}
+
+// Clustered tells whether the shared state is on a log that others follow.
+func (s *Settings) Clustered() bool { return s.Cluster.Locking != "local" }
+
+func clusterOptions() []Option {
+	return []Option{
+		{Name: "locators", Shape: List, Usage: "join the cluster that `HOST[PORT],…` found (or HOST:PORT)",
+			set: func(s *Settings, v string) error { return s.Cluster.addLocator(v) }},
+		{Name: "locking", Usage: "`LOG` of the shared state: local, raft or db (default: raft with --locators, db with --database)",
+			set: func(s *Settings, v string) error { return parseChoice(&s.Cluster.Locking, v, "local", "raft", "db") }},
+		{Name: "cluster-name", Default: "default", Usage: "the `NAME` that all members must share",
+			set: func(s *Settings, v string) error { return parseName(&s.Cluster.Name, v, maxClusterName) }},
+		{Name: "bind", Usage: "gossip on `HOST:PORT` (default: 127.0.0.1:10334 for a locator)",
+			set: func(s *Settings, v string) error { return parseEndpoint(&s.Cluster.Bind, v) }},
+		{Name: "peer-bind", Usage: "serve raft and forwarding on `HOST:PORT` (default: the gossip port plus 1000)",
+			set: func(s *Settings, v string) error { return parseEndpoint(&s.Cluster.PeerBind, v) }},
+		{Name: "advertise", Usage: "the `HOST[:PORT]` at which others reach this member's gossip",
+			set: func(s *Settings, v string) error { return parseEndpoint(&s.Cluster.Advertise, v) }},
+		{Name: "peer-advertise", Usage: "the `HOST[:PORT]` at which others reach its peer port (default: that of --advertise, 1000 higher)",
+			set: func(s *Settings, v string) error { return parseEndpoint(&s.Cluster.PeerAdvertise, v) }},
+		{Name: "peer-user", Shape: List, Usage: "with no secret, admit members of the account `USER` beside our own and root",
+			set: func(s *Settings, v string) error {
+				user, err := supervise.LookupUser(v)
+				if err == nil {
+					s.Cluster.PeerUsers = append(s.Cluster.PeerUsers, user.UID)
+				}
+				return err
+			}},
+		{Name: "secret-file", Usage: "`FILE` with the cluster's secret, from keygen; without it only loopback may be bound",
+			set: func(s *Settings, v string) (err error) { s.Cluster.Secret, err = peer.LoadSecret(v); return err }},
+		{Name: "weight", Usage: "the heaviest members vote, by this `NUMBER` (default: 10, or 3 for a locator)",
+			set: func(s *Settings, v string) error { return parseCount(&s.Cluster.Weight, v, maxWeight) }},
+		{Name: "lease", Default: "10s", Usage: "`DURATION` after which a silent member's locks are freed",
+			set: func(s *Settings, v string) error {
+				if err := parseDuration(&s.Cluster.Lease, v); err != nil || s.Cluster.Lease >= minLease {
+					return err
+				}
+				return fmt.Errorf("%q is shorter than %s", v, minLease)
+			}},
+	}
+}
+
+func admissionOptions() []Option {
+	return []Option{
+		{Name: "database", Usage: "share the state through the PostgreSQL database at `URL`, with no locators",
+			set: func(s *Settings, v string) error {
+				s.Cluster.Database = v
+				return (&locks.Database{URL: v}).Validate()
+			}},
+		{Name: "on-quorum-loss", Default: "stop", Usage: "`ACTION` without a quorum: stop, or suspend an app that holds nothing",
+			set: func(s *Settings, v string) error {
+				var action string
+				err := parseChoice(&action, v, "stop", "suspend")
+				s.Cluster.SuspendOnQuorumLoss = action == "suspend"
+				return err
+			}},
+		{Name: "service", Usage: "the app's `NAME`: servers of different apps do not stand in for each other (default: matches any)",
+			set: func(s *Settings, v string) error { return parseName(&s.Cluster.Service, v, maxName) }},
+		{Name: "app-version", Usage: "the `VERSION` that all servers of the service must share",
+			set: func(s *Settings, v string) error { s.Cluster.AppVersion = v; return nil }},
+		{Name: "app-files", Shape: List, Usage: "take the version from a digest of the files that match `GLOB`",
+			set: func(s *Settings, v string) error { s.Cluster.appFiles = append(s.Cluster.appFiles, v); return nil }},
+		{Name: "accept-version", Shape: List, Usage: "also run beside servers of `VERSION`, for a rolling upgrade",
+			set: func(s *Settings, v string) error { s.Cluster.Accepts = append(s.Cluster.Accepts, v); return nil }},
+	}
+}
+
+func (s *Settings) chooseLog() error {
+	c := &s.Cluster
+	asked, raft := c.Locking, s.Locator || len(c.Locators) > 0
+	switch {
+	case asked == "db" && c.Database != "":
+		c.Locators = nil
+	case asked == "raft" && raft:
+		c.Database = ""
+	case raft && c.Database != "":
+		return errors.New("--locators and --database are two ways to form a cluster: give one, or choose with --locking")
+	case asked == "db":
+		return errors.New("--locking db needs --database")
+	case asked == "raft" && !s.awaitsDirectory:
+		return errors.New("--locking raft needs --locators")
+	case asked == "local" && (raft || c.Database != ""):
+		return errors.New("--locking local is for a single server: it excludes --locators, --database and the locator command")
+	case raft:
+		c.Locking = "raft"
+	case c.Database != "":
+		c.Locking = "db"
+	default:
+		c.Locking = "local"
+	}
+	return nil
+}
+
+func (s *Settings) completeCluster() error {
+	c := &s.Cluster
+	if err := s.chooseLog(); err != nil || !s.Clustered() {
+		return err
+	}
+	if !s.Given("weight") {
+		if c.Weight = serverWeight; s.Locator {
+			c.Weight = locatorWeight
+		}
+	}
+	if err := c.completeAddresses(s.Locator); err != nil {
+		return err
+	}
+	return c.completeVersion()
+}
