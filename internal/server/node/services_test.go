@@ -1,6 +1,7 @@
 package node
 
 import (
+	"io"
 	"net"
 	"strings"
 	"testing"
@@ -23,7 +24,10 @@ func TestAMemberTurnsAwayAnotherServiceThatHasOldNewsOfIt(t *testing.T) {
 	defer peers.Close()
 	peers.Identify("cluster", "b")
 	peers.Learn("b", peers.Addr().String())
-	memberOf("billing").handleForService(peers, gateChannel(0), func(conn net.Conn) { _ = conn.Close() })
+	memberOf("billing").handleForService(peers, gateChannel(0), func(conn net.Conn) {
+		_, _ = io.Copy(io.Discard, conn) // a peer that has hung up cannot be asked for its account
+		_ = conn.Close()
+	})
 
 	believed := roster.Member{Profile: roster.Profile{Service: "shop"}}
 	for sender, served := range map[string]bool{"shop": false, "billing": true, "": true} {
