@@ -89,7 +89,7 @@ func (s *schedule) nextRound(leader *member, mixed bool) (r round) {
 		most, shortest = mostInStorm, 0
 	}
 	for range 1 + s.random.IntN(most) {
-		h, found := s.draw(func(h harm) bool { return !(mixed && h.breaksRelease) && (!h.scene || len(r.faults) == 0) })
+		h, found := s.draw(func(h harm) bool { return (!mixed || !h.breaksRelease) && (!h.scene || len(r.faults) == 0) })
 		if !found {
 			break
 		}

@@ -90,8 +90,8 @@ func TestTheReleaseRefusesAConvertedFolder(t *testing.T) {
 }
 
 func TestAfterRecoveryOldMembersAreFailedAndKeepTheirLocksForALease(t *testing.T) {
-	c := newCluster(t, "--lease=1m")
-	a, s, late := c.locator("a").runsRelease(), c.server("s").runsRelease(), c.locator("late").runsRelease()
+	c := newCluster(t, shortLease)
+	a, s, late := c.locator("a").runsRelease(), c.server("s", "--lease=5m").runsRelease(), c.locator("late").runsRelease()
 	c.found(a)
 	c.start(s)
 	s.hold("k")

@@ -135,7 +135,11 @@ func checkCommand(t *testing.T, args []string) {
 	switch args[0] {
 	case "run", "locator", "check":
 		args = args[1:]
-	case "systemd", "cluster":
+	case "cluster":
+		args[slices.Index(args, "--data-dir")+1] = dir
+		contains(t, strings.Join(args, " "), newProcess(t, nil, append([]string{binary}, args...)...).launch().wantExit(125).stderr(), "cannot use --data-dir")
+		return
+	case "systemd":
 		if args[1] == "drop-in" {
 			flags := []string{binary, "systemd", "drop-in", "--unit-dir", dir, "--config", writeFile(t, dir, "config.yaml", "")}
 			newProcess(t, nil, append(flags, args[2:]...)...).launch().wantExit(0)

@@ -321,7 +321,7 @@ func TestStopEndsThoughAFileNeverOpens(t *testing.T) {
 
 func TestSurvivorKeepsItsLocksUntilTheLeaseEnds(t *testing.T) {
 	c := newCluster(t)
-	locator := c.locator("locator", "--weight=100")
+	locator := c.locator("locator", "--weight=100", fmt.Sprint("--peer-user=", serviceAccount))
 	c.found(locator)
 	s := startUnprivileged(t, spec{app: withSpawner(t), flags: append([]string{"--name", "s", "--locators", locator.bind, "--lease=2m"}, hurried...)}, "")
 	s.call("lock/acquire", object{"session": s.openSession(), "key": "k"})

@@ -40,8 +40,8 @@ func (u *Upgrade) Outdated(members []Member, now time.Time) (names []string) {
 				since = now
 			}
 			gone[m.Name] = since
-			leases := map[State]time.Duration{Left: leasesAfterLeave, Failed: leasesAfterFailure}[m.State]
-			if now.Sub(since) >= leases*u.Lease {
+			absence := map[State]time.Duration{Left: leasesAfterLeave * u.Lease, Failed: leasesAfterFailure * u.Lease}[m.State]
+			if now.Sub(since) >= absence {
 				continue
 			}
 		}

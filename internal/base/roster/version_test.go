@@ -9,7 +9,7 @@ import (
 func TestOldMembersHoldTheVersionBackUntilTheyHaveStayedAway(t *testing.T) {
 	upgrade, began := Upgrade{Lease: time.Second}, time.Now()
 	for _, step := range []struct {
-		at   time.Duration
+		at   int
 		a, b State
 		want string
 	}{
@@ -25,7 +25,7 @@ func TestOldMembersHoldTheVersionBackUntilTheyHaveStayedAway(t *testing.T) {
 			{Profile: Profile{Name: "a"}, State: step.a},
 			{Profile: Profile{Name: "b"}, State: step.b},
 			{Profile: Profile{Name: "new", MaxVersion: LatestVersion}, State: Alive},
-		}, began.Add(step.at*time.Second))
+		}, began.Add(time.Duration(step.at)*time.Second))
 		if strings.Join(got, " ") != step.want {
 			t.Errorf("after %d s it waits for %q, want %q", step.at, got, step.want)
 		}

@@ -39,7 +39,7 @@ func TestDiskFillsStallsAndGoesAway(t *testing.T) {
 	case <-time.After(50 * time.Millisecond):
 	}
 	must(d.Close())
-	<-written
+	t.Log("the frozen write ended with: ", <-written)
 	if _, err := os.Stat(d.folder); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("its folder is left: %v", err)
 	}

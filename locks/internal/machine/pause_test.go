@@ -65,7 +65,7 @@ func BenchmarkReaders(b *testing.B) {
 					flat.Unlock()
 				}
 			}
-			for unit, s := range map[string]stopwatch{"snapshot": snapshot, "listing": listing, "contended": contended, "others": flat} {
+			for unit, s := range map[string]*stopwatch{"snapshot": &snapshot, "listing": &listing, "contended": &contended, "others": &flat} {
 				b.ReportMetric(s.longest.Seconds()*1000, unit+"-ms")
 			}
 		})

@@ -289,7 +289,7 @@ func TestProperties(t *testing.T) {
 }
 
 func durableState(m *Machine) string {
-	text := fmt.Sprintln(encode(1, m.entries.code), m.entries.size, m.versionFloor)
+	text := fmt.Sprintf("%x %d %d\n", encode(1, m.entries.code), m.entries.size, m.versionFloor)
 	txs := m.Unsettled()
 	SortTxs(txs)
 	for _, t := range txs {

@@ -91,7 +91,7 @@ func TestAViewIsUnaffectedByCommandsBetweenItsSlices(t *testing.T) {
 			d.do(Command{Op: OpEndSessions, Flags: All})
 		}
 	}})
-	if !bytes.Equal(written(v), want) || !bytes.Equal(written(v), want) || len(d.sessions) > 0 {
+	if first, second := written(v), written(v); !bytes.Equal(first, want) || !bytes.Equal(second, want) || len(d.sessions) > 0 {
 		t.Fatalf("the view changed, with %d sessions left", len(d.sessions))
 	}
 }

@@ -57,7 +57,7 @@ func TestALightClientPassesHeavyOnes(t *testing.T) {
 	stalled(t, func(t *testing.T, m *logtest.Member, ann logtest.Session, log *memoryLog) {
 		patches := append(patchTimes(m, 3), patchTimes(m.Connect("heavy"), 3)...)
 		lock := ann.Lock("a")
-		logtest.Equal(t, fmt.Sprint(log.numbered(machine.OpPatch, machine.OpAcquire)), fmt.Sprint([]machine.Op{machine.OpPatch, machine.OpAcquire}))
+		logtest.Equal(t, fmt.Sprintf("%d", log.numbered(machine.OpPatch, machine.OpAcquire)), fmt.Sprintf("%d", []machine.Op{machine.OpPatch, machine.OpAcquire}))
 		log.heal()
 		for _, c := range append(patches, lock) {
 			c.OK()
