@@ -62,6 +62,7 @@ type Log struct {
 	reloading sync.Mutex // held to change raft's timeouts
 	// What a member knows that its blocked disk keeps from raft.
 	claim          atomic.Pointer[claim]
+	endedTerm      atomic.Uint64 // in which it led
 	leadersServers atomic.Pointer[[]roster.Server]
 	diskChanged    chan struct{}
 	broken         chan error

@@ -15,6 +15,7 @@ const (
 	raftChannel = "raft"
 	callTimeout = 10 * time.Second
 	redialPause = 100 * time.Millisecond
+	pooledConns = 3 // for each peer
 )
 
 // transport is raft's, on the peer network. A server's raft address is its id,
@@ -35,7 +36,7 @@ func newTransport(l *Log, logger hclog.Logger) transport {
 		}
 	})
 	t := transport{log: l, inbox: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: layer, Logger: logger, MaxPool: 3, Timeout: callTimeout, MsgpackUseNewTimeFormat: true,
+		Stream: layer, Logger: logger, MaxPool: pooledConns, Timeout: callTimeout, MsgpackUseNewTimeFormat: true,
 		MaxRPCsInFlight: 1, // no pipeline, whose failures AppendEntries would not see
 	})}
 	l.running.Go(t.receive)
@@ -49,7 +50,28 @@ func (t transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, r
 	if l.started.Load() && !l.Disk().Works() && time.Since(l.raft.LastContact()) < 6*l.timeout {
 		return errBlocked
 	}
-	return t.NetworkTransport.RequestPreVote(id, target, request, response)
+	return t.pastStaleConns(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
+}
+
+// RequestVote implements raft.Transport.
+func (t transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+	return t.pastStaleConns(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
+}
+
+// TimeoutNow implements raft.Transport.
+func (t transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, request *raft.TimeoutNowRequest, response *raft.TimeoutNowResponse) error {
+	return t.pastStaleConns(func() error { return t.NetworkTransport.TimeoutNow(id, target, request, response) })
+}
+
+// pastStaleConns repeats a call that fails at once. Raft's pool keeps connections
+// to a peer that has restarted since, and each would cost a whole election.
+func (t transport) pastStaleConns(call func() error) error {
+	began := time.Now()
+	for stale := 0; ; stale++ {
+		if err := call(); err == nil || stale == pooledConns || time.Since(began) > t.log.timeout {
+			return err
+		}
+	}
 }
 
 // AppendEntries keeps trying a follower that is away, or whose disk is full. Left
@@ -58,7 +80,7 @@ func (t transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, r
 func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	for {
-		err := t.NetworkTransport.AppendEntries(id, target, request, response)
+		err := t.appendOnce(id, target, request, response)
 		unstored := err == nil && !response.Success && !response.NoRetryBackoff && response.Term == request.Term
 		if err == nil && !unstored || heartbeat || !t.log.replicatesTo(string(id), request.Term) {
 			return err
@@ -74,6 +96,21 @@ func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, re
 			return nil
 		}
 	}
+}
+
+// appendOnce silences a leader that has heard of a later term, and cannot step
+// down since its main loop waits for the disk. Whoever still heard its heartbeats
+// would refuse to vote.
+func (t transport) appendOnce(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	l := t.log
+	if l.endedTerm.Load() == request.Term && l.health.diagnose().blocked {
+		return errBlocked
+	}
+	err := t.pastStaleConns(func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) })
+	if err == nil && response.Term > request.Term && l.started.Load() && request.Term == l.raft.CurrentTerm() {
+		l.endedTerm.Store(request.Term)
+	}
+	return err
 }
 
 func (l *Log) replicatesTo(id string, term uint64) bool {

@@ -162,6 +162,24 @@ func TestALeaderWithABadDiskIsReplacedInOneElection(t *testing.T) {
 	}
 }
 
+func TestAStalledLeaderIsReplacedEvenIfItsHeirsFirstElectionFails(t *testing.T) {
+	r := newFaultyRig(t, "a", "b", "c")
+	b, c, term := r.logs["b"], r.logs["c"], r.logs["a"].raft.CurrentTerm()
+	link := func(from, to *Log, address string) {
+		from.config.Net.Learn(to.Identity().ID, address)
+		from.transport.CloseStreams()
+	}
+	link(b, c, "")
+	link(c, b, "")
+	r.disks["a"].set(r.disks["a"].stalled)
+	written := put(r.members["b"], "k", 1)
+	r.until("an election", func() bool { return max(b.raft.CurrentTerm(), c.raft.CurrentTerm()) > term })
+	r.until("the old leader to fall silent", func() bool { return b.Leader() == "" && c.Leader() == "" })
+	link(b, c, c.config.Net.Addr().String())
+	link(c, b, b.config.Net.Addr().String())
+	written.OK()
+}
+
 func TestALeaderWhoseSnapshotStallsIsReplaced(t *testing.T) {
 	r := newFaultyRig(t, "a", "b", "c")
 	r.disks["a"].set(only("snapshot", r.disks["a"].stalled))
