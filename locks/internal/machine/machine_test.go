@@ -172,3 +172,17 @@ func BenchmarkHotKey(b *testing.B) {
 		})
 	}
 }
+
+// Version 1 lets a session be opened again while it has a transaction in doubt.
+func TestASessionThatWasOpenedAgainIsNotIdleWithATransactionInDoubt(t *testing.T) {
+	d := started(1)
+	prepare := func(tx string) {
+		expect(t, d.do(Command{Op: OpBegin, Session: "0", Tx: tx}).Err == nil && d.do(Command{Op: OpPrepare, Tx: tx}).Err == nil)
+	}
+	prepare("first")
+	d.do(Command{Op: OpCloseSession, Session: "0"})
+	expect(t, d.do(Command{Op: OpOpenSession, Session: "0"}).Err == nil)
+	prepare("second")
+	expect(t, d.do(Command{Op: OpCommit, Tx: "first"}).Err == nil)
+	expect(t, !d.Idle(1))
+}

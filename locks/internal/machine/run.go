@@ -93,7 +93,7 @@ func (m *Machine) Progress(id RunID) Progress {
 func (m *Machine) Idle(id RunID) bool {
 	if r := m.runs[id]; r != nil {
 		for _, s := range r.sessions {
-			if s.tx != nil || s.parked > 0 || s.plain.len > 0 {
+			if s.tx != nil || len(m.parkedBy[s.id]) > 0 || s.plain.len > 0 {
 				return false
 			}
 		}

@@ -45,7 +45,7 @@ func times(n int, step func(i int)) {
 // A scenario sets up a machine that has 2n+2 sessions, and returns a job of n steps.
 type scenario func(b *testing.B, d driver, n int) (job func())
 
-func expect(b *testing.B, ok bool) {
+func expect(b testing.TB, ok bool) {
 	if !ok {
 		b.Helper()
 		b.Fatal("the scenario did not go as meant")
