@@ -167,3 +167,12 @@ func TestAStalledDiskHoldsUpNeitherAStopNorFencing(t *testing.T) {
 	thaw()
 	fenced.wantExit(123)
 }
+
+func TestASoleVoterWithAFullDiskIsNotCalledSafe(t *testing.T) {
+	c := newDiskCluster(t, "a")
+	a := c.servers[0]
+	c.fill(a)
+	waitDisk(a, "full", a)
+	equal(t, "critical", a.critical(), "a")
+	contains(t, "table", a.cli("members").wantExit(0).stdout(), "too few voters")
+}

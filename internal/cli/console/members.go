@@ -19,7 +19,7 @@ func PrintMembers(out io.Writer, members []node.Member) {
 	t := newTable(out)
 	t.row("NAME", "STATE", "STATUS", "ROLE", "VOTE", "WEIGHT", "ADDRESS", "APP VERSION", "SERVICE", "SUPERVISOR")
 	var critical []string
-	led, votes := false, false
+	led, votes, short := false, false, false
 	for _, m := range members {
 		vote := "-"
 		if m.Leader {
@@ -37,6 +37,7 @@ func PrintMembers(out io.Writer, members []node.Member) {
 		t.row(m.Name, m.State, cmp.Or(m.Status, "-"), role, vote, m.Weight, cmp.Or(m.Address, "-"), cmp.Or(m.AppVersion, "-"), cmp.Or(m.Service, "-"), cmp.Or(m.Version, "-"))
 		if m.Critical {
 			critical = append(critical, printable(m.Name))
+			short = short || m.State != roster.Alive || m.Disk != "" && m.Disk != roster.DiskSlow.String()
 		}
 	}
 	t.print()
@@ -52,6 +53,8 @@ func PrintMembers(out io.Writer, members []node.Member) {
 		fmt.Fprintln(out, "no member votes: the cluster goes on for as long as its database does")
 	case !led:
 		fmt.Fprintln(out, "no leader is known, so this list may be out of date")
+	case short:
+		fmt.Fprintln(out, "too few voters are listed as alive with a disk that works")
 	case len(critical) > 0:
 		fmt.Fprintf(out, "the loss of %s would stop the cluster\n", strings.Join(critical, " or of "))
 	default:

@@ -77,6 +77,11 @@ func (n *node) addVotes(members []Member, known []roster.Member) {
 			working = append(working, &members[i])
 		}
 	}
+	if len(working) <= len(voters)/2 {
+		for i := range members {
+			members[i].Critical = members[i].Voter
+		}
+	}
 	for _, m := range working {
 		m.Critical = len(working)-1 <= len(voters)/2
 	}
