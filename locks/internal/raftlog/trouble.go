@@ -2,6 +2,7 @@ package raftlog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -151,7 +152,7 @@ func (l *Log) copeWithDisk() {
 		case d.disk == roster.DiskOK || leader == "" || time.Now().Before(next):
 		case leader == l.Identity().ID:
 			pause := l.timeout
-			if l.yield(d) || !d.blocked {
+			if l.yield(d) || !l.health.diagnose().blocked {
 				pause = 4 * l.timeout // for the election, or to spare the others' disks
 			}
 			next = time.Now().Add(pause)
@@ -173,7 +174,7 @@ func (l *Log) askForServers(leader string) {
 
 // yield hands the lead over if a majority of the voters have much better disks.
 // The longer a stall lasts, the slower theirs may be.
-func (l *Log) yield(d diagnosis) (tried bool) {
+func (l *Log) yield(d diagnosis) (begun bool) {
 	term, patience := l.raft.CurrentTerm(), max(d.waited, d.flush)/flushesPerCall
 	if d.err != nil {
 		patience = max(patience, 2*l.timeout)
@@ -187,15 +188,35 @@ func (l *Log) yield(d diagnosis) (tried bool) {
 	var err error
 	if d.blocked {
 		err = l.callElection(heir)
-	} else {
-		ctx, cancel := context.WithTimeout(l.ctx, 4*l.timeout)
-		defer cancel()
-		err = l.Apply(ctx, roster.HandOver, heir)
+	} else if err = l.handOver(heir); errors.Is(err, errBlocked) {
+		return l.yield(l.health.diagnose()) // the voters' logs have grown meanwhile
 	}
 	if err != nil {
 		l.config.Log.Debug("cannot give up the lead now", "error", err)
 	}
-	return true
+	return err == nil
+}
+
+// handOver is raft's own, which needs the main loop. A disk that is only full or
+// slow may block that at any moment.
+func (l *Log) handOver(heir string) error {
+	ctx, cancel := context.WithTimeout(l.ctx, 4*l.timeout)
+	defer cancel()
+	done := make(chan error, 1)
+	go func() { done <- l.Apply(ctx, roster.HandOver, heir) }()
+	for {
+		select {
+		case err := <-done:
+			if err == nil || !l.health.diagnose().blocked {
+				return err
+			}
+			return errBlocked
+		case <-time.After(l.timeout / 4):
+			if l.health.diagnose().blocked {
+				return errBlocked
+			}
+		}
+	}
 }
 
 // callElection is the last step of raft's hand-over, which needs no main loop.

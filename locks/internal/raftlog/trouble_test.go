@@ -180,6 +180,18 @@ func TestAStalledLeaderIsReplacedEvenIfItsHeirsFirstElectionFails(t *testing.T) 
 	written.OK()
 }
 
+func TestAHandOverIsGivenUpWhenTheDiskBlocksIt(t *testing.T) {
+	r := newFaultyRig(t, "a", "b", "c")
+	a := r.logs["a"]
+	r.disks["a"].set(r.disks["a"].stalled)
+	written := put(r.members["b"], "k", 1)
+	r.until("a write to stall", func() bool { return a.health.diagnose().waited > a.timeout/2 })
+	if err := a.handOver(r.logs["b"].Identity().ID); !errors.Is(err, errBlocked) {
+		t.Errorf("error = %v", err)
+	}
+	written.OK()
+}
+
 func TestALeaderWhoseSnapshotStallsIsReplaced(t *testing.T) {
 	r := newFaultyRig(t, "a", "b", "c")
 	r.disks["a"].set(only("snapshot", r.disks["a"].stalled))
