@@ -37,7 +37,7 @@ func newDiskCluster(t *testing.T, names ...string) diskCluster {
 	c.found(c.servers...)
 	for _, m := range c.servers {
 		c.waitNoted(m.name + " uses " + m.name)
-		m.await("three voters", func() bool { return len(strings.Fields(m.voters())) == 3 && m.leader() != "" })
+		m.await("the voters", func() bool { return len(strings.Fields(m.voters())) == min(len(names), 3) && m.leader() != "" })
 	}
 	return c
 }
@@ -171,7 +171,7 @@ func TestAStalledDiskHoldsUpNeitherAStopNorFencing(t *testing.T) {
 func TestASoleVoterWithAFullDiskIsNotCalledSafe(t *testing.T) {
 	c := newDiskCluster(t, "a")
 	a := c.servers[0]
-	c.fill(a)
+	must(t, c.disks[a].Fill())
 	waitDisk(a, "full", a)
 	equal(t, "critical", a.critical(), "a")
 	contains(t, "table", a.cli("members").wantExit(0).stdout(), "too few voters")
