@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -21,13 +22,14 @@ type Config struct {
 	// StartSuspended rests in Suspended, not Running, once the app is ready.
 	// The hooks' Suspend actions are left for the first drain or stop.
 	StartSuspended bool
-	// Observe hears each change of state and each line of progress, on the
-	// goroutine that owns the state. It must not block.
+	// Observe, unless nil, hears each change of state and each line of progress, on
+	// the goroutine that owns the state. It must not block.
 	Observe func(Status)
 	// Tally, unless nil, hears of each action that has ended or was skipped, on
 	// the same terms.
 	Tally func(Turn)
-	Log   *slog.Logger
+	// Log defaults to slog's default logger.
+	Log *slog.Logger
 }
 
 // goal is where the life cycle is heading.
@@ -89,6 +91,10 @@ type Lifecycle struct {
 
 // New returns a Lifecycle in state Starting, with hooks pushed in order.
 func New(config Config, hooks ...Hook) *Lifecycle {
+	config.Log = cmp.Or(config.Log, slog.Default())
+	if config.Observe == nil {
+		config.Observe = func(Status) {}
+	}
 	l := &Lifecycle{
 		config:   config,
 		events:   make(chan func()),

@@ -4,7 +4,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/console"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/check"
 )
 
 func checkCommand() *cli.Command {
@@ -18,7 +18,7 @@ func checkCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			plan, err := node.Check(settings, c.Args().Slice())
+			plan, err := check.Run(settings, c.Args().Slice())
 			if err != nil {
 				return err
 			}

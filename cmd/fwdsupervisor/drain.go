@@ -7,7 +7,7 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/console"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 )
 
 func drainCommand() *cli.Command {
@@ -74,7 +74,7 @@ func awaitReport(c *cli.Context, op string, params map[string]any) error {
 		return err
 	}
 	// The call may wait for ever, so first make sure that the supervisor answers.
-	if err := client.Get(c.Context, "status", new(node.Status)); err != nil {
+	if err := client.Get(c.Context, "status", new(report.Status)); err != nil {
 		return err
 	}
 	out := c.App.Writer
@@ -82,16 +82,16 @@ func awaitReport(c *cli.Context, op string, params map[string]any) error {
 		out = c.App.ErrWriter
 	}
 	stopShowing := console.ShowProgress(out, client)
-	var report node.Report
-	err = client.Call(c.Context, op, params, &report)
+	var result report.Report
+	err = client.Call(c.Context, op, params, &result)
 	stopShowing()
 	if err == nil && c.Bool("json") {
-		err = printJSON(c, report)
+		err = printJSON(c, result)
 	} else if err == nil {
-		console.PrintReport(out, op, report)
+		console.PrintReport(out, op, result)
 	}
 	if err != nil {
 		return err
 	}
-	return exitCode(report.ExitCode)
+	return exitCode(result.ExitCode)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/client"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/lockrun"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 )
 
 // exitNotObtained is also what timeout(1) exits with.
@@ -42,7 +42,7 @@ func runLocked(c *cli.Context) error {
 	code, err := lockrun.Run(c.Context, config)
 	switch {
 	case errors.Is(err, lockrun.ErrLost):
-		code = node.ExitFenced
+		code = report.ExitFenced
 	case errors.Is(err, lockrun.ErrNotObtained):
 		code = exitNotObtained
 	case err != nil:

@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 )
 
 // exitCode ends a command that has already said all there is to say.
@@ -24,7 +24,7 @@ func main() {
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "fwdsupervisor:", err)
-		os.Exit(node.ExitCodeOf(err))
+		os.Exit(report.ExitCodeOf(err))
 	}
 }
 
@@ -88,5 +88,5 @@ func chooseCommand(c *cli.Context) error {
 	if err := show(c); err != nil || c.Args().Present() {
 		return err
 	}
-	return exitCode(node.ExitError)
+	return exitCode(report.ExitError)
 }

@@ -4,7 +4,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/console"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 )
 
 func membersCommand() *cli.Command {
@@ -17,7 +17,7 @@ func membersCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			var members []node.Member
+			var members []report.Member
 			if err := client.Get(c.Context, "members", &members); err != nil {
 				return err
 			}

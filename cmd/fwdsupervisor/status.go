@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/console"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 )
 
 func statusCommand() *cli.Command {
@@ -51,7 +51,7 @@ func healthCommand() *cli.Command {
 	}
 }
 
-func getStatus(c *cli.Context) (status node.Status, err error) {
+func getStatus(c *cli.Context) (status report.Status, err error) {
 	client, err := connect(c)
 	if err == nil {
 		err = client.Get(c.Context, "status", &status)

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 )
 
 // PrintMembers lists the members, and says whose loss would stop the cluster.
-func PrintMembers(out io.Writer, members []node.Member) {
+func PrintMembers(out io.Writer, members []report.Member) {
 	if len(members) == 0 {
 		fmt.Fprintln(out, "no member is known yet: `fwdsupervisor status` says what this one waits for")
 		return

@@ -5,14 +5,15 @@ import (
 	"io"
 	"strings"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/check"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 )
 
 // maxListed bounds a list for people; --json has all of it.
 const maxListed = 50
 
 // PrintReport tells how the operation op went.
-func PrintReport(out io.Writer, op string, r node.Report) {
+func PrintReport(out io.Writer, op string, r report.Report) {
 	hooks := newTable(out)
 	for _, hook := range r.Hooks {
 		hooks.row(hook.Name, hook.Result, fmt.Sprintf("%.2fs", hook.Seconds), hook.Error)
@@ -43,7 +44,7 @@ func PrintReport(out io.Writer, op string, r node.Report) {
 }
 
 // PrintStatus shows a server at one moment.
-func PrintStatus(out io.Writer, s node.Status) {
+func PrintStatus(out io.Writer, s report.Status) {
 	t := newTable(out)
 	t.row("state", s.State)
 	t.row("name", s.Name)
@@ -51,8 +52,8 @@ func PrintStatus(out io.Writer, s node.Status) {
 		t.row("app pid", s.AppPID)
 	}
 	t.row("under way", fmt.Sprintf("requests %d, long-lived sessions %d, transactions %d", s.Active.Requests, s.Active.Sessions, s.Active.Transactions))
-	if a := s.Active; a.Held+a.HandedOver > 0 {
-		t.row("elsewhere", fmt.Sprintf("held %d, handed over %d", a.Held, a.HandedOver))
+	if a := s.Active; a.Queued+a.HandedOver > 0 {
+		t.row("elsewhere", fmt.Sprintf("held %d, handed over %d", a.Queued, a.HandedOver))
 	}
 	if s.LeaseLeft != nil {
 		t.row("lease left", age(*s.LeaseLeft))
@@ -64,8 +65,8 @@ func PrintStatus(out io.Writer, s node.Status) {
 	t.print()
 }
 
-func listUnsettled(t table, u node.Unsettled) {
-	list := func(state string, doubts []node.Doubt) {
+func listUnsettled(t table, u report.Unsettled) {
+	list := func(state string, doubts []report.Doubt) {
 		for _, d := range doubts[:min(len(doubts), maxListed)] {
 			switch {
 			case d.Error != "":
@@ -86,7 +87,7 @@ func listUnsettled(t table, u node.Unsettled) {
 }
 
 // PrintPlan shows what check found.
-func PrintPlan(out io.Writer, plan node.Plan) {
+func PrintPlan(out io.Writer, plan check.Plan) {
 	fmt.Fprintln(out, "the settings are valid")
 	t := newTable(out)
 	t.row("a stop runs", strings.Join(plan.Hooks, ", "))

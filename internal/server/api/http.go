@@ -20,7 +20,7 @@ func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/{op...}", s.serveOp)
 	mux.HandleFunc("GET /v1/events", s.serveEvents)
-	mux.HandleFunc("GET /v1/stream", s.serveStreamOnceOpen)
+	mux.HandleFunc("GET /v1/stream", s.serveStream)
 	mux.HandleFunc("PUT /v1/"+documentRoute, s.serveImport)
 	mux.HandleFunc("GET /v1/"+documentRoute, s.serveExport)
 	for pattern, read := range s.config.Reads {
@@ -48,16 +48,6 @@ func (s *Server) unknownRoute(r *http.Request) error {
 	reads := append(slices.Sorted(maps.Keys(s.config.Reads)), "events", "stream", documentRoute)
 	return wire.Errorf(wire.NotFound, "there is no route %s %.100q; under /v1/ there are GET %s; PUT %s; POST %s",
 		r.Method, r.URL.Path, strings.Join(reads, ", "), documentRoute, strings.Join(slices.Sorted(maps.Keys(s.config.Ops)), ", "))
-}
-
-func (s *Server) serveStreamOnceOpen(w http.ResponseWriter, r *http.Request) {
-	if s.config.Unopened != nil {
-		if err := s.config.Unopened(); err != nil {
-			_ = respond(w, nil, err)
-			return
-		}
-	}
-	s.serveStream(w, r)
 }
 
 func unknownOp(op string) error {

@@ -64,12 +64,9 @@ type Config struct {
 	Export func(ctx context.Context, w io.Writer) error
 	// Greeting is the data of the state event that each listener gets first.
 	Greeting func() any
-	// Store owns the sessions that a stream opens.
-	Store interface {
-		NewStream(push func(event string, data any)) *locks.Stream
-	}
-	// Unopened, if it gives an error, says why there can be no stream yet.
-	Unopened func() error
+	// Store owns the sessions that a stream opens. An error says why there can be
+	// no stream yet.
+	Store func() (*locks.Store, error)
 	// Linger keeps the reply to stop open until its caller hangs up. A
 	// container's end kills that caller before it can pass on the exit code.
 	Linger bool

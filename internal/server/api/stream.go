@@ -50,6 +50,11 @@ type streamCall struct {
 }
 
 func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) {
+	store, err := s.config.Store()
+	if err != nil {
+		_ = respond(w, nil, err)
+		return
+	}
 	if !strings.EqualFold(r.Header.Get("Upgrade"), upgradeProtocol) {
 		_ = respond(w, nil, wire.Errorf(wire.Invalid, "the stream needs the header \"Upgrade: %s\"", upgradeProtocol))
 		return
@@ -69,7 +74,7 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) {
 	st := &Stream{ops: s.config.Ops, calls: make(map[*streamCall]func())}
 	st.out = newOutbox(func(data []byte) error { _, err := socket.Write(data); return err })
 	st.out.add([]byte("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + upgradeProtocol + "\r\n\r\n"))
-	st.Sessions = s.config.Store.NewStream(st.Push)
+	st.Sessions = store.NewStream(st.Push)
 	stopListening := s.config.Events.listen(&listener{push: st.Push, stream: true}, s.config.Greeting)
 
 	gone := make(chan struct{})

@@ -170,3 +170,11 @@ func (s *Settings) Commands() [][]string {
 func (s *Settings) WaitsToOpen() bool {
 	return s.StandbyFile != "" || s.Cluster.Database != "" || s.Directory.Redis != ""
 }
+
+// AppUID is the account that --user names, or -1.
+func (s *Settings) AppUID() int {
+	if s.User == nil {
+		return -1
+	}
+	return int(s.User.UID)
+}

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -33,24 +34,47 @@ func catchSignals(appsStopSignal syscall.Signal) caught {
 	return c
 }
 
+var errStuck = errors.New("stopped while the start hung on a file: is the mount of --data-dir dead?")
+
+// unlessStuck calls open, and gives up on it limit after a stop signal.
+func (c caught) unlessStuck(open func() error, limit time.Duration) error {
+	opened := make(chan error, 1)
+	go func() { opened <- open() }()
+	select {
+	case err := <-opened:
+		return err
+	case sig := <-c.stop:
+		select {
+		case c.stop <- sig: // for the life cycle
+		default:
+		}
+	}
+	select {
+	case err := <-opened:
+		return err
+	case <-time.After(limit):
+		return errStuck
+	}
+}
+
 func (n *node) handleSignals(ctx context.Context, signals caught) {
 	for interrupted := false; ; {
 		select {
 		case sig := <-signals.stop:
-			n.casualties.signalled()
+			n.work.Casualties.Signalled()
 			switch {
 			case sig != syscall.SIGINT:
-				n.stop(cmp.Or(unix.SignalName(sig.(syscall.Signal)), sig.String()), nil)
+				n.serving.Stop(cmp.Or(unix.SignalName(sig.(syscall.Signal)), sig.String()), nil)
 			case interrupted:
-				n.stop("a second SIGINT", new(time.Duration))
+				n.serving.Stop("a second SIGINT", new(time.Duration))
 				n.Log.Warn("a second SIGINT: waiting no longer")
 			default:
 				interrupted = true
-				n.stop("SIGINT; a second one ends the wait", nil)
+				n.serving.Stop("SIGINT; a second one ends the wait", nil)
 			}
 		case sig := <-signals.forward:
-			if tree := n.app.current(); tree != nil {
-				tree.Signal(sig.(syscall.Signal))
+			if run := n.app.Current(); run != nil {
+				run.Signal(sig.(syscall.Signal))
 			}
 		case <-ctx.Done():
 			return

@@ -1,0 +1,106 @@
+// Package ops turns the API's operations into calls of a server's parts.
+package ops
+
+import (
+	"context"
+	"net/http"
+	"os"
+
+	"github.com/fwdsupervisor/fwdsupervisor/directory"
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/api"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/hooks"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/rollout"
+	"github.com/fwdsupervisor/fwdsupervisor/locks"
+)
+
+// Config is what the operations act on.
+type Config struct {
+	rollout.Config
+	Rollout *rollout.Rollout
+	Events  *api.Events
+}
+
+// Server is a supervisor's API.
+type Server struct {
+	*api.Server
+	Config
+	registry hooks.Registry
+	// final is set before stopped is closed.
+	final   report.Report
+	stopped chan struct{}
+}
+
+// NewServer serves nothing yet.
+func NewServer(c Config) *Server {
+	s := &Server{Config: c, stopped: make(chan struct{})}
+	s.registry = hooks.Registry{Life: c.Life, App: c.App, SessionEnded: c.Shared.SessionEnded}
+	s.Server = api.NewServer(api.Config{
+		Ops: s.handlers(),
+		Reads: map[string]func(*http.Request) (any, error){
+			"status":       func(*http.Request) (any, error) { return c.View.Status(), nil },
+			"members":      func(*http.Request) (any, error) { return c.View.Members(), nil },
+			"meta/{table}": s.readMeta,
+		},
+		Import:   s.importDirectory,
+		Export:   s.exportDirectory,
+		Greeting: func() any { return drain.Status{State: c.Life.State()} },
+		Store:    s.store,
+		Linger:   os.Getpid() == 1 || os.Getppid() == 1,
+		Events:   c.Events,
+		Log:      c.Log,
+	})
+	return s
+}
+
+// Finish answers those who wait for the stop, and closes the API.
+func (s *Server) Finish(final report.Report) {
+	s.final = final
+	close(s.stopped)
+	s.Close()
+}
+
+func (s *Server) handlers() map[string]api.Handler {
+	handlers := map[string]api.Handler{
+		"status":        api.Blocking(decoded(func(context.Context, struct{}) (any, error) { return s.View.Status(), nil })),
+		"drain":         lifecycleOp(s.drain),
+		"resume":        lifecycleOp(s.resume),
+		"restart":       lifecycleOp(s.restart),
+		"stop":          lifecycleOp(s.stop),
+		"hook/register": inOrder(s.registerHook),
+		"hook/done":     inOrder(decoded(s.answerHook)),
+		"job/begin":     api.Blocking(decoded(s.beginJob)),
+		"job/end":       inOrder(decoded(s.endJob)),
+	}
+	for _, op := range locks.Operations() {
+		handlers[op] = s.storeOp
+	}
+	for _, op := range directory.Operations() {
+		handlers[op] = api.Blocking(s.directoryOp)
+	}
+	return handlers
+}
+
+type operation = func(context.Context, api.Call) (any, error)
+
+// decoded makes an operation from a function of its request.
+func decoded[Request, Reply any](do func(context.Context, Request) (Reply, error)) operation {
+	return func(ctx context.Context, call api.Call) (any, error) {
+		var request Request
+		if err := wire.Decode(call.Params, &request); err != nil {
+			return nil, err
+		}
+		return do(ctx, request)
+	}
+}
+
+// inOrder is for a quick operation that must keep its order on a stream, as with
+// a session/close that follows it.
+func inOrder(do operation) api.Handler {
+	return func(call api.Call) func() {
+		call.Reply(do(context.Background(), call))
+		return nil
+	}
+}

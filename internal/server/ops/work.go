@@ -1,0 +1,95 @@
+package ops
+
+import (
+	"context"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/api"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/control"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/hooks"
+)
+
+const maxJobName = 1 << 10
+
+var errNoNewJobs = wire.Errorf(wire.Suspended, "this server is draining and takes no new job")
+
+func (s *Server) registerHook(_ context.Context, call api.Call) (any, error) {
+	request := hooks.Registration{Phases: []string{"suspend", "resume"}}
+	if err := wire.Decode(call.Params, &request); err != nil {
+		return nil, err
+	}
+	push := s.Events.PublishHTTP
+	if call.Stream != nil {
+		push = call.Stream.Push
+	}
+	if err := s.registry.Register(request, push); err != nil {
+		return nil, err
+	}
+	s.Work.SeenByAPI.Store(true)
+	return struct{}{}, nil
+}
+
+type hookAnswer struct {
+	ID      string `json:"id"`
+	Session string `json:"session"`
+	Error   string `json:"error"`
+}
+
+func (s *Server) answerHook(_ context.Context, answer hookAnswer) (struct{}, error) {
+	if answer.ID == "" {
+		return struct{}{}, wire.Errorf(wire.Invalid, `field "id" is missing or empty`)
+	}
+	return struct{}{}, s.registry.Answer(answer.ID, answer.Error)
+}
+
+func (s *Server) beginJob(ctx context.Context, job control.Job) (reply control.JobReply, err error) {
+	if job.Session == "" || job.Name == "" || len(job.Name) > maxJobName {
+		return reply, wire.Errorf(wire.Invalid, "a job needs a session, and a name of 1 to %d bytes", maxJobName)
+	}
+	ended, err := s.Shared.SessionEnded(job.Session)
+	if err != nil {
+		return reply, err
+	}
+	jobs := &s.Work.Jobs
+	admit := jobs.Admit
+	if job.AppPID != 0 {
+		run, err := s.App.Started(ctx)
+		if err != nil {
+			return reply, err
+		}
+		// The app hook waits for the app itself, and for its shutdown code.
+		switch state := s.Life.State(); {
+		case run != nil && run.PID() == job.AppPID:
+			return control.JobReply{IsApp: true}, nil
+		case state == drain.Stopping:
+			return reply, nil
+		case state == drain.Starting && s.Life.Drained(): // restarted while drained
+			admit = jobs.Adopt
+		}
+		jobs.FromApp.Store(true)
+	} else if jobs.Draining.Load() {
+		return reply, errNoNewJobs
+	}
+	ticket := admit(drain.Work{Kind: "job", ID: job.Name})
+	switch {
+	case ticket == nil:
+		return reply, errNoNewJobs
+	case job.DryRun:
+		ticket.Drop()
+		return reply, nil
+	}
+	s.Work.SeenByAPI.Store(true)
+	return reply, jobs.Begin(job.Session, ticket, ended)
+}
+
+type jobEnd struct {
+	Session string `json:"session"`
+}
+
+func (s *Server) endJob(_ context.Context, job jobEnd) (struct{}, error) {
+	if job.Session == "" {
+		return struct{}{}, wire.Errorf(wire.Invalid, `field "session" is missing or empty`)
+	}
+	return struct{}{}, s.Work.Jobs.End(job.Session)
+}

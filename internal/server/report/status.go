@@ -1,0 +1,52 @@
+package report
+
+import (
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+)
+
+// Status is the reply to GET /v1/status.
+type Status struct {
+	drain.Status
+	Ready   bool   `json:"ready"`
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	PID     int    `json:"pid"`
+	// AppPID is 0 while there is no app.
+	AppPID int    `json:"app_pid"`
+	Active Active `json:"active"`
+	// LeaseLeft is how long the app may live if no renewal comes. A single
+	// server has none, unless it has a standby file.
+	LeaseLeft *wire.Duration `json:"lease_left,omitempty"`
+	// ClusterVersion says which commands and formats a cluster's members use.
+	ClusterVersion int `json:"cluster_version,omitempty"`
+	Unsettled
+}
+
+// Active counts the work under way.
+type Active struct {
+	Requests     int `json:"requests"`
+	Sessions     int `json:"sessions"`
+	Transactions int `json:"transactions"`
+	// Queued waits at a gate for the app to restart; HandedOver is served by a peer.
+	Queued     int `json:"held"`
+	HandedOver int `json:"handed_over"`
+}
+
+// Unsettled lists the transactions that need somebody's attention.
+type Unsettled struct {
+	InDoubt   []Doubt `json:"in_doubt"`
+	Heuristic []Doubt `json:"heuristic"`
+	Expired   []Doubt `json:"expired"`
+}
+
+// A Doubt is one transaction, or with Count all that the probe named ID sees.
+type Doubt struct {
+	ID     string        `json:"id"`
+	Owner  string        `json:"owner,omitempty"`
+	Member string        `json:"member,omitempty"`
+	Age    wire.Duration `json:"age,omitempty"`
+	Count  int           `json:"count,omitempty"`
+	// Error says why the probe's count is not known.
+	Error string `json:"error,omitempty"`
+}
