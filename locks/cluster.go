@@ -38,10 +38,11 @@ func (c *Cluster) open(config store.Config, dataDir string) (*Store, error) {
 	return &Store{inner: inner, consensus: log}, nil
 }
 
-// The methods below are only for a Store that has a Cluster.
+// A single server has no members: for it the methods below do nothing, and Yield
+// gives `conflict`.
 
 // Consensus is the raft beneath the store, for the membership to steer. It is
-// nil if the log is a database.
+// nil if there is none.
 func (s *Store) Consensus() roster.Consensus { return s.consensus }
 
 // Members lists the members by name. changed is closed at the next change.

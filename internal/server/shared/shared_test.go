@@ -23,7 +23,7 @@ import (
 
 func newOpener(t *testing.T, s *config.Settings) *Opener {
 	log := slog.New(slog.DiscardHandler)
-	s.Cluster.Locking, s.Cluster.Lease, s.DataDir, s.CleanupTimeout = "local", 10*time.Second, t.TempDir(), time.Minute
+	s.Cluster.Locking, s.Cluster.Lease, s.DataDir, s.CleanupTimeout = "local", 400*time.Millisecond, t.TempDir(), time.Minute
 	life, slot, ledgers := drain.New(drain.Config{Log: log}), new(app.Slot), work.New()
 	go life.Run()
 	controller := serving.New(serving.Config{Settings: s, Life: life, App: slot, Gates: new(gates.Set), Work: ledgers, Notifier: systemd.NewNotifier(log), Log: log})

@@ -36,7 +36,7 @@ func (s *Store) acquire(from caller, params []byte) (cancel func(), err error) {
 	if !s.tableOn(tableLocks) && !s.tableOn(tableStats) {
 		r.Table = ""
 	}
-	c := &call{patience: time.Duration(r.Wait), Command: machine.Command{
+	c := &call{waitLimit: time.Duration(r.Wait), Command: machine.Command{
 		Op: machine.OpAcquire, Session: r.Session, Keys: keys, Mode: mode,
 		Pool: r.Pool, Table: r.Table, Flags: flagIf(r.Wait != 0, machine.Wait),
 	}}
@@ -46,7 +46,7 @@ func (s *Store) acquire(from caller, params []byte) (cancel func(), err error) {
 		s.propose(c)
 		return nil
 	}}
-	if _, err := s.admit(c.request); err != nil {
+	if _, err := s.admission.admit(c.request); err != nil {
 		return nil, err
 	}
 	return func() { s.abandon(c) }, nil
@@ -79,7 +79,7 @@ func (s *Store) abandon(c *call) {
 	again, granted := c.abandoned, c.grant.Granted
 	open := s.pending[c.Number] != nil || s.waiting[c.Number] != nil
 	c.abandoned = true
-	dropped := s.drop(c.request, errCallerGone)
+	dropped := s.admission.drop(c.request, errCallerGone)
 	s.mu.Unlock()
 	switch {
 	case again:
@@ -98,22 +98,4 @@ func (c *call) takeBack() machine.Command {
 
 func (c *call) withdraw(reason string) machine.Command {
 	return machine.Command{Op: machine.OpCancel, Session: c.Session, Ref: c.Number, Reason: reason}
-}
-
-func (s *Store) startWait(c *call) {
-	s.waiting[c.Number] = c
-	s.makeRoom(c.request)
-	if c.abandoned {
-		s.sendLater(c.withdraw(callerGone)) // it may have had no number to be withdrawn by
-	} else if c.patience > 0 {
-		c.timer = time.AfterFunc(c.patience, func() { s.send(c.withdraw("gave up after " + c.patience.String())) })
-	}
-}
-
-func (s *Store) endWait(number uint64, result machine.Result) {
-	if c := s.waiting[number]; c != nil {
-		delete(s.waiting, number)
-		stop(c.timer)
-		c.finish(result)
-	}
 }

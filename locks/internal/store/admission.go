@@ -27,23 +27,21 @@ const (
 
 var errBacklog = wire.Errorf(wire.Unavailable, "too many requests are waiting to be stored")
 
-// admission holds requests back until the member has room for their cost. They
+// admission queues requests until the member has room for their cost. They
 // must wait here, since a command that has a number can be passed by no other.
-// The store's mu guards it.
 type admission struct {
+	*proposer
+	costOf func(*request) time.Duration
+
 	light, heavy window
 	shared       lane                             // of all who call Do
 	lanes        map[*lane]struct{}               // those with requests
 	acquires     map[string]map[*request]struct{} // those that lock/cancel can end, by session
 	writing      map[entryRef]int                 // bytes of the values under way
 	backlog      int
-	closed       bool
+	refusing     bool
 	starting     bool // starter runs
 	starter      sync.WaitGroup
-}
-
-func newAdmission() admission {
-	return admission{lanes: map[*lane]struct{}{}, acquires: map[string]map[*request]struct{}{}, writing: map[entryRef]int{}}
 }
 
 // A lane is the waiting requests of one client, which start in their order.
@@ -60,8 +58,9 @@ type request struct {
 	handle func(caller) error // nil once it is dropped
 	begun  bool
 
-	cost   time.Duration
-	window *window // while it is under way
+	cost      time.Duration
+	admission *admission
+	window    *window // while it is under way
 }
 
 // A window is a heap of the lanes whose first request is of its class. The
@@ -94,7 +93,7 @@ func (a *admission) windowFor(cost time.Duration) *window {
 // due is a window that has both room and a lane, or nil.
 func (a *admission) due() *window {
 	for _, w := range [...]*window{&a.light, &a.heavy} {
-		if len(w.lanes) > 0 && (w.load < windowSize || a.closed) {
+		if len(w.lanes) > 0 && (w.load < windowSize || a.refusing) {
 			return w
 		}
 	}
@@ -102,37 +101,35 @@ func (a *admission) due() *window {
 }
 
 // admit starts r now or in its turn, or refuses it.
-func (s *Store) admit(r *request) (waits bool, err error) {
-	a := &s.admission
-	s.mu.Lock()
-	r.cost = s.costOf(r)
+func (a *admission) admit(r *request) (waits bool, err error) {
+	a.mu.Lock()
+	r.cost = a.costOf(r)
 	w, alone := a.windowFor(r.cost), r.lane == nil || len(r.lane.requests) == 0
 	limit := maxBacklog
 	if alone && r.size <= smallRequest {
 		limit += backlogReserve
 	}
 	switch {
-	case a.closed:
+	case a.refusing:
 		err = errClosed
 	case alone && len(w.lanes) == 0 && w.load < windowSize:
 		a.begin(r, w)
-	case s.refusal != nil:
-		err = s.refusal
+	case a.refusal != nil:
+		err = a.refusal
 	case a.backlog > limit:
 		err = errBacklog
 	default:
 		waits = true
-		s.enqueue(r)
+		a.enqueue(r)
 	}
-	s.mu.Unlock()
+	a.mu.Unlock()
 	if err == nil && !waits {
-		s.start(r)
+		a.start(r)
 	}
 	return waits, err
 }
 
-func (s *Store) enqueue(r *request) {
-	a := &s.admission
+func (a *admission) enqueue(r *request) {
 	if r.lane == nil {
 		r.lane = new(lane)
 	}
@@ -140,37 +137,36 @@ func (s *Store) enqueue(r *request) {
 	a.listAcquire(r)
 	if r.lane.requests = append(r.lane.requests, r); len(r.lane.requests) == 1 {
 		a.lanes[r.lane] = struct{}{}
-		s.lineUp(r.lane)
+		a.lineUp(r.lane)
 	}
 }
 
 // lineUp gives the first request of l its turn.
-func (s *Store) lineUp(l *lane) {
-	cost := s.costOf(l.requests[0])
-	w := s.admission.windowFor(cost)
+func (a *admission) lineUp(l *lane) {
+	cost := a.costOf(l.requests[0])
+	w := a.windowFor(cost)
 	l.turn = w.clock + cost
 	heap.Push(w, l)
-	s.wakeStarter()
+	a.wakeStarter()
 }
 
 // wakeStarter leaves the starting to a goroutine, so that the log's is not kept.
-func (s *Store) wakeStarter() {
-	if a := &s.admission; !a.starting && a.due() != nil {
+func (a *admission) wakeStarter() {
+	if !a.starting && a.due() != nil {
 		a.starting = true
-		a.starter.Go(s.startDue)
+		a.starter.Go(a.startDue)
 	}
 }
 
-func (s *Store) startDue() {
-	a := &s.admission
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (a *admission) startDue() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	for w := a.due(); w != nil; w = a.due() {
 		l := heap.Pop(w).(*lane)
 		r := l.requests[0]
 		// The state may have changed while it waited.
-		if r.cost = s.costOf(r); a.windowFor(r.cost) != w {
-			s.lineUp(l)
+		if r.cost = a.costOf(r); a.windowFor(r.cost) != w {
+			a.lineUp(l)
 			continue
 		}
 		if r.handle != nil {
@@ -178,13 +174,13 @@ func (s *Store) startDue() {
 			a.unlistAcquire(r)
 			a.begin(r, w)
 			// It stays in its lane meanwhile, so that the client's next cannot pass it.
-			s.mu.Unlock()
-			s.start(r)
-			s.mu.Lock()
+			a.mu.Unlock()
+			a.start(r)
+			a.mu.Lock()
 		}
 		a.backlog -= requestWeight + r.size
 		if l.requests[0], l.requests = nil, l.requests[1:]; len(l.requests) > 0 {
-			s.lineUp(l)
+			a.lineUp(l)
 		} else {
 			l.requests = nil
 			delete(a.lanes, l)
@@ -194,18 +190,18 @@ func (s *Store) startDue() {
 }
 
 func (a *admission) begin(r *request, w *window) {
-	r.begun, r.window = true, w
+	r.begun, r.admission, r.window = true, a, w
 	w.load += r.cost
 	a.countWrite(r, 1)
 }
 
-func (s *Store) start(r *request) {
+func (a *admission) start(r *request) {
 	from := r.caller
 	from.reply = func(result any, err error) {
 		r.reply(result, err)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.makeRoom(r)
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		r.makeRoom()
 	}
 	if err := r.handle(from); err != nil {
 		from.reply(nil, err)
@@ -213,11 +209,10 @@ func (s *Store) start(r *request) {
 }
 
 // makeRoom takes r out of its window, if it is still there.
-func (s *Store) makeRoom(r *request) {
-	if r.window != nil {
-		r.window.load -= r.cost
-		r.window = nil
-		s.admission.countWrite(r, -1)
-		s.wakeStarter()
+func (r *request) makeRoom() {
+	if w := r.window; w != nil {
+		w.load, r.window = w.load-r.cost, nil
+		r.admission.countWrite(r, -1)
+		r.admission.wakeStarter()
 	}
 }

@@ -33,7 +33,7 @@ func (s *Store) costOf(r *request) time.Duration {
 		cost = max(cost+time.Duration(s.valueSize(*p))*byteCost, leastGetCost)
 	case *cacheRequest:
 		// The subscribers here stand for those of the other members.
-		cost *= time.Duration(1 + len(s.caches[p.Cache]))
+		cost *= time.Duration(1 + len(s.subscribers[p.Cache]))
 	}
 	return cost + time.Duration(s.itemsOf(r))*itemCost
 }
@@ -60,14 +60,14 @@ func (s *Store) itemsOf(r *request) int {
 		return s.machine.LockSize(p.Key)
 	case *adoptRequest:
 		items := 0
-		for id := range s.vacancies[p.Name] {
+		for id := range s.sessions.unattached[p.Name] {
 			items += 1 + s.machine.SessionSize(id)
 		}
 		return items
 	}
 	switch r.op {
 	case "lock/list": // a long one is made aside
-		return min(s.machine.LockCount()+len(s.sessions), shortListing)
+		return min(s.machine.LockCount()+len(s.sessions.byID), shortListing)
 	case "tx/list":
 		return min(s.machine.TxCount(), shortListing)
 	}

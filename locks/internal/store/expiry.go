@@ -15,13 +15,12 @@ type leaseWatch struct {
 	timer    *time.Timer
 }
 
-// leaseRenewed brings the timing of one run's lease up to date.
-func (s *Store) leaseRenewed(run machine.RunID) {
-	l := s.lease
-	if l == nil || l.over {
+// review brings the timing of one run's lease up to date.
+func (l *lease) review(run machine.RunID) {
+	if l.lastRun {
 		return
 	}
-	length, renewal := s.machine.Lease(run)
+	length, renewal := l.machine.Lease(run)
 	w := l.watches[run]
 	switch {
 	case length == 0:
@@ -29,31 +28,31 @@ func (s *Store) leaseRenewed(run machine.RunID) {
 			w.timer.Stop()
 			delete(l.watches, run)
 		}
-	case run == s.run:
-		s.acknowledged(renewal)
+	case run == l.run:
+		l.acknowledged(renewal)
 	case w == nil:
 		w = &leaseWatch{renewal: renewal, deadline: time.Now().Add(length)}
-		w.timer = time.AfterFunc(length, func() { s.update(func() { s.checkWatch(run, w, length) }) })
+		w.timer = time.AfterFunc(length, func() { l.update(func() { l.checkWatch(run, w, length) }) })
 		l.watches[run] = w
 	case renewal != w.renewal:
 		w.renewal, w.deadline = renewal, time.Now().Add(length)
 	}
 }
 
-func (s *Store) reviewLeases() {
-	for run := range s.lease.watches {
-		s.leaseRenewed(run)
+func (l *lease) reviewAll() {
+	for run := range l.watches {
+		l.review(run)
 	}
-	for _, run := range s.machine.Runs() {
-		s.leaseRenewed(run)
+	for _, run := range l.machine.Runs() {
+		l.review(run)
 	}
 }
 
 // checkWatch proposes the expiry of a lease that has run out, until it is gone.
 // If this member is merely behind, the renewal that it names is stale, and
 // nothing happens.
-func (s *Store) checkWatch(run machine.RunID, w *leaseWatch, length time.Duration) {
-	if s.lease.over || s.lease.watches[run] != w {
+func (l *lease) checkWatch(run machine.RunID, w *leaseWatch, length time.Duration) {
+	if l.lastRun || l.watches[run] != w {
 		return
 	}
 	if left := time.Until(w.deadline); left > 0 {
@@ -61,6 +60,6 @@ func (s *Store) checkWatch(run machine.RunID, w *leaseWatch, length time.Duratio
 		return
 	}
 	w.timer.Reset(length / renewalsPerLease)
-	expire := machine.Command{Run: s.run, Op: machine.OpExpireLease, Target: run, Ref: w.renewal}
-	s.later(func() { s.overtake(expire) })
+	expire := machine.Command{Run: l.run, Op: machine.OpExpireLease, Target: run, Ref: w.renewal}
+	l.later(func() { l.overtake(expire) })
 }

@@ -19,13 +19,13 @@ func (s *Store) AwaitLive(ctx context.Context) error {
 	defer retry.Stop()
 	for ctx.Err() == nil {
 		s.mu.Lock()
-		changed, over, refusal := l.changed, l.over, s.refusal
+		changed, over, refusal := l.membersChanged.changed(), l.lastRun, s.refusal
 		vacant := s.machine.MayGoLive(s.run, l.Profile.Group)
 		s.mu.Unlock()
 		if over && refusal != nil {
 			return refusal
 		}
-		if vacant && refusal == nil && s.claimLive(ctx) {
+		if vacant && refusal == nil && l.claimLive(ctx) {
 			return nil
 		}
 		select {
@@ -39,11 +39,11 @@ func (s *Store) AwaitLive(ctx context.Context) error {
 
 // claimLive reports whether this run is live. A run that lapses with a claim
 // under way never acts on it, and its successor ends it.
-func (s *Store) claimLive(ctx context.Context) bool {
+func (l *lease) claimLive(ctx context.Context) bool {
 	won := make(chan bool, 1)
-	s.propose(&call{Command: machine.Command{Op: machine.OpGoLive}, done: func(r machine.Result) {
-		s.lease.wasLive = s.lease.wasLive || r.Err == nil
-		s.later(func() { won <- r.Err == nil })
+	l.propose(&call{Command: machine.Command{Op: machine.OpGoLive}, done: func(r machine.Result) {
+		l.wasLive = l.wasLive || r.Err == nil
+		l.later(func() { won <- r.Err == nil })
 	}})
 	select {
 	case live := <-won:
@@ -60,23 +60,23 @@ func (s *Store) StepDown(ctx context.Context) error {
 
 // unusedBackup reports whether this is a backup that has never had a session.
 // Like a locator, it can join again however its lease ended.
-func (s *Store) unusedBackup() bool {
-	return s.lease.Profile.Group != "" && !s.lease.wasLive && s.ids.Load() == 0
+func (l *lease) unusedBackup() bool {
+	return l.Profile.Group != "" && !l.wasLive && l.ids.Load() == 0
 }
 
 // adopted tracks a durable session that the machine has given to this run.
-func (s *Store) adopted(e *machine.Event) {
-	s.timedOut.remove(e.Session)
-	own := &session{id: e.Session, name: e.Name, stream: s.plain, ttl: time.Duration(e.Ref)}
-	s.vacancies.add(own)
-	s.track(own)
+func (t *sessionTable) adopted(e *machine.Event) {
+	t.timedOut.remove(e.Session)
+	own := &session{id: e.Session, name: e.Name, stream: t.plain, ttl: time.Duration(e.Ref)}
+	t.unattached.add(own)
+	t.track(own)
 }
 
-// vacancies are the sessions that this member has adopted and no stream has, by
+// unattached are the sessions that this member has adopted and no stream has, by
 // their name. All are also under the empty one.
-type vacancies map[string]map[string]struct{}
+type unattached map[string]map[string]struct{}
 
-func (v vacancies) add(own *session) {
+func (v unattached) add(own *session) {
 	for _, name := range [...]string{"", own.name} {
 		if v[name] == nil {
 			v[name] = map[string]struct{}{}
@@ -85,7 +85,7 @@ func (v vacancies) add(own *session) {
 	}
 }
 
-func (v vacancies) remove(own *session) {
+func (v unattached) remove(own *session) {
 	for _, name := range [...]string{"", own.name} {
 		if delete(v[name], own.id); len(v[name]) == 0 {
 			delete(v, name)
@@ -105,43 +105,43 @@ func (s *Store) adopt(from caller, r *adoptRequest) error {
 	}
 	s.read(from.reply, func() (any, error) {
 		var ids []string
-		for id := range s.vacancies[r.Name] {
-			if !s.timedOut.has(id) && !from.stream.closed {
+		for id := range s.sessions.unattached[r.Name] {
+			if !s.sessions.timedOut.has(id) && !from.stream.closed {
 				ids = append(ids, id)
 			}
 		}
 		legacies := s.machine.Legacies(ids)
 		for _, legacy := range legacies {
-			s.attach(s.sessions[legacy.Session], from.stream, legacy.Interactive)
+			s.sessions.attach(s.sessions.byID[legacy.Session], from.stream, legacy.Interactive)
 		}
 		return map[string]any{"sessions": legacies}, nil
 	})
 	return nil
 }
 
-func (s *Store) attach(own *session, to *Stream, interactive bool) {
+func (t *sessionTable) attach(own *session, to *Stream, interactive bool) {
 	delete(own.stream.sessions, own.id)
-	if own.stream = to; to != s.plain {
-		s.vacancies.remove(own)
+	if own.stream = to; to != t.plain {
+		t.unattached.remove(own)
 	}
 	to.sessions[own.id] = struct{}{}
 	own.deadline = time.Now().Add(own.ttl)
 	if interactive && own.end == nil {
-		s.later(func() { s.readmit(own) })
+		t.later(func() { t.readmit(own) })
 	}
 }
 
 // readmit has drains wait for an interactive session again, unless one has begun.
-func (s *Store) readmit(own *session) {
-	end, ok := s.config.Admit("session", own.id)
+func (t *sessionTable) readmit(own *session) {
+	end, ok := t.config.Admit("session", own.id)
 	if !ok {
 		return
 	}
-	s.update(func() {
-		if s.sessions[own.id] == own && own.end == nil {
+	t.update(func() {
+		if t.byID[own.id] == own && own.end == nil {
 			own.end = end
 		} else {
-			s.later(func() { end(machine.Parked) })
+			t.later(func() { end(machine.Parked) })
 		}
 	})
 }

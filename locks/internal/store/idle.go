@@ -15,7 +15,7 @@ func (s *Store) EndIdleSessions(ctx context.Context) (cancel func(), err error) 
 	outside := false
 	s.update(func() {
 		outside = s.outside()
-		for _, own := range s.sessions {
+		for _, own := range s.sessions.byID {
 			if own.end == nil {
 				continue
 			}
@@ -25,7 +25,7 @@ func (s *Store) EndIdleSessions(ctx context.Context) (cancel func(), err error) 
 			}
 		}
 		slices.Sort(idle)
-		end = s.ending(drained, idle...)
+		end = s.sessions.ending(drained, idle...)
 	})
 	cancel = func() {
 		s.update(func() {
@@ -43,8 +43,8 @@ func (s *Store) EndIdleSessions(ctx context.Context) (cancel func(), err error) 
 	return cancel, err
 }
 
-func (s *Store) endIfIdle(own *session) {
-	if own.closing && own.txs == 0 && s.sessions[own.id] == own {
-		s.sendLater(s.ending(drained, own.id))
+func (t *sessionTable) endIfIdle(own *session) {
+	if own.closing && own.txs == 0 && t.byID[own.id] == own {
+		t.sendLater(t.ending(drained, own.id))
 	}
 }

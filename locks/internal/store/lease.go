@@ -16,25 +16,26 @@ var (
 	errLeft      = wire.Errorf(wire.Unavailable, "this member has left its cluster")
 )
 
-// A lease is this member's proof that it is in the cluster. The store's mu
-// guards it.
+// A lease is this member's proof that it is in the cluster.
 type lease struct {
+	*proposer
 	roster.Terms
-	tenure
+	runLease
+	sessions  *sessionTable
+	admission *admission
 
-	previous machine.RunID // the run that this one replaces, if it may be ended at once
-	status   roster.Status
-	yielded  bool // the log may have another status
-	leaving  bool
-	wasLive  bool // in its group
-	over     bool // no further run will start
-	wake     chan struct{}
-	changed  chan struct{} // closed when the members change
-	watches  map[machine.RunID]*leaseWatch
+	previous       machine.RunID // the run that this one replaces, if it may be ended at once
+	status         roster.Status
+	yielded        bool // the log may have another status
+	leaving        bool
+	wasLive        bool // in its group
+	wake           chan struct{}
+	membersChanged signal
+	watches        map[machine.RunID]*leaseWatch
 }
 
-// A tenure is the part of a lease that starts afresh with each run.
-type tenure struct {
+// A runLease is the part of a lease that starts afresh with each run.
+type runLease struct {
 	started bool
 	renewal uint64                          // the last one proposed; the run's start is 0
 	sent    [2 * renewalsPerLease]time.Time // of the latest renewals
@@ -48,20 +49,20 @@ type tenure struct {
 	obstacle machine.Result // why the last OpJoin failed
 }
 
-func newLease(terms roster.Terms) *lease {
+func newLease(terms roster.Terms, sessions *sessionTable) *lease {
 	// A backup has no work to fence, and a live member is never idle.
 	terms.Rejoin = terms.Rejoin || terms.Profile.Group != ""
 	terms.Profile.MaxVersion = roster.LatestVersion
 	return &lease{
+		proposer: sessions.proposer, sessions: sessions, admission: sessions.admission,
 		Terms:   terms,
 		status:  roster.Unready,
 		wake:    make(chan struct{}, 1),
-		changed: make(chan struct{}),
 		watches: map[machine.RunID]*leaseWatch{},
 	}
 }
 
-func (l *lease) nudge() {
+func (l *lease) wakeUp() {
 	select {
 	case l.wake <- struct{}{}:
 	default:
@@ -69,46 +70,45 @@ func (l *lease) nudge() {
 }
 
 func (l *lease) end() {
-	l.over = true
+	l.lastRun = true
 	stop(l.timer)
 	for _, w := range l.watches {
 		w.timer.Stop()
 	}
-	l.nudge()
+	l.wakeUp()
 }
 
 func (l *lease) left() time.Duration { return roster.LapseAfter(l.Lease) - time.Since(l.since) }
 
-// keepLease starts each run, has it join, and renews its lease.
-func (s *Store) keepLease() {
-	l := s.lease
+// keep starts each run, has it join, and renews its lease.
+func (l *lease) keep() {
 	ticker := time.NewTicker(l.Lease / renewalsPerLease)
 	defer ticker.Stop()
 	for {
-		s.mu.Lock()
-		run, previous, over, started := s.run, l.previous, l.over, l.started
+		l.mu.Lock()
+		run, previous, over, started := l.run, l.previous, l.lastRun, l.started
 		mustAsk := !l.joined && !l.asking
 		if l.started, l.asking = true, !l.joined; started {
 			l.renewal++
 		}
 		renewal, now := l.renewal, time.Now()
 		l.sent[renewal%uint64(len(l.sent))] = now
-		s.mu.Unlock()
+		l.mu.Unlock()
 
 		switch {
 		case over:
 			return
 		case started:
-			s.overtake(machine.Command{Run: run, Op: machine.OpRenew, Ref: renewal})
+			l.overtake(machine.Command{Run: run, Op: machine.OpRenew, Ref: renewal})
 		default:
 			// The clock keeps tokens rising when a cluster is founded or recovered.
-			s.sendFor(run, machine.Command{Op: machine.OpStartRun, Name: s.config.Member, Ref: uint64((l.Lease + time.Millisecond - 1).Milliseconds()), Token: uint64(max(now.UnixMicro(), 0))})
+			l.sendFor(run, machine.Command{Op: machine.OpStartRun, Name: l.config.Member, Ref: uint64((l.Lease + time.Millisecond - 1).Milliseconds()), Token: uint64(max(now.UnixMicro(), 0))})
 			if previous != 0 {
-				s.sendFor(run, machine.Command{Op: machine.OpEndRun, Target: previous, Reason: "its member lost the quorum"})
+				l.sendFor(run, machine.Command{Op: machine.OpEndRun, Target: previous, Reason: "its member lost the quorum"})
 			}
 		}
 		if mustAsk {
-			s.askToJoin(run)
+			l.askToJoin(run)
 		}
 		select {
 		case <-ticker.C:
@@ -117,95 +117,90 @@ func (s *Store) keepLease() {
 	}
 }
 
-func (s *Store) sendFor(run machine.RunID, c machine.Command) {
-	s.propose(&call{Command: c, forRun: run})
+func (l *lease) sendFor(run machine.RunID, c machine.Command) {
+	l.propose(&call{Command: c, forRun: run})
 }
 
 // overtake appends a command that has no number.
-func (s *Store) overtake(c machine.Command) {
-	s.order.Lock()
-	defer s.order.Unlock()
-	s.mu.Lock()
-	over := s.lease.over
-	s.mu.Unlock()
+func (l *lease) overtake(c machine.Command) {
+	l.order.Lock()
+	defer l.order.Unlock()
+	l.mu.Lock()
+	over := l.lastRun
+	l.mu.Unlock()
 	if !over {
-		s.log.Append(&c)
+		l.log.Append(&c)
 	}
 }
 
 // acknowledged counts from when a renewal was sent, which is before anyone
 // else can have applied it and begun to count.
-func (s *Store) acknowledged(renewal uint64) {
-	l := s.lease
-	if l.over || l.renewal-renewal >= uint64(len(l.sent)) {
+func (l *lease) acknowledged(renewal uint64) {
+	if l.lastRun || l.renewal-renewal >= uint64(len(l.sent)) {
 		return
 	}
 	if l.timer != nil && l.left() <= 0 {
-		s.lapse(false) // the timer is late, as after a freeze
+		l.lapse(false) // the timer is late, as after a freeze
 		return
 	}
 	l.since = l.sent[renewal%uint64(len(l.sent))]
 	if l.timer == nil {
-		s.takeUpTenure()
+		l.activate()
 		return
 	}
 	since := l.since
 	if renewed := func() { l.Renewed(since) }; l.announced {
-		s.first(renewed)
+		l.first(renewed)
 	} else {
-		s.later(renewed)
+		l.later(renewed)
 	}
 }
 
-// checkLease runs on a timer, and waits for nothing but mu.
-func (s *Store) checkLease(run machine.RunID) {
-	l := s.lease
-	if l.over || run != s.run {
+// checkExpiry runs on a timer, and waits for nothing but mu.
+func (l *lease) checkExpiry(run machine.RunID) {
+	if l.lastRun || run != l.run {
 		return
 	}
 	if left := l.left(); left > 0 {
 		l.timer.Reset(left)
 	} else {
-		s.lapse(false)
+		l.lapse(false)
 	}
 }
 
 // lapse gives the run up. If it has ended, the machine has ended its sessions.
-func (s *Store) lapse(ended bool) {
-	l := s.lease
-	if l.over {
+func (l *lease) lapse(ended bool) {
+	if l.lastRun {
 		return
 	}
 	if l.leaving && ended {
-		s.refusal, l.joined = errLeft, false
+		l.refusal, l.joined = errLeft, false
 		l.end()
 		return
 	}
-	s.refusal = errNoQuorum
+	l.refusal = errNoQuorum
 	acted := l.timer != nil
-	idle := !ended && s.machine.Idle(s.run)
-	rejoin := !l.leaving && (!acted || l.Profile.Locator || s.unusedBackup() || l.Rejoin && idle)
-	for _, e := range s.machine.Losses(s.run, "its member lost the cluster's quorum") {
-		s.tellLockLost(&e)
-	}
+	idle := !ended && l.machine.Idle(l.run)
+	rejoin := !l.leaving && (!acted || l.Profile.Locator || l.unusedBackup() || l.Rejoin && idle)
+	l.sessions.tellAllLost(l.machine, "its member lost the cluster's quorum")
 	if acted {
-		s.later(func() { l.Lapsed(rejoin) })
+		l.later(func() { l.Lapsed(rejoin) })
 	}
-	s.failCalls(s.number, errNoQuorum)
-	s.dropWaiting(errNoQuorum)
+	l.failCalls(l.number, errNoQuorum)
+	l.admission.dropWaiting(errNoQuorum)
 	if !rejoin || acted && (!l.Rejoin || !idle) {
-		s.dropSessions()
+		l.sessions.dropSessions()
 	}
 	stop(l.timer)
-	l.tenure = tenure{}
+	l.runLease = runLease{}
 	if !rejoin {
 		l.end()
 		return
 	}
 	// Holders that have only just been told get the rest of the lease to stop in.
 	if l.previous = 0; idle {
-		l.previous = s.run
+		l.previous = l.run
 	}
-	s.run, s.number, s.told = newRunID(), 0, 0
-	l.nudge()
+	l.run, l.number, l.told = newRunID(), 0, 0
+	l.wakeUp()
 }

@@ -26,6 +26,14 @@ const (
 
 var errListings = wire.Errorf(wire.Unavailable, "%d long listings are waiting already", maxListings)
 
+// A lister makes listings without keeping the machine's lock.
+type lister struct {
+	*proposer
+	sorting  chan struct{} // a place for each listing that is being sorted
+	kept     keptListings
+	listings int // the long ones that are yet to be answered
+}
+
 // A position orders the items of a listing, and stays the same from one to the next.
 type position struct {
 	Number int64  `json:"n,omitempty"`
@@ -94,7 +102,7 @@ type walk struct {
 	resumed bool
 }
 
-func (s *Store) newWalk(q query, r pageRequest) (walk, error) {
+func (ls *lister) newWalk(q query, r pageRequest) (walk, error) {
 	w := walk{query: q, limit: r.Limit}
 	if r.Limit < 0 {
 		return w, wire.Errorf(wire.Invalid, `field "limit" cannot be negative`)
@@ -108,8 +116,8 @@ func (s *Store) newWalk(q query, r pageRequest) (walk, error) {
 			return w, wire.Errorf(wire.Invalid, `field "cursor" is not the "next" of a page of this listing`)
 		}
 	}
-	if w.from.Store != s.idPrefix {
-		w.from.Store, w.from.Began, w.from.Query = s.idPrefix, s.ids.Add(1), q.name
+	if w.from.Store != ls.idPrefix {
+		w.from.Store, w.from.Began, w.from.Query = ls.idPrefix, ls.ids.Add(1), q.name
 	}
 	return w, nil
 }
@@ -131,36 +139,36 @@ func (w walk) page(l listing) page {
 }
 
 // beginPage is called with mu held. What it returns is called without, and gives the page.
-func (s *Store) beginPage(w walk) func() page {
-	if l, found := s.kept.find(w); found {
+func (ls *lister) beginPage(w walk) func() page {
+	if l, found := ls.kept.find(w); found {
 		return func() page { return w.page(l) }
 	}
-	taken, finish := s.ids.Add(1), w.view()
+	taken, finish := ls.ids.Add(1), w.view()
 	if !w.resumed {
 		return func() page { return w.page(finish(w.limit)) }
 	}
 	// Whoever asks for a second page will ask for more.
 	return func() page {
 		l := finish(0)
-		s.kept.add(w.name, taken, l)
+		ls.kept.add(w.name, taken, l)
 		return w.page(l)
 	}
 }
 
 // listNow blocks until it has the page.
-func (s *Store) listNow(w walk) page {
-	s.sorting <- struct{}{}
-	defer func() { <-s.sorting }()
-	s.mu.Lock()
-	finish := s.beginPage(w)
-	s.mu.Unlock()
+func (ls *lister) listNow(w walk) page {
+	ls.sorting <- struct{}{}
+	defer func() { <-ls.sorting }()
+	ls.mu.Lock()
+	finish := ls.beginPage(w)
+	ls.mu.Unlock()
 	return finish()
 }
 
 // answerPage lists q once the commands before it are applied, and replies with
 // what frame makes of the page.
-func (s *Store) answerPage(reply Reply, q query, r pageRequest, frame func(*page)) error {
-	w, err := s.newWalk(q, r)
+func (ls *lister) answerPage(reply Reply, q query, r pageRequest, frame func(*page)) error {
+	w, err := ls.newWalk(q, r)
 	if err != nil {
 		return err
 	}
@@ -168,7 +176,7 @@ func (s *Store) answerPage(reply Reply, q query, r pageRequest, frame func(*page
 		frame(&p)
 		reply(p, nil)
 	}
-	s.read(func(inTurn any, err error) {
+	ls.read(func(inTurn any, err error) {
 		if err != nil {
 			reply(nil, err)
 		} else if finish, ok := inTurn.(func() page); ok {
@@ -176,34 +184,34 @@ func (s *Store) answerPage(reply Reply, q query, r pageRequest, frame func(*page
 		}
 	}, func() (any, error) {
 		if w.size() <= shortListing {
-			return s.beginPage(w), nil
+			return ls.beginPage(w), nil
 		}
-		return nil, s.listAside(w, answer)
+		return nil, ls.listAside(w, answer)
 	})
 	return nil
 }
 
 // listAside gives a long listing a goroutine, so that it holds up no other
 // reply. The caller holds mu.
-func (s *Store) listAside(w walk, answer func(page)) error {
-	if s.listings >= maxListings {
+func (ls *lister) listAside(w walk, answer func(page)) error {
+	if ls.listings >= maxListings {
 		return errListings
 	}
-	s.listings++
+	ls.listings++
 	var finish func() page
 	select {
-	case s.sorting <- struct{}{}:
-		begun := s.beginPage(w)
+	case ls.sorting <- struct{}{}:
+		begun := ls.beginPage(w)
 		finish = func() page {
-			defer func() { <-s.sorting }()
+			defer func() { <-ls.sorting }()
 			return begun()
 		}
 	default:
-		finish = func() page { return s.listNow(w) }
+		finish = func() page { return ls.listNow(w) }
 	}
 	go func() {
 		answer(finish())
-		s.update(func() { s.listings-- })
+		ls.update(func() { ls.listings-- })
 	}()
 	return nil
 }

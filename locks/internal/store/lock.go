@@ -27,7 +27,7 @@ func (s *Store) release(from caller, r *releaseRequest) error {
 		return wire.Errorf(wire.Invalid, `field "keep" is %.40q: write share, or leave it out`, r.Keep)
 	}
 	c.done = func(result machine.Result) {
-		if result.Err != nil && s.timedOut.has(c.Session) {
+		if result.Err != nil && s.sessions.timedOut.has(c.Session) {
 			result.Err = wire.Errorf(wire.LockLost, "session %s has lost its locks: its ttl passed without a keepalive", c.Session)
 		}
 		s.answer(from.reply, empty{}, result.Err)
@@ -71,9 +71,9 @@ type listRequest struct {
 }
 
 func (s *Store) listLocks(from caller, r *listRequest) error {
-	q := s.lockQuery(r.Prefix, "", func(lock machine.LockInfo, yield func(any)) { yield(lock) })
+	q := s.lister.lockQuery(r.Prefix, "", func(lock machine.LockInfo, yield func(any)) { yield(lock) })
 	q.name, r.Limit = "lock/list "+r.Prefix, cmp.Or(r.Limit, defaultListLimit)
-	return s.answerPage(from.reply, q, r.pageRequest, func(p *page) {
+	return s.lister.answerPage(from.reply, q, r.pageRequest, func(p *page) {
 		if p.field, p.counted = "locks", true; r.Cursor == nil {
 			p.next = ""
 		}

@@ -17,12 +17,12 @@ const (
 )
 
 // tables give the rows of one member, or of all if that is empty.
-var tables = map[string]func(s *Store, member string) query{
-	tableLocks:    (*Store).lockTable,
-	"connection":  (*Store).connectionTable,
-	"transaction": (*Store).transactionTable,
-	tableStats:    (*Store).statTable,
-	tableTenants:  func(s *Store, member string) query { return s.tenantTable(member, false) },
+var tables = map[string]func(ls *lister, member string) query{
+	tableLocks:    (*lister).lockTable,
+	"connection":  (*lister).connectionTable,
+	"transaction": (*lister).transactionTable,
+	tableStats:    (*lister).statTable,
+	tableTenants:  func(ls *lister, member string) query { return ls.tenantTable(member, false) },
 }
 
 func unknownTable(table string) error {
@@ -54,16 +54,16 @@ func (s *Store) meta(table string, cluster bool, r pageRequest, field string) (a
 	if cluster {
 		member = ""
 	}
-	q := tables[table](s, member)
+	q := tables[table](&s.lister, member)
 	if table == tableTenants && r.Cursor != nil {
-		q = s.tenantTable(member, true)
+		q = s.lister.tenantTable(member, true)
 	}
 	q.name = table + "@" + member
-	w, err := s.newWalk(q, r)
+	w, err := s.lister.newWalk(q, r)
 	if err != nil {
 		return nil, err
 	}
-	p := s.listNow(w)
+	p := s.lister.listNow(w)
 	p.field = field
 	return p, nil
 }
@@ -79,8 +79,8 @@ type lockRow struct {
 }
 
 // lockTable has an item for each key, so that a page never ends within one.
-func (s *Store) lockTable(member string) query {
-	return s.lockQuery("", member, func(lock machine.LockInfo, yield func(any)) {
+func (ls *lister) lockTable(member string) query {
+	return ls.lockQuery("", member, func(lock machine.LockInfo, yield func(any)) {
 		for _, p := range lock.Holders {
 			yield(lockRow{lock.Key, p, false})
 		}
@@ -90,11 +90,11 @@ func (s *Store) lockTable(member string) query {
 	})
 }
 
-func (s *Store) lockQuery(prefix, member string, rows func(machine.LockInfo, func(any))) query {
+func (ls *lister) lockQuery(prefix, member string, rows func(machine.LockInfo, func(any))) query {
 	return query{
-		size: func() int { return s.machine.LockCount() + s.machine.SessionCount() + s.machine.TxCount() },
+		size: func() int { return ls.machine.LockCount() + ls.machine.SessionCount() + ls.machine.TxCount() },
 		view: func() func(int) listing {
-			view := s.machine.LockView(&s.mu)
+			view := ls.machine.LockView(&ls.mu)
 			return func(limit int) listing {
 				locks := view.List(prefix, member, limit)
 				return listing{
@@ -107,11 +107,11 @@ func (s *Store) lockQuery(prefix, member string, rows func(machine.LockInfo, fun
 	}
 }
 
-func (s *Store) transactionTable(member string) query {
+func (ls *lister) transactionTable(member string) query {
 	return query{
-		size: func() int { return s.machine.TxCount() },
+		size: func() int { return ls.machine.TxCount() },
 		view: func() func(int) listing {
-			txs := s.machine.Transactions()
+			txs := ls.machine.Transactions()
 			return func(int) listing {
 				return sortedListing(ofMember(member, txs, func(t machine.TxInfo) string { return t.Member }),
 					func(t *machine.TxInfo) position { return position{t.Began, t.ID} },
@@ -121,9 +121,9 @@ func (s *Store) transactionTable(member string) query {
 	}
 }
 
-func (s *Store) statTable(member string) query {
+func (ls *lister) statTable(member string) query {
 	return query{view: func() func(int) listing {
-		stats := s.machine.TableStats()
+		stats := ls.machine.TableStats()
 		return func(int) listing {
 			return sortedListing(ofMember(member, stats, func(t machine.TableStat) string { return t.Member }),
 				func(t *machine.TableStat) position { return position{int64(t.Ordinal), t.Table} },
@@ -132,9 +132,9 @@ func (s *Store) statTable(member string) query {
 	}}
 }
 
-func (s *Store) sessionQuery(member string, list func([]machine.SessionInfo) listing) query {
+func (ls *lister) sessionQuery(member string, list func([]machine.SessionInfo) listing) query {
 	return query{view: func() func(int) listing {
-		sessions := s.machine.Sessions()
+		sessions := ls.machine.Sessions()
 		return func(int) listing {
 			return list(ofMember(member, sessions, func(info machine.SessionInfo) string { return info.Member }))
 		}
@@ -146,8 +146,8 @@ type connectionRow struct {
 	Age wire.Duration `json:"age"`
 }
 
-func (s *Store) connectionTable(member string) query {
-	return s.sessionQuery(member, func(sessions []machine.SessionInfo) listing {
+func (ls *lister) connectionTable(member string) query {
+	return ls.sessionQuery(member, func(sessions []machine.SessionInfo) listing {
 		return sortedListing(sessions,
 			func(info *machine.SessionInfo) position { return position{Number: int64(info.Ordinal)} },
 			func(info *machine.SessionInfo) any { return connectionRow{*info, age(info.Since)} })
@@ -163,8 +163,8 @@ type tenantRow struct {
 
 // tenantTable is in the order of each row's oldest session. That can change, so
 // pages are in the order of the names.
-func (s *Store) tenantTable(member string, byName bool) query {
-	return s.sessionQuery(member, func(sessions []machine.SessionInfo) listing {
+func (ls *lister) tenantTable(member string, byName bool) query {
+	return ls.sessionQuery(member, func(sessions []machine.SessionInfo) listing {
 		rows := map[[2]string]tenantRow{}
 		for _, info := range sessions {
 			if names := [2]string{info.Tenant, info.Member}; info.Tenant != "" {

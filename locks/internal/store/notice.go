@@ -4,21 +4,23 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
 
 // noticeTime is how long a holder that has outlived the app gets to stop.
 const noticeTime = time.Second
 
-// giveNotice tells holders that are still connected, such as a lock command,
+// warnHolders tells holders that are still connected, such as a lock command,
 // that their locks are lost, and waits for them to hang up. Otherwise a waiter
 // on another member would hear of the grant as soon as they of the loss.
-func (s *Store) giveNotice(ctx context.Context, reason string) {
+func (t *sessionTable) warnHolders(ctx context.Context, reason string) {
 	var ends []<-chan struct{}
 	told := map[*session][]uint64{}
-	s.update(func() {
-		for _, e := range s.machine.Losses(s.run, reason) {
-			if own := s.sessions[e.Session]; own != nil && own.stream != s.plain && !own.stream.closed {
-				s.tellLockLost(&e)
+	t.update(func() {
+		for _, e := range t.machine.Losses(t.run, reason) {
+			if own := t.byID[e.Session]; own != nil && own.stream != t.plain && !own.stream.closed {
+				t.tellLockLost(&e)
 				told[own] = append(told[own], e.Token)
 			}
 		}
@@ -26,7 +28,7 @@ func (s *Store) giveNotice(ctx context.Context, reason string) {
 		for own, tokens := range told {
 			own.notified = slices.Concat(own.notified, tokens)
 			slices.Sort(own.notified)
-			ends = append(ends, own.endedSignal())
+			ends = append(ends, own.ended.changed())
 		}
 	})
 	ctx, cancel := partOf(ctx, noticeTime)
@@ -45,4 +47,34 @@ func partOf(ctx context.Context, limit time.Duration) (context.Context, context.
 		limit = min(limit, time.Until(deadline)/2)
 	}
 	return context.WithTimeout(ctx, limit)
+}
+
+func (t *sessionTable) tellLockLost(e *machine.Event) {
+	own := t.byID[e.Session]
+	if own == nil {
+		return
+	}
+	if _, told := slices.BinarySearch(own.notified, e.Token); told {
+		return
+	}
+	event := lockLostEvent{Session: e.Session, Keys: e.Keys, Token: e.Token, Reason: e.Reason}
+	if len(e.Keys) == 1 {
+		event.Key, event.Keys = e.Keys[0], nil
+	}
+	own.stream.tell("lock_lost", event)
+}
+
+type lockLostEvent struct {
+	Session string   `json:"session"`
+	Key     string   `json:"key,omitempty"`
+	Keys    []string `json:"keys,omitempty"`
+	Token   uint64   `json:"token"`
+	Reason  string   `json:"reason"`
+}
+
+// tellAllLost tells each session of all the locks that m has for it.
+func (t *sessionTable) tellAllLost(m *machine.Machine, reason string) {
+	for _, e := range m.Losses(t.run, reason) {
+		t.tellLockLost(&e)
+	}
 }

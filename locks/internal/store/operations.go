@@ -63,14 +63,14 @@ func handler[R any](handle func(*Store, caller, *R) error) operation {
 			return nil, err
 		}
 		if cancel, ok := any(decoded).(*cancelRequest); ok {
-			s.dropAcquires(from, cancel)
+			s.admission.dropAcquires(from, cancel)
 		}
 		r := &request{caller: from, params: decoded, handle: func(from caller) error { return handle(s, from, decoded) }}
-		if waits, err := s.admit(r); !waits || from.lane != nil {
+		if waits, err := s.admission.admit(r); !waits || from.lane != nil {
 			return nil, err
 		}
 		// With no lane to keep its place, it could start after what its caller does next.
-		return func() { s.update(func() { s.drop(r, errCallerGone) }) }, nil
+		return func() { s.update(func() { s.admission.drop(r, errCallerGone) }) }, nil
 	}
 }
 
@@ -93,7 +93,7 @@ func (s *Store) Serve(from *Stream, op string, params []byte, reply Reply) (canc
 
 func (s *Store) do(from caller, params []byte) (cancel func()) {
 	if from.size = len(params); from.stream == nil {
-		from.stream = s.plain
+		from.stream = s.sessions.plain
 	}
 	var err error
 	if run := operations[from.op]; run == nil {

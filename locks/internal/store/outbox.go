@@ -1,67 +1,108 @@
 package store
 
-import "time"
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
 
 // deliveryTurn is how long a caller of deliver is kept. It may be the log's
 // goroutine, which has renewals to apply.
 const deliveryTurn = 5 * time.Millisecond
 
+// An outbox is the store's one lock, and what must be called in order once that is free.
+type outbox struct {
+	goroutines sync.WaitGroup // Close waits for them
+	urgent     atomic.Pointer[func()]
+
+	mu           sync.Mutex
+	closed       bool
+	queue, spare []func()
+	delivering   bool
+}
+
 // later has f called once mu is free. The caller holds mu.
-func (s *Store) later(f func()) { s.outbox = append(s.outbox, f) }
+func (o *outbox) later(f func()) { o.queue = append(o.queue, f) }
 
 // first is later for what must not wait behind replies and events. It replaces
 // an earlier one that has not been called.
-func (s *Store) first(f func()) {
-	s.urgent.Store(&f)
-	s.later(func() {})
+func (o *outbox) first(f func()) {
+	o.urgent.Store(&f)
+	o.later(func() {})
 }
 
 // deliver empties the outbox. Only one goroutine does so at a time, which keeps
 // events and replies in order, and lets a reply call Do.
-func (s *Store) deliver() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.delivering && len(s.outbox) > 0 {
-		s.delivering = true
-		s.emptyOutbox(time.Now())
+func (o *outbox) deliver() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.delivering && len(o.queue) > 0 {
+		o.delivering = true
+		o.emptyOutbox(time.Now())
 	}
 }
 
 // emptyOutbox leaves to a new goroutine what remains after one turn.
-func (s *Store) emptyOutbox(began time.Time) {
-	for len(s.outbox) > 0 {
-		batch := s.outbox
-		s.outbox, s.spare = s.spare, nil
-		rest := s.callUnlocked(batch, began)
+func (o *outbox) emptyOutbox(began time.Time) {
+	for len(o.queue) > 0 {
+		batch := o.queue
+		o.queue, o.spare = o.spare, nil
+		rest := o.callUnlocked(batch, began)
 		if len(rest) > 0 {
-			s.outbox = append(rest, s.outbox...)
+			o.queue = append(rest, o.queue...)
 		} else {
-			s.spare = batch[:0]
+			o.spare = batch[:0]
 		}
-		if len(s.outbox) > 0 && !s.closed && time.Since(began) > deliveryTurn {
-			s.watchers.Go(func() {
-				s.mu.Lock()
-				defer s.mu.Unlock()
-				s.emptyOutbox(time.Now())
+		if len(o.queue) > 0 && !o.closed && time.Since(began) > deliveryTurn {
+			o.goroutines.Go(func() {
+				o.mu.Lock()
+				defer o.mu.Unlock()
+				o.emptyOutbox(time.Now())
 			})
 			return
 		}
 	}
-	s.delivering = false
+	o.delivering = false
 }
 
-func (s *Store) callUnlocked(batch []func(), began time.Time) (rest []func()) {
-	s.mu.Unlock()
-	defer s.mu.Lock()
+func (o *outbox) callUnlocked(batch []func(), began time.Time) (rest []func()) {
+	o.mu.Unlock()
+	defer o.mu.Lock()
 	for i, f := range batch {
 		if i > 0 && time.Since(began) > deliveryTurn {
 			return batch[i:]
 		}
-		if s.urgent.Load() != nil {
-			(*s.urgent.Swap(nil))()
+		if o.urgent.Load() != nil {
+			(*o.urgent.Swap(nil))()
 		}
 		batch[i] = nil
 		f()
 	}
 	return nil
+}
+
+// update calls change with mu held, and then delivers what it has left for later.
+func (o *outbox) update(change func()) {
+	o.mu.Lock()
+	change()
+	o.mu.Unlock()
+	o.deliver()
+}
+
+// A signal tells of changes. The outbox's mu guards it.
+type signal struct{ next chan struct{} }
+
+// changed is closed at the next fire.
+func (s *signal) changed() <-chan struct{} {
+	if s.next == nil {
+		s.next = make(chan struct{})
+	}
+	return s.next
+}
+
+func (s *signal) fire() {
+	if s.next != nil {
+		close(s.next)
+		s.next = nil
+	}
 }

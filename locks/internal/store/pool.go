@@ -17,6 +17,13 @@ const (
 	expiriesAtOnce = 500
 )
 
+// poolTimers take back the locks of pools that are held for too long.
+type poolTimers struct {
+	*proposer
+	clocks  map[time.Duration]*poolClock
+	unknown []string // the pools that were warned of
+}
+
 // A poolClock times all pool locks that have the same timeout, which therefore
 // fall due in the order of their grants. A release does not touch it: locks that
 // are gone are swept out whenever the list has doubled.
@@ -25,7 +32,7 @@ type poolClock struct {
 	due     []poolLock
 	sweepAt int
 	timer   *time.Timer // set for due[0], or earlier
-	busy    bool        // expiries are on their way, and the last of them calls expirePool
+	busy    bool        // expiries are on their way, and the last of them calls expire
 }
 
 type poolLock struct {
@@ -34,56 +41,56 @@ type poolLock struct {
 	at           time.Duration // since start
 }
 
-func (s *Store) startPoolTime(e *machine.Event) {
-	timeout, configured := s.config.Pools[e.Name]
+func (p *poolTimers) start(e *machine.Event) {
+	timeout, configured := p.config.Pools[e.Name]
 	if !configured {
-		s.warnOfUnknownPool(e.Name)
+		p.warnOfUnknown(e.Name)
 	}
 	if timeout = cmp.Or(timeout, defaultPoolTimeout); timeout < 0 {
 		return
 	}
-	clock := s.pools[timeout]
+	clock := p.clocks[timeout]
 	if clock == nil {
 		clock = &poolClock{start: time.Now()}
-		clock.timer = time.AfterFunc(timeout, func() { s.update(func() { s.expirePool(clock) }) })
-		s.pools[timeout] = clock
+		clock.timer = time.AfterFunc(timeout, func() { p.update(func() { p.expire(clock) }) })
+		p.clocks[timeout] = clock
 	} else if len(clock.due) == 0 {
 		clock.timer.Reset(timeout)
 	}
 	if len(clock.due) > clock.sweepAt {
-		clock.due = slices.DeleteFunc(clock.due, s.gone)
+		clock.due = slices.DeleteFunc(clock.due, p.gone)
 		clock.sweepAt = 2*len(clock.due) + 64
 	}
 	clock.due = append(clock.due, poolLock{e.Session, e.Keys[0], e.Token, time.Since(clock.start) + timeout})
 }
 
-// warnOfUnknownPool speaks up even if no pool is configured: a member that was
+// warnOfUnknown speaks up even if no pool is configured: a member that was
 // started without its file takes locks back at a time that nobody chose.
-func (s *Store) warnOfUnknownPool(name string) {
-	if len(s.unknownPools) > maxUnknownPools || slices.Contains(s.unknownPools, name) {
+func (p *poolTimers) warnOfUnknown(name string) {
+	if len(p.unknown) > maxUnknownPools || slices.Contains(p.unknown, name) {
 		return
 	}
-	s.unknownPools = append(s.unknownPools, name)
-	if len(s.unknownPools) > maxUnknownPools {
-		s.later(func() { s.config.Log.Warn("locks name yet more pools that are not in lock-pools; no more are named") })
+	p.unknown = append(p.unknown, name)
+	if len(p.unknown) > maxUnknownPools {
+		p.later(func() { p.config.Log.Warn("locks name yet more pools that are not in lock-pools; no more are named") })
 		return
 	}
-	s.later(func() {
-		s.config.Log.Warn("a lock names a pool that is not in lock-pools, so it is taken back after the default timeout",
-			"pool", name, "timeout", defaultPoolTimeout, "configured", slices.Sorted(maps.Keys(s.config.Pools)))
+	p.later(func() {
+		p.config.Log.Warn("a lock names a pool that is not in lock-pools, so it is taken back after the default timeout",
+			"pool", name, "timeout", defaultPoolTimeout, "configured", slices.Sorted(maps.Keys(p.config.Pools)))
 	})
 }
 
-func (s *Store) gone(l poolLock) bool { return !s.machine.Pooled(l.session, l.key, l.token) }
+func (p *poolTimers) gone(l poolLock) bool { return !p.machine.Pooled(l.session, l.key, l.token) }
 
-func (s *Store) expirePool(clock *poolClock) {
-	if clock.busy || s.closed {
+func (p *poolTimers) expire(clock *poolClock) {
+	if clock.busy || p.closed {
 		return
 	}
 	var last *call
 	for n := 0; len(clock.due) > 0 && n < expiriesAtOnce; clock.due = clock.due[1:] {
 		l := clock.due[0]
-		if s.gone(l) {
+		if p.gone(l) {
 			continue
 		}
 		if left := l.at - time.Since(clock.start); left > 0 {
@@ -91,7 +98,7 @@ func (s *Store) expirePool(clock *poolClock) {
 			break
 		}
 		c := &call{Command: machine.Command{Op: machine.OpExpireLock, Session: l.session, Key: l.key, Token: l.token}}
-		s.later(func() { s.propose(c) })
+		p.later(func() { p.propose(c) })
 		last, n = c, n+1
 	}
 	if len(clock.due) == 0 {
@@ -101,7 +108,7 @@ func (s *Store) expirePool(clock *poolClock) {
 		clock.busy = true
 		last.done = func(machine.Result) {
 			clock.busy = false
-			s.expirePool(clock)
+			p.expire(clock)
 		}
 	}
 }

@@ -9,6 +9,13 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
+type processWatches struct {
+	*proposer
+	// exited is called without mu, with a set that mu guards.
+	exited func(sessions map[string]struct{})
+	byPID  map[int]*processWatch
+}
+
 // A processWatch ends the sessions of one process when it exits. It sleeps in
 // Go's poller on a pidfd, and is closed along with its last session.
 type processWatch struct {
@@ -18,23 +25,22 @@ type processWatch struct {
 	exited   bool
 }
 
-func (s *Store) watchProcess(own *session, pid int) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.refusal != nil {
-		return s.refusal
+func (p *processWatches) add(own *session, pid int) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.refusal != nil {
+		return p.refusal
 	}
-	if s.pids[pid] == nil {
+	if p.byPID[pid] == nil {
 		pidfd, err := openProcess(pid)
 		if err != nil {
 			return err
 		}
 		w := &processWatch{pid: pid, pidfd: pidfd, sessions: map[string]struct{}{}}
-		s.pids[pid] = w
-		s.watchers.Add(1)
-		go s.watch(w)
+		p.byPID[pid] = w
+		p.goroutines.Go(func() { p.watch(w) })
 	}
-	own.process = s.pids[pid]
+	own.process = p.byPID[pid]
 	own.process.sessions[own.id] = struct{}{}
 	return nil
 }
@@ -50,16 +56,15 @@ func openProcess(pid int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), "pidfd"), nil
 }
 
-func (s *Store) watch(w *processWatch) {
-	defer s.watchers.Done()
+func (p *processWatches) watch(w *processWatch) {
 	if !w.awaitExit() {
 		return
 	}
-	s.update(func() {
+	p.update(func() {
 		w.exited = true
-		s.retire(w) // the number may now be given to another process
+		p.retire(w) // the number may now be given to another process
 	})
-	s.endAfterWaiting(processEnded, w.sessions)
+	p.exited(w.sessions)
 }
 
 // awaitExit returns false if the pidfd is closed first.
@@ -75,19 +80,19 @@ func (w *processWatch) awaitExit() bool {
 	}) == nil
 }
 
-func (s *Store) unwatch(own *session) {
+func (p *processWatches) unwatch(own *session) {
 	w := own.process
 	if w == nil {
 		return
 	}
 	if delete(w.sessions, own.id); len(w.sessions) == 0 {
 		_ = w.pidfd.Close() // nothing was written
-		s.retire(w)
+		p.retire(w)
 	}
 }
 
-func (s *Store) retire(w *processWatch) {
-	if s.pids[w.pid] == w {
-		delete(s.pids, w.pid)
+func (p *processWatches) retire(w *processWatch) {
+	if p.byPID[w.pid] == w {
+		delete(p.byPID, w.pid)
 	}
 }

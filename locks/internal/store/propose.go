@@ -4,10 +4,36 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
+
+// A proposer is what all parts of a Store share: the copy of the machine, and the
+// way from a command to its result.
+type proposer struct {
+	outbox
+	config   Config
+	log      Log
+	idPrefix string
+	ids      atomic.Uint64
+	// order makes numbering a command and appending it one step. It is taken before mu.
+	order sync.Mutex
+
+	machine *machine.Machine
+	run     machine.RunID
+	lastRun bool             // it is over, and no other will start
+	refusal error            // why no more commands are taken
+	number  uint64           // of the last command proposed
+	told    uint64           // events for this run that were seen
+	stats   Stats            // only its counters
+	pending map[uint64]*call // proposed, not yet applied
+	waiting map[uint64]*call // acquires that are queued
+}
 
 // A call is a command of this run that has yet to be answered.
 type call struct {
@@ -19,39 +45,39 @@ type call struct {
 
 	// For an acquire.
 	request   *request
-	patience  time.Duration
+	waitLimit time.Duration
 	timer     *time.Timer
 	grant     machine.Result
 	abandoned bool
 }
 
 // propose numbers c and appends it to the log.
-func (s *Store) propose(c *call) {
+func (p *proposer) propose(c *call) {
 	c.Time = time.Now().UnixMilli()
-	s.order.Lock()
-	if s.enter(c) {
-		s.log.Append(&c.Command)
+	p.order.Lock()
+	if p.enter(c) {
+		p.log.Append(&c.Command)
 	}
-	s.order.Unlock()
-	s.deliver()
+	p.order.Unlock()
+	p.deliver()
 }
 
-func (s *Store) enter(c *call) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	err := s.refusal
-	if c.forRun != 0 && (c.forRun != s.run || s.number == 0 && c.Op != machine.OpStartRun) {
+func (p *proposer) enter(c *call) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	err := p.refusal
+	if c.forRun != 0 && (c.forRun != p.run || p.number == 0 && c.Op != machine.OpStartRun) {
 		err = errNoQuorum
-	} else if c.forRun != 0 && !s.lease.over {
+	} else if c.forRun != 0 && !p.lastRun {
 		err = nil
 	}
 	if err != nil {
 		c.finish(machine.Result{Err: err})
 		return false
 	}
-	s.number++
-	c.Run, c.Number = s.run, s.number
-	s.pending[c.Number] = c
+	p.number++
+	c.Run, c.Number = p.run, p.number
+	p.pending[c.Number] = c
 	return true
 }
 
@@ -63,21 +89,21 @@ func (c *call) finish(result machine.Result) {
 
 // send proposes a command whose result nobody needs. It is not held back: what
 // it frees was paid for when it was taken.
-func (s *Store) send(c machine.Command) { s.propose(&call{Command: c}) }
+func (p *proposer) send(c machine.Command) { p.propose(&call{Command: c}) }
 
 // sendLater is send for a caller that holds mu.
-func (s *Store) sendLater(c machine.Command) { s.later(func() { s.send(c) }) }
+func (p *proposer) sendLater(c machine.Command) { p.later(func() { p.send(c) }) }
 
 // ask proposes a command whose reply has no fields.
-func (s *Store) ask(c machine.Command, reply Reply) {
-	s.propose(&call{Command: c, done: func(r machine.Result) { s.answer(reply, empty{}, r.Err) }})
+func (p *proposer) ask(c machine.Command, reply Reply) {
+	p.propose(&call{Command: c, done: func(r machine.Result) { p.answer(reply, empty{}, r.Err) }})
 }
 
 // await is ask for a caller that blocks.
-func (s *Store) await(ctx context.Context, c *call) error {
+func (p *proposer) await(ctx context.Context, c *call) error {
 	done := make(chan error, 1)
-	c.done = func(r machine.Result) { s.later(func() { done <- r.Err }) }
-	s.propose(c)
+	c.done = func(r machine.Result) { p.later(func() { done <- r.Err }) }
+	p.propose(c)
 	select {
 	case err := <-done:
 		return err
@@ -87,25 +113,25 @@ func (s *Store) await(ctx context.Context, c *call) error {
 }
 
 // answer has reply called later. The caller holds mu.
-func (s *Store) answer(reply Reply, result any, err error) {
+func (p *proposer) answer(reply Reply, result any, err error) {
 	if err != nil {
 		result = nil
 	}
-	s.later(func() { reply(result, err) })
+	p.later(func() { reply(result, err) })
 }
 
 // read calls look, with mu held, once every command proposed so far is applied.
-func (s *Store) read(reply Reply, look func() (any, error)) {
+func (p *proposer) read(reply Reply, look func() (any, error)) {
 	run := func() {
-		if s.refusal != nil {
-			s.answer(reply, nil, s.refusal)
+		if p.refusal != nil {
+			p.answer(reply, nil, p.refusal)
 			return
 		}
 		result, err := look()
-		s.answer(reply, result, err)
+		p.answer(reply, result, err)
 	}
-	s.update(func() {
-		if last := s.pending[s.number]; last != nil {
+	p.update(func() {
+		if last := p.pending[p.number]; last != nil {
 			last.reads = append(last.reads, run)
 		} else {
 			run()
@@ -114,13 +140,13 @@ func (s *Store) read(reply Reply, look func() (any, error)) {
 }
 
 // applied gives a pending call its result.
-func (s *Store) applied(c *call, result machine.Result) {
-	delete(s.pending, c.Number)
+func (p *proposer) applied(c *call, result machine.Result) {
+	delete(p.pending, c.Number)
 	if result.Waiting {
-		s.stats.Waits++
-		s.startWait(c)
+		p.stats.Waits++
+		p.startWait(c)
 	} else {
-		s.countRefusal(result.Err)
+		p.countRefusal(result.Err)
 		c.finish(result)
 	}
 	for _, read := range c.reads {
@@ -129,13 +155,42 @@ func (s *Store) applied(c *call, result machine.Result) {
 }
 
 // failCalls fails every waiting call, and the pending ones up to a number.
-func (s *Store) failCalls(through uint64, err error) {
-	for _, number := range slices.Sorted(maps.Keys(s.waiting)) {
-		s.endWait(number, machine.Result{Err: err})
+func (p *proposer) failCalls(through uint64, err error) {
+	for _, number := range slices.Sorted(maps.Keys(p.waiting)) {
+		p.endWait(number, machine.Result{Err: err})
 	}
-	for _, number := range slices.Sorted(maps.Keys(s.pending)) {
+	for _, number := range slices.Sorted(maps.Keys(p.pending)) {
 		if number <= through {
-			s.applied(s.pending[number], machine.Result{Err: err})
+			p.applied(p.pending[number], machine.Result{Err: err})
 		}
 	}
+}
+
+func (p *proposer) startWait(c *call) {
+	p.waiting[c.Number] = c
+	c.request.makeRoom()
+	if c.abandoned {
+		p.sendLater(c.withdraw(callerGone)) // it may have had no number to be withdrawn by
+	} else if c.waitLimit > 0 {
+		c.timer = time.AfterFunc(c.waitLimit, func() { p.send(c.withdraw("gave up after " + c.waitLimit.String())) })
+	}
+}
+
+func (p *proposer) endWait(number uint64, result machine.Result) {
+	if c := p.waiting[number]; c != nil {
+		delete(p.waiting, number)
+		stop(c.timer)
+		c.finish(result)
+	}
+}
+
+func (p *proposer) countRefusal(err error) {
+	if err != nil && wire.AsError(err).Code == wire.Deadlock {
+		p.stats.Deadlocks++
+	}
+}
+
+// newID returns an id that no other run makes.
+func (p *proposer) newID(kind string) string {
+	return p.idPrefix + kind + strconv.FormatUint(p.ids.Add(1), 10)
 }

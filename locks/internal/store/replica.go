@@ -41,13 +41,15 @@ func (s replica) Apply(c *machine.Command) {
 	}
 	switch c.Op {
 	case machine.OpStartRun, machine.OpRenew:
-		s.leaseRenewed(c.Run)
+		if s.lease != nil {
+			s.lease.review(c.Run)
+		}
 	case machine.OpEndRun, machine.OpExpireLease, machine.OpLeave, machine.OpJoin:
 		s.reviewRuns(s.machine.Progress(s.run).Ended)
 	}
 }
 
-func (s *Store) handle(e *machine.Event) {
+func (s replica) handle(e *machine.Event) {
 	if e.Run == s.run {
 		s.told++
 	}
@@ -56,43 +58,43 @@ func (s *Store) handle(e *machine.Event) {
 		s.countRefusal(e.Result.Err)
 		s.endWait(e.Ref, e.Result)
 	case machine.LockLost:
-		s.tellLockLost(e)
+		s.sessions.tellLockLost(e)
 	case machine.PoolLocked:
-		s.startPoolTime(e)
+		s.pools.start(e)
 	case machine.SessionEnded:
-		s.dropSession(e.Session, e.Outcome)
+		s.sessions.dropSession(e.Session, e.Outcome)
 	case machine.SessionAdopted:
-		s.adopted(e)
+		s.sessions.adopted(e)
 	case machine.TxLeft:
-		s.dropTx(e.Name, e.Outcome)
+		s.sessions.dropTx(e.Name, e.Outcome)
 	case machine.TxUnsettled:
-		s.unsettledChanged(e.Tx.ID)
-		s.report(*e.Tx, e.Reason)
+		s.doubts.changed(e.Tx.ID)
+		s.doubts.report(*e.Tx, e.Reason)
 	case machine.TxSettled:
-		s.unsettledChanged(e.Name)
+		s.doubts.changed(e.Name)
 	case machine.MembersChanged:
-		s.membersChanged(e.Name)
+		s.noteMember(e.Name)
 	case machine.MemberOutdated:
 		s.logOutdated(e.Name)
 	case machine.Invalidated:
 		if e.Member != s.config.Member {
-			s.invalidate(e.Name, e.Keys)
+			s.subscribers.invalidate(e.Name, e.Keys)
 		}
 	}
 }
 
 // reviewRuns acts on runs having ended, this member's own among them or not.
-func (s *Store) reviewRuns(ownEnded bool) {
+func (s replica) reviewRuns(ownEnded bool) {
 	switch {
 	case s.lease != nil:
-		s.reviewLeases()
+		s.lease.reviewAll()
 		if ownEnded {
-			s.lapse(true)
+			s.lease.lapse(true)
 		}
 	case ownEnded:
 		s.refusal = wire.Errorf(wire.Unavailable, "member %s is no longer part of the cluster", s.config.Member)
 		s.failCalls(s.number, s.refusal)
-		s.dropSessions()
+		s.sessions.dropSessions()
 	}
 }
 
@@ -101,23 +103,23 @@ func (s replica) Restore(m *machine.Machine) {
 	defer s.mu.Unlock()
 	old := s.machine
 	s.machine = m
-	for cache := range s.caches {
-		s.invalidate(cache, nil)
+	for cache := range s.subscribers {
+		s.subscribers.invalidate(cache, nil)
 	}
-	s.reportRestored(old)
+	s.doubts.reportRestored(old)
 	now := m.Progress(s.run)
 	if now.Told != s.told || s.skipped(now.Applied) {
 		s.startOver(old, now)
 	} else {
 		s.catchUp(now.Applied)
 	}
-	s.membersChanged("")
+	s.noteMember("")
 	// A run that ended long ago has been forgotten.
 	s.reviewRuns(now.Ended || now.Applied < old.Progress(s.run).Applied)
 }
 
 // skipped reports whether a snapshot hides a result on which a session depends.
-func (s *Store) skipped(through uint64) bool {
+func (s replica) skipped(through uint64) bool {
 	for number, c := range s.pending {
 		if number <= through && c.done != nil && (c.Session != "" || c.Tx != "") {
 			return true
@@ -129,7 +131,7 @@ func (s *Store) skipped(through uint64) bool {
 var errSkipped = wire.Errorf(wire.Unavailable, "this member fell behind the cluster, so the outcome is unknown")
 
 // catchUp fails the calls that a snapshot hides.
-func (s *Store) catchUp(through uint64) {
+func (s replica) catchUp(through uint64) {
 	for number := through; s.pending[number] != nil; number-- {
 		s.applied(s.pending[number], machine.Result{Err: errSkipped})
 	}
@@ -137,16 +139,39 @@ func (s *Store) catchUp(through uint64) {
 
 // startOver ends the member's sessions, which may hold or have lost locks
 // without knowing it, because a snapshot hid results or events from them.
-func (s *Store) startOver(old *machine.Machine, now machine.Progress) {
+func (s replica) startOver(old *machine.Machine, now machine.Progress) {
 	const reason = "its member fell behind the cluster"
 	s.later(func() {
 		s.config.Log.Warn("ending this member's sessions: it fell behind the cluster and missed what happened to them")
 	})
-	for _, e := range old.Losses(s.run, reason) {
-		s.tellLockLost(&e)
-	}
+	s.sessions.tellAllLost(old, reason)
 	s.told = now.Told
 	s.failCalls(now.Applied, errSkipped)
-	s.dropSessions()
+	s.sessions.dropSessions()
 	s.sendLater(machine.Command{Op: machine.OpEndSessions, Flags: machine.All, Reason: reason})
+}
+
+// countForced counts, at the holder's member, the locks that c has taken back.
+func (s replica) countForced(c *machine.Command, e *machine.Event) {
+	if e.Kind == machine.LockLost && (c.Op == machine.OpForceRelease || c.Op == machine.OpExpireLock) {
+		s.stats.ForcedReleases += uint64(len(e.Keys))
+	}
+}
+
+// logOutdated leaves out the refusals in the past that a starting member reads.
+func (s replica) logOutdated(name string) {
+	if version := s.machine.Version(); s.refusal == nil {
+		s.later(func() {
+			s.config.Log.Warn("refused a member that is too old: upgrade it", "member", name, "cluster_version", version)
+		})
+	}
+}
+
+// noteMember is told the name, unless a snapshot may have changed any.
+func (s replica) noteMember(name string) {
+	if l := s.lease; l != nil {
+		if l.membersChanged.fire(); !l.joined && l.obstacle.Value == name && name != "" {
+			l.wakeUp()
+		}
+	}
 }

@@ -23,8 +23,8 @@ func qualified(service, version string) string {
 	return service + "/" + version
 }
 
-func (s *Store) members() []roster.Member {
-	members := s.machine.Members()
+func (p *proposer) members() []roster.Member {
+	members := p.machine.Members()
 	for i, m := range members {
 		members[i].AppVersion = strings.TrimPrefix(m.AppVersion, qualified(m.Service, ""))
 	}
@@ -33,8 +33,8 @@ func (s *Store) members() []roster.Member {
 
 // joiningProfile accepts the versions that other services now have. Those are
 // qualified, so this lets in no other version of the member's own service.
-func (s *Store) joiningProfile() roster.Profile {
-	own := s.lease.Profile
+func (l *lease) joiningProfile() roster.Profile {
+	own := l.Profile
 	accepts := slices.Clone(own.Accepts)
 	if own.Service != "" {
 		accepts = append(accepts, own.AppVersion) // of servers that have no service
@@ -42,7 +42,7 @@ func (s *Store) joiningProfile() roster.Profile {
 			accepts = append(accepts, qualified(own.Service, version))
 		}
 	}
-	for _, m := range s.members() {
+	for _, m := range l.members() {
 		if m.State == roster.Alive && m.Service != "" && (!own.SameService(m.Profile) || slices.Contains(own.Accepts, m.AppVersion)) {
 			accepts = append(accepts, qualified(m.Service, m.AppVersion))
 		}
@@ -53,9 +53,9 @@ func (s *Store) joiningProfile() roster.Profile {
 }
 
 // unqualify has a refusal show the versions as the user gave them.
-func (s *Store) unqualify(refusal machine.Result) error {
-	own, text := s.lease.Profile, refusal.Err.Error()
-	other, _ := s.machine.Member(refusal.Value)
+func (l *lease) unqualify(refusal machine.Result) error {
+	own, text := l.Profile, refusal.Err.Error()
+	other, _ := l.machine.Member(refusal.Value)
 	for _, service := range []string{own.Service, other.Service} {
 		if service != "" {
 			text = strings.ReplaceAll(text, strings.TrimSuffix(strconv.Quote(qualified(service, "")), `"`), `"`)
@@ -66,11 +66,11 @@ func (s *Store) unqualify(refusal machine.Result) error {
 
 // countReady counts the other servers that are ready: those that can take this
 // one's work, and those of other services.
-func (s *Store) countReady() (same, foreign int) {
-	for _, m := range s.machine.Members() {
+func (l *lease) countReady() (same, foreign int) {
+	for _, m := range l.machine.Members() {
 		switch {
-		case m.Status != roster.Ready || m.Locator || m.Name == s.config.Member:
-		case s.lease.Profile.SameService(m.Profile):
+		case m.Status != roster.Ready || m.Locator || m.Name == l.config.Member:
+		case l.Profile.SameService(m.Profile):
 			same++
 		default:
 			foreign++
@@ -82,15 +82,15 @@ func (s *Store) countReady() (same, foreign int) {
 // checkYield counts again at the yield's own place in the log, since another
 // service's server may have become ready on the way and been counted. The
 // member has not stopped serving yet, so such a yield is just taken back.
-func (s *Store) checkYield(err error, minReady int) error {
-	same, _ := s.countReady()
+func (l *lease) checkYield(err error, minReady int) error {
+	same, _ := l.countReady()
 	switch {
-	case s.lease.Profile.Service == "", err != nil && wire.AsError(err).Code != wire.Conflict:
+	case l.Profile.Service == "", err != nil && wire.AsError(err).Code != wire.Conflict:
 		return err
-	case err == nil && (same >= minReady || s.lease.status != roster.Ready):
+	case err == nil && (same >= minReady || l.status != roster.Ready):
 		return nil
 	case err == nil:
-		s.later(s.sendStatus)
+		l.later(l.sendStatus)
 	}
-	return wire.Errorf(wire.Conflict, "--min-ready is %d, and the other servers of %s that are ready number %d", minReady, s.lease.Profile.Service, same)
+	return wire.Errorf(wire.Conflict, "--min-ready is %d, and the other servers of %s that are ready number %d", minReady, l.Profile.Service, same)
 }

@@ -18,8 +18,8 @@ type session struct {
 	stream   *Stream
 	process  *processWatch
 	end      func(machine.Outcome) // from Admit, if interactive
-	ended    chan struct{}         // made when first asked for
-	notified []uint64              // the tokens of losses that it was told of in advance, sorted
+	ended    signal
+	notified []uint64 // the tokens of losses that it was told of in advance, sorted
 
 	txs     int  // its transactions that are under way
 	closing bool // it ends once it has none
@@ -29,6 +29,33 @@ type session struct {
 	ttl      time.Duration
 	deadline time.Time
 	timer    *time.Timer
+}
+
+// A sessionTable has this member's sessions and their transactions.
+type sessionTable struct {
+	*proposer
+	admission *admission
+	processes processWatches
+	plain     *Stream // stands for all callers without a stream
+
+	byID       map[string]*session
+	unattached unattached
+	timedOut   recentIDs // sessions whose ttl passed
+	txs        map[string]*activeTx
+	txsChanged signal // those that are unsettled or committing
+}
+
+// reopen opens the sessions again in a new run.
+func (t *sessionTable) reopen(run machine.RunID) {
+	for _, own := range t.byID {
+		t.later(func() {
+			t.propose(&call{Command: *own.opening, forRun: run, done: func(r machine.Result) {
+				if r.Err != nil && wire.AsError(r.Err).Code != wire.Unavailable {
+					t.dropSession(own.id, machine.Lost)
+				}
+			}})
+		})
+	}
 }
 
 type openRequest struct {
@@ -57,14 +84,14 @@ func (s *Store) openSession(from caller, r *openRequest) error {
 	}
 	own := &session{id: s.newID("s"), stream: from.stream, ttl: time.Duration(r.TTL)}
 	if r.PID != 0 {
-		if err := s.watchProcess(own, int(r.PID)); err != nil {
+		if err := s.sessions.processes.add(own, int(r.PID)); err != nil {
 			return err
 		}
 	}
 	if r.Interactive {
 		end, ok := s.config.Admit("session", own.id)
 		if !ok {
-			s.update(func() { s.unwatch(own) })
+			s.update(func() { s.sessions.processes.unwatch(own) })
 			return wire.Errorf(wire.Suspended, "this server is draining and takes no new interactive session")
 		}
 		own.end = end
@@ -79,9 +106,9 @@ func (s *Store) openSession(from caller, r *openRequest) error {
 		Command: opening,
 		done: func(result machine.Result) {
 			if result.Err == nil {
-				s.track(own)
+				s.sessions.track(own)
 			} else {
-				s.untrack(own, machine.Parked)
+				s.sessions.untrack(own, machine.Parked)
 			}
 			s.answer(from.reply, sessionRef{own.id}, result.Err)
 		},
@@ -89,58 +116,56 @@ func (s *Store) openSession(from caller, r *openRequest) error {
 	return nil
 }
 
-func (s *Store) track(own *session) {
-	s.sessions[own.id] = own
+func (t *sessionTable) track(own *session) {
+	t.byID[own.id] = own
 	own.stream.sessions[own.id] = struct{}{}
 	if own.ttl > 0 {
 		own.deadline = time.Now().Add(own.ttl)
-		own.timer = time.AfterFunc(own.ttl, func() { s.update(func() { s.checkTTL(own) }) })
+		own.timer = time.AfterFunc(own.ttl, func() { t.update(func() { t.checkTTL(own) }) })
 	}
-	s.endIfOrphaned(own)
+	t.endIfOrphaned(own)
 }
 
 // endIfOrphaned catches up on what happened while the session was being opened.
-func (s *Store) endIfOrphaned(own *session) {
+func (t *sessionTable) endIfOrphaned(own *session) {
 	switch {
 	case own.stream.closed:
-		s.sendLater(s.ending(streamEnded, own.id))
+		t.sendLater(t.ending(streamEnded, own.id))
 	case own.process != nil && own.process.exited:
-		s.sendLater(s.ending(processEnded, own.id))
-	case s.timedOut.has(own.id):
-		s.sendLater(s.ending(ttlPassed, own.id))
+		t.sendLater(t.ending(processEnded, own.id))
+	case t.timedOut.has(own.id):
+		t.sendLater(t.ending(ttlPassed, own.id))
 	}
 }
 
-func (s *Store) untrack(own *session, outcome machine.Outcome) {
-	delete(s.sessions, own.id)
+func (t *sessionTable) untrack(own *session, outcome machine.Outcome) {
+	delete(t.byID, own.id)
 	delete(own.stream.sessions, own.id)
-	s.vacancies.remove(own)
+	t.unattached.remove(own)
 	stop(own.timer)
-	s.unwatch(own)
-	if own.ended != nil {
-		close(own.ended)
-	}
+	t.processes.unwatch(own)
+	own.ended.fire()
 	if own.txs > 0 {
-		s.signalChange() // its commits are no longer in progress
+		t.txsChanged.fire() // its commits are no longer in progress
 	}
 	if own.end != nil {
-		s.later(func() { own.end(outcome) })
+		t.later(func() { own.end(outcome) })
 	}
 }
 
-func (s *Store) dropSession(id string, outcome machine.Outcome) {
-	if own := s.sessions[id]; own != nil {
-		s.untrack(own, outcome)
+func (t *sessionTable) dropSession(id string, outcome machine.Outcome) {
+	if own := t.byID[id]; own != nil {
+		t.untrack(own, outcome)
 	}
 }
 
 // dropSessions gives up all sessions and transactions without a word from the log.
-func (s *Store) dropSessions() {
-	for id := range s.txs {
-		s.dropTx(id, machine.Lost)
+func (t *sessionTable) dropSessions() {
+	for id := range t.txs {
+		t.dropTx(id, machine.Lost)
 	}
-	for _, own := range s.sessions {
-		s.untrack(own, machine.Lost)
+	for _, own := range t.byID {
+		t.untrack(own, machine.Lost)
 	}
 }
 
@@ -152,41 +177,41 @@ const (
 )
 
 // ending makes the command that ends sessions. The caller holds mu.
-func (s *Store) ending(reason string, ids ...string) machine.Command {
+func (t *sessionTable) ending(reason string, ids ...string) machine.Command {
 	flags := flagIf(reason == streamEnded, machine.Silent) | flagIf(reason == ttlPassed, machine.Final)
-	return machine.Command{Op: machine.OpEndSessions, Keys: ids, Reason: reason, Flags: flags, Token: s.machine.LastToken()}
+	return machine.Command{Op: machine.OpEndSessions, Keys: ids, Reason: reason, Flags: flags, Token: t.machine.LastToken()}
 }
 
 // endAfterWaiting ends the sessions in a set that mu guards, behind what their streams have asked for.
-func (s *Store) endAfterWaiting(reason string, ids map[string]struct{}) {
-	s.afterWaiting(func() []*lane {
+func (t *sessionTable) endAfterWaiting(reason string, ids map[string]struct{}) {
+	t.admission.afterWaiting(func() []*lane {
 		lanes := map[*lane]struct{}{}
 		for id := range ids {
-			if own := s.sessions[id]; own != nil {
+			if own := t.byID[id]; own != nil {
 				lanes[&own.stream.lane] = struct{}{}
 			}
 		}
 		return slices.Collect(maps.Keys(lanes))
 	}, func() {
-		s.mu.Lock()
-		end := s.ending(reason, slices.Sorted(maps.Keys(ids))...)
-		s.mu.Unlock()
+		t.mu.Lock()
+		end := t.ending(reason, slices.Sorted(maps.Keys(ids))...)
+		t.mu.Unlock()
 		if len(end.Keys) > 0 {
-			s.send(end)
+			t.send(end)
 		}
 	})
 }
 
-func (s *Store) checkTTL(own *session) {
-	if s.sessions[own.id] != own {
+func (t *sessionTable) checkTTL(own *session) {
+	if t.byID[own.id] != own {
 		return
 	}
 	if left := time.Until(own.deadline); left > 0 {
 		own.timer.Reset(left)
 		return
 	}
-	s.timedOut.add(own.id)
-	s.sendLater(s.ending(ttlPassed, own.id))
+	t.timedOut.add(own.id)
+	t.sendLater(t.ending(ttlPassed, own.id))
 }
 
 // keepAlive needs no command, since the timer runs on this member alone, and
@@ -200,8 +225,8 @@ func (s *Store) keepAlive(from caller, params []byte) (cancel func(), err error)
 		return nil, err
 	}
 	s.update(func() {
-		own := s.sessions[r.Session]
-		if own == nil || s.timedOut.has(own.id) {
+		own := s.sessions.byID[r.Session]
+		if own == nil || s.sessions.timedOut.has(own.id) {
 			s.answer(from.reply, nil, machine.NoSession(r.Session))
 			return
 		}
@@ -223,26 +248,19 @@ func (s *Store) closeSession(from caller, r *sessionRef) error {
 func (s *Store) SessionEnded(id string) (<-chan struct{}, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	own := s.sessions[id]
+	own := s.sessions.byID[id]
 	if own == nil {
 		return nil, machine.NoSession(id)
 	}
-	return own.endedSignal(), nil
-}
-
-func (own *session) endedSignal() <-chan struct{} {
-	if own.ended == nil {
-		own.ended = make(chan struct{})
-	}
-	return own.ended
+	return own.ended.changed(), nil
 }
 
 // EndSessions ends all sessions of this member.
 func (s *Store) EndSessions(ctx context.Context) error {
 	const reason = "the app has exited"
-	s.clearWaiting(ctx, reason)
+	s.admission.clearWaiting(ctx, reason)
 	if s.lease != nil {
-		s.giveNotice(ctx, reason)
+		s.sessions.warnHolders(ctx, reason)
 	}
 	return s.endAll(ctx, 0, reason)
 }
@@ -260,9 +278,9 @@ func (s *Store) endAll(ctx context.Context, only machine.Flags, reason string) e
 	outside := false
 	s.update(func() {
 		if outside = s.outside(); outside {
-			for _, own := range s.sessions {
+			for _, own := range s.sessions.byID {
 				if only == 0 || own.end != nil {
-					s.untrack(own, machine.Lost)
+					s.sessions.untrack(own, machine.Lost)
 				}
 			}
 		}

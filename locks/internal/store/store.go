@@ -10,8 +10,6 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
@@ -31,50 +29,16 @@ type Config struct {
 	Log       *slog.Logger
 }
 
-// Store is safe for concurrent use.
+// Store is safe for concurrent use. Its parts share the proposer's lock.
 type Store struct {
-	config   Config
-	log      Log
-	idPrefix string
-	ids      atomic.Uint64
-	watchers sync.WaitGroup
-
-	sorting chan struct{} // a place for each listing that is being sorted
-	kept    keptListings
-
-	// order makes numbering a command and appending it one step. It is taken before mu.
-	order sync.Mutex
-
-	mu        sync.Mutex
-	machine   *machine.Machine
-	run       machine.RunID
-	lease     *lease // nil on a single server
-	closed    bool
-	refusal   error            // why no more commands are taken
-	number    uint64           // of the last command proposed
-	told      uint64           // events for this run that were seen
-	stats     Stats            // only its counters
-	pending   map[uint64]*call // proposed, not yet applied
-	waiting   map[uint64]*call // acquires that are queued
-	sessions  map[string]*session
-	vacancies vacancies
-	timedOut  recentIDs // sessions whose ttl passed
-	txs       map[string]*activeTx
-	doubts    map[string]*time.Timer // in-doubt transactions that are yet to be logged
-	changed   chan struct{}
-	pools     map[time.Duration]*poolClock
-	pids      map[int]*processWatch
-	plain     *Stream // stands for all callers without a stream
-	caches    map[string]map[*Stream]struct{}
-
-	listings     int      // the long ones that are yet to be answered
-	unknownPools []string // those that were warned of
-
-	outbox, spare []func() // what must be called in order, and without mu
-	urgent        atomic.Pointer[func()]
-	delivering    bool
-
-	admission admission
+	*proposer
+	admission   admission
+	sessions    sessionTable
+	doubts      doubtTimers
+	pools       poolTimers
+	subscribers subscribers
+	lister      lister
+	lease       *lease // nil on a single server
 }
 
 var errClosed = wire.Errorf(wire.Unavailable, "the supervisor is shutting down")
@@ -87,25 +51,22 @@ func Open(config Config, log Log) (*Store, error) {
 		}
 	}
 	run := newRunID()
-	s := &Store{
+	p := &proposer{
 		config: config, log: log, run: run, idPrefix: strconv.FormatUint(uint64(run), 36) + "-",
-		machine:   machine.New(),
-		sorting:   make(chan struct{}, maxSorting),
-		pending:   map[uint64]*call{},
-		waiting:   map[uint64]*call{},
-		sessions:  map[string]*session{},
-		vacancies: vacancies{},
-		txs:       map[string]*activeTx{},
-		doubts:    map[string]*time.Timer{},
-		changed:   make(chan struct{}),
-		pools:     map[time.Duration]*poolClock{},
-		pids:      map[int]*processWatch{},
-		caches:    map[string]map[*Stream]struct{}{},
+		machine: machine.New(), pending: map[uint64]*call{}, waiting: map[uint64]*call{},
 	}
-	s.admission = newAdmission()
-	s.plain = s.NewStream(config.Broadcast)
+	s := &Store{proposer: p, subscribers: subscribers{}}
+	s.admission = admission{proposer: p, costOf: s.costOf, lanes: map[*lane]struct{}{}, acquires: map[string]map[*request]struct{}{}, writing: map[entryRef]int{}}
+	s.sessions = sessionTable{
+		proposer: p, admission: &s.admission, plain: s.NewStream(config.Broadcast),
+		byID: map[string]*session{}, unattached: unattached{}, txs: map[string]*activeTx{},
+		processes: processWatches{proposer: p, byPID: map[int]*processWatch{}, exited: func(ids map[string]struct{}) { s.sessions.endAfterWaiting(processEnded, ids) }},
+	}
+	s.doubts = doubtTimers{proposer: p, sessions: &s.sessions, timers: map[string]*time.Timer{}}
+	s.pools = poolTimers{proposer: p, clocks: map[time.Duration]*poolClock{}}
+	s.lister = lister{proposer: p, sorting: make(chan struct{}, maxSorting)}
 	if config.Terms != nil {
-		s.lease, s.refusal = newLease(*config.Terms), errNotJoined
+		s.lease, s.refusal = newLease(*config.Terms, &s.sessions), errNotJoined
 	}
 	if err := log.Start(replica{s}); err != nil {
 		return nil, err
@@ -113,7 +74,7 @@ func Open(config Config, log Log) (*Store, error) {
 	if s.lease == nil {
 		s.send(machine.Command{Op: machine.OpStartRun, Name: config.Member})
 	} else {
-		s.watchers.Go(s.keepLease)
+		s.goroutines.Go(s.lease.keep)
 	}
 	return s, nil
 }
@@ -126,7 +87,7 @@ func newRunID() machine.RunID {
 
 // Close stops the log, fails what is unanswered and ends this member's sessions.
 func (s *Store) Close() error {
-	s.closeAdmission()
+	s.admission.close()
 	s.order.Lock()
 	s.mu.Lock()
 	again := s.closed
@@ -142,33 +103,20 @@ func (s *Store) Close() error {
 	err := s.log.Close()
 	s.update(func() {
 		s.failCalls(s.number, errClosed)
-		s.dropSessions()
-		for _, timer := range s.doubts {
+		s.sessions.dropSessions()
+		for _, timer := range s.doubts.timers {
 			timer.Stop()
 		}
-		for _, clock := range s.pools {
+		for _, clock := range s.pools.clocks {
 			stop(clock.timer)
 		}
 	})
-	s.kept.drop(func(*keptListing) bool { return true })
-	s.watchers.Wait()
+	s.lister.kept.drop(func(*keptListing) bool { return true })
+	s.goroutines.Wait()
 	return err
 }
 
-// newID returns an id that no other run makes.
-func (s *Store) newID(kind string) string {
-	return s.idPrefix + kind + strconv.FormatUint(s.ids.Add(1), 10)
-}
-
 func (s *Store) tableOn(table string) bool { return !slices.Contains(s.config.TablesOff, table) }
-
-// update calls change with mu held, and then delivers what it has left for later.
-func (s *Store) update(change func()) {
-	s.mu.Lock()
-	change()
-	s.mu.Unlock()
-	s.deliver()
-}
 
 func stop(timer *time.Timer) {
 	if timer != nil {

@@ -42,16 +42,16 @@ func (s *Store) begin(from caller, r *beginRequest) error {
 		return errDraining
 	}
 	t := &activeTx{end: end}
-	if t.session, ok = s.countTx(r.Session); !ok {
+	if t.session, ok = s.sessions.countTx(r.Session); !ok {
 		end(machine.Parked)
 		return errDraining
 	}
 	c := &call{Command: machine.Command{Op: machine.OpBegin, Session: r.Session, Tx: id}}
 	c.done = func(result machine.Result) {
 		if result.Err != nil {
-			s.txEnded(t, machine.Parked)
+			s.sessions.txEnded(t, machine.Parked)
 		} else {
-			s.trackTx(c, t, time.Duration(r.Timeout))
+			s.sessions.trackTx(c, t, time.Duration(r.Timeout))
 		}
 		s.answer(from.reply, txRef{id}, result.Err)
 	}
@@ -61,10 +61,10 @@ func (s *Store) begin(from caller, r *beginRequest) error {
 
 // countTx counts a transaction from before its begin is proposed, so that its
 // session is not taken for idle meanwhile. The machine refuses an unknown session.
-func (s *Store) countTx(id string) (own *session, ok bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch own = s.sessions[id]; {
+func (t *sessionTable) countTx(id string) (own *session, ok bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch own = t.byID[id]; {
 	case own == nil:
 	case own.closing:
 		return nil, false
@@ -74,31 +74,31 @@ func (s *Store) countTx(id string) (own *session, ok bool) {
 	return own, true
 }
 
-func (s *Store) trackTx(begin *call, t *activeTx, timeout time.Duration) {
-	s.txs[begin.Tx] = t
+func (t *sessionTable) trackTx(begin *call, tx *activeTx, timeout time.Duration) {
+	t.txs[begin.Tx] = tx
 	if timeout > 0 {
-		t.timer = time.AfterFunc(timeout, func() {
-			s.send(machine.Command{Op: machine.OpExpireTx, Tx: begin.Tx, Ref: begin.Number})
+		tx.timer = time.AfterFunc(timeout, func() {
+			t.send(machine.Command{Op: machine.OpExpireTx, Tx: begin.Tx, Ref: begin.Number})
 		})
 	}
 }
 
-func (s *Store) dropTx(id string, outcome machine.Outcome) {
-	if t := s.txs[id]; t != nil {
-		delete(s.txs, id)
-		stop(t.timer)
-		s.txEnded(t, outcome)
+func (t *sessionTable) dropTx(id string, outcome machine.Outcome) {
+	if tx := t.txs[id]; tx != nil {
+		delete(t.txs, id)
+		stop(tx.timer)
+		t.txEnded(tx, outcome)
 	}
 }
 
-func (s *Store) txEnded(t *activeTx, outcome machine.Outcome) {
-	if t.end != nil {
-		s.later(func() { t.end(outcome) })
+func (t *sessionTable) txEnded(tx *activeTx, outcome machine.Outcome) {
+	if tx.end != nil {
+		t.later(func() { tx.end(outcome) })
 	}
-	if own := t.session; own != nil {
+	if own := tx.session; own != nil {
 		if own.txs--; own.closing {
 			// Later, since the same command may go on to count it as committing.
-			s.later(func() { s.update(func() { s.endIfIdle(own) }) })
+			t.later(func() { t.update(func() { t.endIfIdle(own) }) })
 		}
 	}
 }
@@ -136,7 +136,7 @@ func (s *Store) resolve(from caller, r *resolveRequest) error {
 }
 
 func (s *Store) listTxs(from caller, r *pageRequest) error {
-	q := s.transactionTable("")
+	q := s.lister.transactionTable("")
 	q.name = "tx/list"
-	return s.answerPage(from.reply, q, *r, func(p *page) { p.field = "transactions" })
+	return s.lister.answerPage(from.reply, q, *r, func(p *page) { p.field = "transactions" })
 }

@@ -45,7 +45,7 @@ func age(since int64) wire.Duration {
 // Unsettled is explained by package locks.
 func (s *Store) Unsettled() ([]Transaction, <-chan struct{}) {
 	s.mu.Lock()
-	infos, changed := s.machine.Unsettled(), s.changed
+	infos, changed := s.machine.Unsettled(), s.sessions.txsChanged.changed()
 	s.mu.Unlock()
 	return describeAll(infos), changed
 }
@@ -54,79 +54,81 @@ func (s *Store) Unsettled() ([]Transaction, <-chan struct{}) {
 func (s *Store) Committing() ([]Transaction, <-chan struct{}) {
 	s.mu.Lock()
 	infos, changed := slices.DeleteFunc(s.machine.Unsettled(), func(info machine.TxInfo) bool {
-		t := s.txs[info.ID]
-		return t == nil || t.session != s.sessions[info.Session]
-	}), s.changed
+		t := s.sessions.txs[info.ID]
+		return t == nil || t.session != s.sessions.byID[info.Session]
+	}), s.sessions.txsChanged.changed()
 	s.mu.Unlock()
 	return describeAll(infos), changed
 }
 
-func (s *Store) unsettledChanged(id string) {
-	stop(s.doubts[id])
-	delete(s.doubts, id)
-	if t := s.txs[id]; t != nil && t.committing {
-		s.dropTx(id, machine.Parked)
+func (d *doubtTimers) changed(id string) {
+	stop(d.timers[id])
+	delete(d.timers, id)
+	if t := d.sessions.txs[id]; t != nil && t.committing {
+		d.sessions.dropTx(id, machine.Parked)
 	}
-	s.signalChange()
+	d.sessions.txsChanged.fire()
 }
 
-func (s *Store) signalChange() {
-	close(s.changed)
-	s.changed = make(chan struct{})
+// doubtTimers tell an in-doubt transaction from a commit in progress, and log it.
+type doubtTimers struct {
+	*proposer
+	sessions *sessionTable
+	timers   map[string]*time.Timer // of those that are yet to be logged
 }
 
 // report logs a transaction that has just become unsettled.
-func (s *Store) report(t machine.TxInfo, reason string) {
+func (d *doubtTimers) report(t machine.TxInfo, reason string) {
 	if t.State != machine.InDoubt {
-		s.later(func() { s.warn("transaction is "+string(t.State), t, reason) })
+		d.later(func() { d.warn("transaction is "+string(t.State), t, reason) })
 		return
 	}
-	if own := s.sessions[t.Session]; own != nil {
+	if own := d.sessions.byID[t.Session]; own != nil {
 		own.txs++
-		s.txs[t.ID] = &activeTx{session: own, committing: true}
+		d.sessions.txs[t.ID] = &activeTx{session: own, committing: true}
 	}
 	var timer *time.Timer
 	timer = time.AfterFunc(doubtDelay, func() {
-		s.update(func() {
-			if s.doubts[t.ID] == timer {
-				s.later(func() { s.warn("transaction is in-doubt", t, "") })
-				s.unsettledChanged(t.ID)
+		d.update(func() {
+			if d.timers[t.ID] == timer {
+				d.later(func() { d.warn("transaction is in-doubt", t, "") })
+				d.changed(t.ID)
 			}
 		})
 	})
-	s.doubts[t.ID] = timer
+	d.timers[t.ID] = timer
 }
 
 // reportRestored logs what the present machine knows and old did not.
-func (s *Store) reportRestored(old *machine.Machine) {
+func (d *doubtTimers) reportRestored(old *machine.Machine) {
 	gone := map[machine.TxInfo]bool{}
 	for _, t := range old.Unsettled() {
 		gone[t] = true
 	}
 	var found []machine.TxInfo
-	for _, t := range s.machine.Unsettled() {
+	for _, t := range d.machine.Unsettled() {
 		if !gone[t] {
-			s.unsettledChanged(t.ID)
+			d.changed(t.ID)
 			found = append(found, t)
 		}
 		delete(gone, t)
 	}
-	s.later(func() {
+	d.later(func() {
 		machine.SortTxs(found)
 		for _, t := range found {
-			s.warn("transaction was left "+string(t.State), t, "")
+			d.warn("transaction was left "+string(t.State), t, "")
 		}
 	})
 	for t := range gone {
-		s.unsettledChanged(t.ID)
+		d.changed(t.ID)
 	}
 }
 
-func (s *Store) warn(message string, info machine.TxInfo, reason string) {
+func (d *doubtTimers) warn(message string, info machine.TxInfo, reason string) {
 	t := describe(info)
 	attrs := []any{"id", t.ID, "age", time.Duration(t.Age), "owner", t.Owner}
 	if reason != "" {
 		attrs = append(attrs, "reason", reason)
 	}
-	s.config.Log.Warn(message, attrs...)
+	d.config.Log.Warn(message, attrs...)
 }

@@ -17,12 +17,3 @@ func (s *Store) Version() int {
 func (s *Store) RaiseVersion(ctx context.Context, version int) error {
 	return s.await(ctx, &call{Command: machine.Command{Op: machine.OpRaiseVersion, Ref: uint64(version)}})
 }
-
-// logOutdated leaves out the refusals in the past that a starting member reads.
-func (s *Store) logOutdated(name string) {
-	if version := s.machine.Version(); s.refusal == nil {
-		s.later(func() {
-			s.config.Log.Warn("refused a member that is too old: upgrade it", "member", name, "cluster_version", version)
-		})
-	}
-}

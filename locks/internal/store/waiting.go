@@ -10,27 +10,27 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
-// lastCall is how long the waiting requests of an app that has exited get to start.
-const lastCall = 5 * time.Second
+// exitGrace is how long the waiting requests of an app that has exited get to start.
+const exitGrace = 5 * time.Second
 
 var errCallerGone = wire.Errorf(wire.Timeout, callerGone)
 
 // drop fails r unless it has begun, and reports whether it never will.
-func (s *Store) drop(r *request, err error) bool {
+func (a *admission) drop(r *request, err error) bool {
 	if !r.begun && r.handle != nil {
 		r.handle = nil
-		s.admission.unlistAcquire(r)
-		s.answer(r.reply, nil, err)
+		a.unlistAcquire(r)
+		a.answer(r.reply, nil, err)
 	}
 	return !r.begun
 }
 
 // dropWaiting fails all requests that have not begun.
-func (s *Store) dropWaiting(err error) {
-	for l := range s.admission.lanes {
+func (a *admission) dropWaiting(err error) {
+	for l := range a.lanes {
 		for _, r := range l.requests {
 			if r.params != nil {
-				s.drop(r, err)
+				a.drop(r, err)
 			}
 		}
 	}
@@ -55,16 +55,16 @@ func (a *admission) unlistAcquire(r *request) {
 
 // dropAcquires applies a lock/cancel to the acquires of other clients that it
 // might otherwise pass. It comes after those of its own lane in any case.
-func (s *Store) dropAcquires(from caller, cancel *cancelRequest) {
+func (a *admission) dropAcquires(from caller, cancel *cancelRequest) {
 	keys, err := cancel.distinct()
 	if all := cancel.Key == nil && cancel.Keys == nil; err != nil && !all {
 		return
 	}
 	named := func(key string) bool { _, found := slices.BinarySearch(keys, key); return found }
-	s.update(func() {
-		for r := range s.admission.acquires[cancel.Session] {
+	a.update(func() {
+		for r := range a.acquires[cancel.Session] {
 			if r.lane != from.lane && (keys == nil || slices.ContainsFunc(r.params.(*acquireRequest).Keys, named)) {
-				s.drop(r, wire.Errorf(wire.Timeout, "the wait was cancelled"))
+				a.drop(r, wire.Errorf(wire.Timeout, "the wait was cancelled"))
 			}
 		}
 	})
@@ -72,7 +72,7 @@ func (s *Store) dropAcquires(from caller, cancel *cancelRequest) {
 
 // afterWaiting calls f, without mu, once the requests that now wait in the lanes
 // have started. That keeps a holder's last writes ahead of the end of its locks.
-func (s *Store) afterWaiting(lanes func() []*lane, f func()) {
+func (a *admission) afterWaiting(lanes func() []*lane, f func()) {
 	var left atomic.Int64
 	passed := func(from caller) error {
 		if left.Add(-1) == 0 {
@@ -81,40 +81,40 @@ func (s *Store) afterWaiting(lanes func() []*lane, f func()) {
 		from.reply(nil, nil)
 		return nil
 	}
-	s.mu.Lock()
-	busy := slices.DeleteFunc(append(lanes(), &s.admission.shared), func(l *lane) bool { return len(l.requests) == 0 })
+	a.mu.Lock()
+	busy := slices.DeleteFunc(append(lanes(), &a.shared), func(l *lane) bool { return len(l.requests) == 0 })
 	left.Store(int64(len(busy)))
 	for _, l := range busy {
-		s.enqueue(&request{caller: caller{lane: l, reply: func(any, error) {}}, handle: passed})
+		a.enqueue(&request{caller: caller{lane: l, reply: func(any, error) {}}, handle: passed})
 	}
-	s.mu.Unlock()
+	a.mu.Unlock()
 	if len(busy) == 0 {
 		f()
 	}
 }
 
 // clearWaiting returns once all requests that now wait have started or failed.
-func (s *Store) clearWaiting(ctx context.Context, reason string) {
+func (a *admission) clearWaiting(ctx context.Context, reason string) {
 	started := make(chan struct{})
-	s.afterWaiting(func() []*lane { return slices.Collect(maps.Keys(s.admission.lanes)) }, func() { close(started) })
-	ctx, cancel := partOf(ctx, lastCall)
+	a.afterWaiting(func() []*lane { return slices.Collect(maps.Keys(a.lanes)) }, func() { close(started) })
+	ctx, cancel := partOf(ctx, exitGrace)
 	defer cancel()
 	select {
 	case <-started:
 	case <-ctx.Done():
-		s.update(func() { s.dropWaiting(wire.Errorf(wire.Unavailable, "the request was not carried out: %s", reason)) })
+		a.update(func() { a.dropWaiting(wire.Errorf(wire.Unavailable, "the request was not carried out: %s", reason)) })
 	}
 }
 
-// closeAdmission refuses new requests. A single server starts those that wait,
+// close refuses new requests. A single server starts those that wait,
 // since it has no renewals for them to hold up.
-func (s *Store) closeAdmission() {
-	s.update(func() {
-		if s.lease != nil {
-			s.dropWaiting(errClosed)
+func (a *admission) close() {
+	a.update(func() {
+		if a.config.Terms != nil {
+			a.dropWaiting(errClosed)
 		}
-		s.admission.closed = true
-		s.wakeStarter()
+		a.refusing = true
+		a.wakeStarter()
 	})
-	s.admission.starter.Wait()
+	a.starter.Wait()
 }
