@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"slices"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // maxInvalidations is how far a subscriber may fall behind before it is told to drop everything.
@@ -76,10 +78,7 @@ func (c *Client) invalidateEvent(event invalidation) {
 		select {
 		case s.queue <- slices.Clone(event.Keys):
 		default:
-			select {
-			case s.missed <- struct{}{}:
-			default:
-			}
+			wait.Wake(s.missed)
 		}
 	}
 }

@@ -11,7 +11,8 @@ import (
 
 const (
 	directoryWait = 30 * time.Second
-	longestPause  = 100 * time.Millisecond
+	// waitSlice is how long each request waits, since the supervisor cannot withdraw one.
+	waitSlice = 250 * time.Millisecond
 )
 
 type lockedPath struct{ Session, Path string }
@@ -30,24 +31,24 @@ type DirectoryLock struct {
 // Share, NoWait and Wait, which is 30 s by default. If ctx ends first, the session
 // is left without the lock. Locking the path again before Release is a Conflict.
 func (s *Session) LockDirectory(ctx context.Context, path string, o LockOptions) (*DirectoryLock, error) {
-	// The supervisor cannot withdraw a wait and keeps its waiters in no order, so the waiting is done here.
-	wait, began := cmp.Or(o.Wait, directoryWait), time.Now()
-	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
-		l, err := s.tryDirectoryLock(ctx, path, o.Share)
-		if !errors.Is(err, Locked) || o.NoWait {
-			return l, err
-		} else if wait > 0 && time.Since(began) >= wait {
-			return nil, errorf(Timeout, "after %s, %v", wait, err)
+	limit, began := cmp.Or(o.Wait, directoryWait), time.Now()
+	for {
+		wait := waitSlice
+		if o.NoWait {
+			wait = 0
+		} else if limit > 0 {
+			wait = min(wait, max(limit-time.Since(began), 0))
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(pause):
+		l, err := s.tryDirectoryLock(ctx, path, o.Share, wait)
+		if errors.Is(err, Locked) && !o.NoWait {
+			return nil, errorf(Timeout, "after %s, %v", limit, err)
+		} else if !errors.Is(err, Timeout) || wait == 0 {
+			return l, err
 		}
 	}
 }
 
-func (s *Session) tryDirectoryLock(ctx context.Context, path string, share bool) (*DirectoryLock, error) {
+func (s *Session) tryDirectoryLock(ctx context.Context, path string, share bool, wait time.Duration) (*DirectoryLock, error) {
 	l := &DirectoryLock{client: s.client, key: lockedPath{s.id, "/" + strings.Trim(path, "/")}, lost: make(chan struct{})}
 	l.lose = sync.OnceFunc(func() { close(l.lost) })
 	if _, held := s.client.directory.locks.LoadOrStore(l.key, l); held {
@@ -57,7 +58,7 @@ func (s *Session) tryDirectoryLock(ctx context.Context, path string, share bool)
 		l.lose()
 		s.client.directory.locks.CompareAndDelete(l.key, l)
 	})
-	r := newRequest("directory/lock").text("session", s.id).text("path", path).number("wait", 0)
+	r := newRequest("directory/lock").text("session", s.id).text("path", path).text("wait", wait.String())
 	if share {
 		r.text("mode", "share")
 	}

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -130,10 +132,7 @@ func (l *link) send(r *request) {
 	if alone && l.writing.TryLock() && l.flush(smallRequest) {
 		return
 	}
-	select {
-	case l.filled <- struct{}{}:
-	default:
-	}
+	wait.Wake(l.filled)
 }
 
 func (l *link) enqueue(r *request) (alone bool, err error) {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // A caller who makes one call after another reads its own replies, because a
@@ -87,8 +89,5 @@ func (l *link) borrow(r *request) {
 }
 
 func (l *link) recallLoan() {
-	select {
-	case l.recall <- struct{}{}:
-	default:
-	}
+	wait.Wake(l.recall)
 }

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // A Layer is a hook's place in the stack. Within a layer, the hook pushed last
@@ -76,10 +78,7 @@ func (s *Step) WaitFor(describe func() (count int, text string)) {
 	s.mu.Lock()
 	s.describe = describe
 	s.mu.Unlock()
-	select {
-	case s.waiting <- struct{}{}:
-	default:
-	}
+	wait.Wake(s.waiting)
 }
 
 // WaitForOne is WaitFor with a phrase that does not change.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -40,14 +41,14 @@ type helm struct {
 // long as this member leads. It sleeps while they agree.
 func (c *Cluster) steer(ctx context.Context) {
 	h := helm{Cluster: c, silent: map[string]time.Time{}}
-	for pause := firstRetry; ; {
+	for pauses := wait.Backoff(firstRetry, longestRetry); ; {
 		_, changed := c.config.Members()
 		var retry <-chan time.Time
 		if c.config.Consensus.Leader() == c.id {
 			if stepped, err := h.step(ctx); err != nil {
 				c.config.Log.Debug("cannot change the voters now", "error", err)
-				retry, pause = time.After(pause), min(2*pause, longestRetry)
-			} else if pause = firstRetry; stepped && ctx.Err() == nil {
+				retry = time.After(pauses.NextBackOff())
+			} else if pauses.Reset(); stepped && ctx.Err() == nil {
 				continue
 			}
 		}
@@ -55,7 +56,7 @@ func (c *Cluster) steer(ctx context.Context) {
 		case <-c.config.Consensus.LeaderChanged():
 			h.caughtUp = false
 		case <-changed:
-			pause = firstRetry
+			pauses.Reset()
 		case <-c.view.changed:
 		case <-retry:
 		case <-ctx.Done():

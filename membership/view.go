@@ -11,6 +11,7 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // refusalMark finds our own refusals again: memberlist returns them as text.
@@ -148,10 +149,7 @@ func (v *view) NotifyLeave(node *memberlist.Node) {
 }
 
 func (v *view) nudge() {
-	select {
-	case v.changed <- struct{}{}:
-	default:
-	}
+	wait.Wake(v.changed)
 }
 
 func (v *view) NotifyAlive(node *memberlist.Node) error {

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // maxPendingSignals bounds the signals queued for a guard that is not reading.
@@ -132,10 +134,7 @@ func (t *Tree) ask(amend func(*order)) {
 		_ = t.handle.Signal(syscall.SIGCONT) // a stopped guard would never obey
 	}
 	t.mu.Unlock()
-	select {
-	case t.ordered <- struct{}{}:
-	default:
-	}
+	wait.Wake(t.ordered)
 }
 
 // sendOrders runs until the tree is empty. A failed write means that the guard

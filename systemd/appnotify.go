@@ -12,6 +12,8 @@ import (
 
 	"github.com/coreos/go-systemd/v22/daemon"
 	"golang.org/x/sys/unix"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // maxMessageBytes is systemd's own limit on a notification.
@@ -114,10 +116,7 @@ func (a *AppNotify) read() {
 			continue
 		}
 		if slices.Contains(strings.Split(string(message[:n]), "\n"), daemon.SdNotifyReady) {
-			select {
-			case a.ready <- struct{}{}:
-			default:
-			}
+			wait.Wake(a.ready)
 		}
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"unicode"
 
 	"github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -116,10 +118,7 @@ func (n *Notifier) update(change func(*serviceState)) {
 	if n.state == before {
 		return
 	}
-	select {
-	case n.changed <- struct{}{}:
-	default:
-	}
+	wait.Wake(n.changed)
 }
 
 func (n *Notifier) sendUntil(ctx context.Context) {

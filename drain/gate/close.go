@@ -3,6 +3,8 @@ package gate
 import (
 	"context"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -70,7 +72,7 @@ func dismissSettled(ctx context.Context, conns []*clientConn) {
 // cutStalled cuts the connections whose clients have stopped reading.
 func cutStalled(ctx context.Context, conns []*clientConn) {
 	stuckAt := map[*clientConn]uint64{}
-	for watching := true; watching; watching = sleep(ctx, stallTime) {
+	for watching := true; watching; watching = wait.Sleep(ctx, stallTime) {
 		for _, c := range conns {
 			sent, unsent := c.progress()
 			before, wasStuck := stuckAt[c]

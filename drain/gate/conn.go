@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -33,7 +34,7 @@ type listener struct {
 
 func (l listener) accept() (*clientConn, error) {
 	g := l.gate
-	for backoff := 5 * time.Millisecond; ; backoff = min(2*backoff, maxAcceptBackoff) {
+	for pauses := wait.Backoff(5*time.Millisecond, maxAcceptBackoff); ; {
 		conn, err := l.Accept()
 		if err == nil {
 			return g.track(g.closing, conn)
@@ -43,9 +44,7 @@ func (l listener) accept() (*clientConn, error) {
 			return nil, err
 		}
 		g.complain("cannot accept a connection; trying again", "error", err)
-		select {
-		case <-time.After(backoff):
-		case <-g.closing.Done():
+		if !wait.Sleep(g.closing, pauses.NextBackOff()) {
 			return nil, net.ErrClosed
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -90,12 +91,7 @@ func (a *goAway) sendIfQuiet() {
 }
 
 func (a *goAway) wasSent() bool {
-	select {
-	case <-a.sent:
-		return true
-	default:
-		return false
-	}
+	return wait.Closed(a.sent)
 }
 
 func (a *goAway) state() (used, due bool, settled time.Time) {
@@ -129,7 +125,7 @@ func (x *exchange) enterStream() bool {
 	ctx, cancel := context.WithCancel(x.request.Context())
 	defer cancel()
 	defer context.AfterFunc(g.closing, cancel)()
-	return a.await(ctx) && sleep(ctx, settleTime)
+	return a.await(ctx) && wait.Sleep(ctx, settleTime)
 }
 
 // seeOff keeps a stop handing requests over until each connection that is due a
@@ -143,15 +139,5 @@ func (g *Gate) seeOff() {
 				c.goAway.await(c.open)
 			})
 		}
-	}
-}
-
-// sleep is false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -82,7 +84,7 @@ func (c *clientConn) awaitLastWords() {
 func (c *clientConn) awaitSent(ctx context.Context) {
 	sent, unsent := c.progress()
 	end := sent + unsent
-	for pause := time.Millisecond; unsent > 0 && sent < end && sleep(ctx, pause); pause = min(2*pause, maxUnsentPause) {
+	for pauses := wait.Backoff(time.Millisecond, maxUnsentPause); unsent > 0 && sent < end && wait.Sleep(ctx, pauses.NextBackOff()); {
 		sent, unsent = c.progress()
 	}
 }

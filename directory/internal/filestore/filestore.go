@@ -11,6 +11,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/disk"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/tree"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
@@ -31,6 +32,7 @@ type Store struct {
 	tree   *tree.Tree
 	broken bool
 	locks  map[string]store.Lock
+	freed  wait.Signal
 }
 
 // Open reads the file, which must exist.

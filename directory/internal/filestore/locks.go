@@ -16,7 +16,9 @@ func (s *Store) Lock(_ context.Context, l store.Lock) error {
 			return held.Refusal()
 		}
 	}
-	if _, again := s.locks[l.ID]; !again && len(s.locks) >= store.MaxLocks {
+	if _, again := s.locks[l.ID]; again {
+		s.freed.Fire()
+	} else if len(s.locks) >= store.MaxLocks {
 		return store.ErrTooManyLocks
 	}
 	s.locks[l.ID] = l
@@ -38,8 +40,12 @@ func (s *Store) Unlock(_ context.Context, ids ...string) error {
 	for _, id := range ids {
 		delete(s.locks, id)
 	}
+	s.freed.Fire()
 	return nil
 }
+
+// Freed implements store.Locker.
+func (s *Store) Freed() <-chan struct{} { return s.freed.Next() }
 
 func (s *Store) checkLocks(b store.Batch) error {
 	for _, l := range b.Holding {

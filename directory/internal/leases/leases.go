@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	longestPause = 100 * time.Millisecond
+	longestPause = time.Second
 	patience     = 5 * time.Second
 )
 
@@ -65,15 +65,24 @@ func New(o Options) *Keeper {
 // Lock takes a lock, or changes its mode. A negative wait has no end.
 func (k *Keeper) Lock(ctx context.Context, session string, path tree.Path, exclusive bool, wait time.Duration) error {
 	l := store.Lock{ID: rand.Text(), Path: path, Exclusive: exclusive, Session: session, Member: k.Member, Owner: k.owner(session), Lease: k.Lease}
-	began := time.Now()
-	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
+	for began := time.Now(); ; {
+		freed := k.Locker.Freed()
 		err := k.try(ctx, l)
 		if err == nil || wire.AsError(err).Code != wire.Locked || wait == 0 {
 			return err
-		} else if wait > 0 && time.Since(began) >= wait {
+		}
+		// Nothing announces an expiry, or an unlock by a node of the first release.
+		pause := min(k.Lease/10, longestPause)
+		if left := wait - time.Since(began); wait > 0 && left <= 0 {
 			return wire.Errorf(wire.Timeout, "after %s, %v", wait, err)
-		} else if err := store.Sleep(ctx, pause); err != nil {
-			return err
+		} else if wait > 0 {
+			pause = min(pause, left)
+		}
+		select {
+		case <-freed:
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
 }

@@ -105,6 +105,8 @@ const (
 	changesKey
 	locksKey
 	turnKey
+	clockKey
+	unlocksKey
 )
 
 // prefix has the format's version, and the one tag that keeps all keys in a slot.
@@ -113,7 +115,7 @@ func prefix(cluster string) string {
 }
 
 func keysOf(cluster string) (keys []string) {
-	for _, name := range []string{"tree", "history", "changes", "locks", "turn", "clock"} {
+	for _, name := range []string{"tree", "history", "changes", "locks", "turn", "clock", "unlocks"} {
 		keys = append(keys, prefix(cluster)+name)
 	}
 	return keys

@@ -1,6 +1,6 @@
 -- Every script begins with this. Versions travel as strings, because Lua would
 -- print a large number in a rounded form.
-local tree, history, changes, locks, turn, clock, staged = unpack(KEYS)
+local tree, history, changes, locks, turn, clock, unlocks, staged = unpack(KEYS)
 
 local function head()
   local fields = redis.call('HMGET', tree, 'version', 'write', 'numbering')

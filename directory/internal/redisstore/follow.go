@@ -7,7 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // A flush wakes no reader, so the follower looks up this often.
@@ -16,23 +16,42 @@ const longestBlock = 15 * time.Second
 // follow keeps the copy up to date until ctx ends. The stream only wakes it:
 // sync reads the entries together with the head, which shows any gap.
 func (s *Store) follow(ctx context.Context) {
-	for before, woke := "", ""; ctx.Err() == nil; {
+	for before, woke, unlocked := "", "", "0"; ctx.Err() == nil; {
 		cursor, err := s.look(ctx)
 		from := cursor
 		if cursor == before && woke != "" {
 			from = woke // the stream has outlived its tree
 		}
-		var read []redis.XStream
+		var next string
 		if err == nil {
-			read, err = s.client.XRead(ctx, &redis.XReadArgs{Streams: []string{s.keys[changesKey], from}, Count: 1, Block: longestBlock}).Result()
+			next, err = s.awaitChange(ctx, from, &unlocked)
 		}
 		if before = cursor; err == nil {
-			woke = read[0].Messages[0].ID
+			woke = next
 		} else if !errors.Is(err, redis.Nil) {
 			woke = ""
-			_ = store.Sleep(ctx, retryPause)
+			wait.Sleep(ctx, retryPause)
 		}
 	}
+}
+
+// awaitChange returns the id of the change after from. Meanwhile it passes on the
+// news of unlocks after the one that unlocked names.
+func (s *Store) awaitChange(ctx context.Context, from string, unlocked *string) (string, error) {
+	for began := time.Now(); time.Since(began) < longestBlock; {
+		read, err := s.client.XRead(ctx, &redis.XReadArgs{Streams: []string{s.keys[changesKey], s.keys[unlocksKey], from, *unlocked}, Count: 1, Block: longestBlock}).Result()
+		if err != nil {
+			return "", err
+		}
+		for _, stream := range read {
+			if stream.Stream == s.keys[changesKey] {
+				return stream.Messages[0].ID, nil
+			}
+			*unlocked = stream.Messages[0].ID
+			s.freed.Fire()
+		}
+	}
+	return "", redis.Nil
 }
 
 // heal tries again after each failure, which the follower may not have shared.
@@ -42,7 +61,7 @@ func (s *Store) heal(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-s.hurt:
-			if store.Sleep(ctx, retryPause) == nil {
+			if wait.Sleep(ctx, retryPause) {
 				_, _ = s.look(ctx) // reported by sync
 			}
 		}
@@ -60,11 +79,4 @@ func (s *Store) look(ctx context.Context) (string, error) {
 		err = nil // the repair will come through the stream
 	}
 	return s.seen, err
-}
-
-func nudge(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -11,6 +11,7 @@ else
   if other then return {'locked', other} end
   for _, id in ipairs(expired) do redis.call('HDEL', locks, id) end
   if not held and redis.call('HLEN', locks) >= tonumber(limit) then return {'full', ''} end
+  if held then redis.call('XADD', unlocks, 'MAXLEN', 1, '*', '', '') end -- its mode may change
 end
 redis.call('HSET', locks, lock.id, string.format('%.0f %s', now() + lease, json))
 return {'ok', ''}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
@@ -38,5 +40,10 @@ func (s *Store) Unlock(ctx context.Context, ids ...string) error {
 	if err := s.client.HDel(ctx, s.keys[locksKey], ids...).Err(); err != nil {
 		return s.failed(err)
 	}
+	// Waiters that miss this find out at their next try.
+	s.client.XAdd(ctx, &redis.XAddArgs{Stream: s.keys[unlocksKey], MaxLen: 1, Values: []string{"", ""}})
 	return nil
 }
+
+// Freed implements store.Locker.
+func (s *Store) Freed() <-chan struct{} { return s.freed.Next() }

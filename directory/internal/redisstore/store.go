@@ -21,6 +21,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/disk"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/tree"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
@@ -45,6 +46,7 @@ type Store struct {
 	mirror   *mirror
 	stop     context.CancelFunc
 	follower sync.WaitGroup
+	freed    wait.Signal
 	hurt     chan struct{} // wakes heal
 
 	writing store.Turn // queues this node's writers, so that readers pass them
@@ -112,8 +114,8 @@ func (s *Store) await(ctx context.Context) error {
 			said = why
 			s.Waiting(why)
 		}
-		if err := store.Sleep(ctx, retryPause); err != nil {
-			return fmt.Errorf("gave up waiting for %s: %w", why, err)
+		if !wait.Sleep(ctx, retryPause) {
+			return fmt.Errorf("gave up waiting for %s: %w", why, context.Cause(ctx))
 		}
 	}
 }

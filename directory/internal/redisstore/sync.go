@@ -9,6 +9,7 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/tree"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -52,7 +53,7 @@ func (s *Store) report(err error) {
 	s.problem = err
 	s.mu.Unlock()
 	if err != nil && !lostChanges(err) {
-		nudge(s.hurt)
+		wait.Wake(s.hurt)
 	}
 	switch {
 	case err == nil && was != nil:
@@ -136,7 +137,7 @@ func (s *Store) advance(e entry) error {
 }
 
 func (s *Store) announce(change store.Change) {
-	nudge(s.mirror.dirty)
+	wait.Wake(s.mirror.dirty)
 	s.Publish(change)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/tree"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
@@ -70,8 +71,8 @@ func (s *Store) contend(ctx context.Context, attempt func() error) error {
 			return err
 		} else if tries > 2 && time.Since(began) > patience {
 			return unchanged(err)
-		} else if err := store.Sleep(ctx, time.Duration(min(tries, 20))*250*time.Microsecond); err != nil {
-			return unchanged(err)
+		} else if !wait.Sleep(ctx, time.Duration(min(tries, 20))*250*time.Microsecond) {
+			return unchanged(context.Cause(ctx))
 		}
 	}
 }
@@ -129,7 +130,7 @@ func (s *Store) commit(ctx context.Context, keys []string, r request, e entry) (
 			return verdict(reply)
 		} else if first && refused(err) {
 			return "", unchanged(s.failed(err))
-		} else if store.Sleep(ctx, 50*time.Millisecond) != nil {
+		} else if !wait.Sleep(ctx, 50*time.Millisecond) {
 			return "", wire.Errorf(wire.Unavailable, "the change may or may not have been made: %v", s.failed(err))
 		}
 	}

@@ -30,6 +30,8 @@ type Locker interface {
 	// Renew says whether l was still held.
 	Renew(ctx context.Context, l Lock) (bool, error)
 	Unlock(ctx context.Context, ids ...string) error
+	// Freed is closed when a lock is next unlocked or changes its mode, but not when one expires.
+	Freed() <-chan struct{}
 }
 
 // MaxLocks bounds what a write has to look through.
@@ -131,13 +133,3 @@ func (t Turn) Take(ctx context.Context) error {
 
 // Give ends the turn.
 func (t Turn) Give() { <-t }
-
-// Sleep waits for d, or returns why ctx ended.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}

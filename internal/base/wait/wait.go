@@ -3,6 +3,7 @@ package wait
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -74,4 +75,32 @@ func Extended(ctx context.Context, extra time.Duration) (context.Context, contex
 		}
 	})
 	return longer, func() { stop(); cancel(nil) }
+}
+
+// Wake leaves a value in c, which has room for one, unless one is there.
+func Wake(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// A Signal tells any number of waiters of a change. The zero Signal is ready for use.
+type Signal struct{ next atomic.Pointer[chan struct{}] }
+
+// Next returns a channel that is closed at the next Fire.
+func (s *Signal) Next() <-chan struct{} {
+	for {
+		if next := s.next.Load(); next != nil {
+			return *next
+		}
+		s.next.CompareAndSwap(nil, new(make(chan struct{})))
+	}
+}
+
+// Fire wakes those who wait.
+func (s *Signal) Fire() {
+	if next := s.next.Swap(nil); next != nil {
+		close(*next)
+	}
 }

@@ -1,6 +1,10 @@
 package api
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
+)
 
 const (
 	// maxUnsent is how far a client may fall behind before it is cut off.
@@ -43,10 +47,7 @@ func (o *outbox) add(parts ...[]byte) {
 	if overflow {
 		o.fail()
 	} else if !corked {
-		select {
-		case o.filled <- struct{}{}:
-		default:
-		}
+		wait.Wake(o.filled)
 	}
 }
 

@@ -103,10 +103,7 @@ func (c *Controller) Handle(event Event) (State, []Action) {
 		case SetDeadline:
 			c.config.App.SetDeadline(state.Deadline)
 		case ScheduleReview:
-			select {
-			case c.review <- struct{}{}:
-			default:
-			}
+			wait.Wake(c.review)
 		}
 	}
 	if state.Joined && !c.state.Joined {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
 
@@ -55,10 +56,7 @@ func (o *Outbox) addUrgent(c *machine.Command) {
 
 func (o *Outbox) wake() {
 	if len(o.urgent) > 0 || o.maySend() {
-		select {
-		case o.ready <- struct{}{}:
-		default:
-		}
+		wait.Wake(o.ready)
 	}
 }
 

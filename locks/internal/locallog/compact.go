@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"syscall"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -61,10 +63,7 @@ func (f *folder) startCompactor() {
 
 func (f *folder) wakeCompactor() {
 	if f.wasteful() {
-		select {
-		case f.compactor.wake <- struct{}{}:
-		default:
-		}
+		wait.Wake(f.compactor.wake)
 	}
 }
 

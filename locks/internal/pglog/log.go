@@ -18,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/pgurl"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/batch"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
@@ -99,7 +100,7 @@ func (l *Log) Start(replica store.Replica) (err error) {
 // stayConnected returns nil when ctx ends. Whatever else goes wrong with a sound
 // log, the cure is the same: a new connection, and all that is unapplied again.
 func (l *Log) stayConnected(ctx context.Context) error {
-	for pause := firstRetry; ; pause = min(2*pause, longestRetry, max(l.config.Lease/20, firstRetry)) {
+	for pauses := wait.Backoff(firstRetry, min(longestRetry, max(l.config.Lease/20, firstRetry))); ; {
 		err := l.follow(ctx)
 		if ctx.Err() != nil {
 			return nil
@@ -108,9 +109,10 @@ func (l *Log) stayConnected(ctx context.Context) error {
 		}
 		if !l.lost {
 			l.config.Log.Warn("lost the database, trying again", "error", err)
-			l.lost, pause = true, firstRetry
+			l.lost = true
+			pauses.Reset()
 		}
-		sleep(ctx, pause)
+		wait.Sleep(ctx, pauses.NextBackOff())
 	}
 }
 
@@ -128,13 +130,6 @@ func brokenBy(err error) error {
 		return err
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, pause time.Duration) {
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
 }
 
 // Append implements store.Log.

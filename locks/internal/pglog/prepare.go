@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/pgurl"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -70,7 +71,7 @@ func Prepare(ctx context.Context, url, cluster string) error {
 		if cause == nil || !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 			cause = err
 		}
-		sleep(ctx, longestRetry)
+		wait.Sleep(ctx, longestRetry)
 	}
 	if cause == nil {
 		cause = ctx.Err()

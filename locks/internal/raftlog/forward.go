@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/batch"
 )
 
@@ -29,20 +30,20 @@ var (
 // forward keeps a route to the leader, and sends the outbox along it. Whatever
 // goes wrong, the cure is the same: a new route, and all that is unapplied again.
 func (l *Log) forward() {
-	for pause := firstRetry; ; pause = min(2*pause, longestRetry) {
+	for pauses := wait.Backoff(firstRetry, longestRetry); ; {
 		var retry <-chan time.Time
 		if leader := l.Leader(); leader != "" {
 			began := time.Now()
 			err := l.route(leader)
 			l.config.Log.Debug("no route to the leader", "leader", leader, "error", err)
 			if errors.Is(err, errRerouted) {
-				pause = firstRetry
+				pauses.Reset()
 				continue
 			}
 			if time.Since(began) > longestRetry {
-				pause = firstRetry
+				pauses.Reset()
 			}
-			retry = time.After(pause)
+			retry = time.After(pauses.NextBackOff())
 		}
 		select {
 		case <-retry:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/batch"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
@@ -102,7 +103,7 @@ func (f *fsm) advance(e entry) {
 		delete(f.early, e.prev)
 		f.applied = e.index
 		if f.bytes += int64(len(e.data)); f.outgrown() {
-			nudge(f.grown)
+			wait.Wake(f.grown)
 		}
 	}
 }
@@ -143,7 +144,7 @@ func (f *fsm) Restore(source io.ReadCloser) error {
 
 func (f *fsm) resize(size int64) {
 	f.size.Store(size)
-	nudge(f.resized)
+	wait.Wake(f.resized)
 }
 
 type snapshot struct {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 var errBlocked = errors.New("this member waits for its disk")
@@ -38,7 +40,7 @@ func (t transport) receive() {
 }
 
 func (t transport) deliver(rpc raft.RPC) {
-	for pause := time.Millisecond; !t.offer(rpc, time.After(pause)); pause = min(2*pause, redialPause) {
+	for pauses := wait.Backoff(time.Millisecond, redialPause); !t.offer(rpc, time.After(pauses.NextBackOff())); {
 		if t.log.ctx.Err() != nil || t.log.health.diagnose().blocked {
 			go refuse(rpc)
 			return
@@ -119,6 +121,6 @@ func (l *Log) Leader() string {
 }
 
 func (l *Log) noteLeaderChange() {
-	nudge(l.reroute)
-	nudge(l.leaderChanged)
+	wait.Wake(l.reroute)
+	wait.Wake(l.leaderChanged)
 }

@@ -185,13 +185,6 @@ func (l *Log) startRaft(config *raft.Config) error {
 	}
 }
 
-func nudge(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
 // compact bounds the log's size where raft would bound only its length.
 func (l *Log) compact() {
 	for {

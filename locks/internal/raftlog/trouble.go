@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -124,7 +125,7 @@ func (l *Log) reportDisk() {
 		default:
 			log.Error("this member's disk is "+d.disk.String(), "error", d.err)
 		}
-		nudge(l.diskChanged)
+		wait.Wake(l.diskChanged)
 	})
 }
 

@@ -19,7 +19,7 @@ func (s *Store) AwaitLive(ctx context.Context) error {
 	defer retry.Stop()
 	for ctx.Err() == nil {
 		s.mu.Lock()
-		changed, over, refusal := l.membersChanged.changed(), l.lastRun, s.refusal
+		changed, over, refusal := l.membersChanged.Next(), l.lastRun, s.refusal
 		vacant := s.machine.MayGoLive(s.run, l.Profile.Group)
 		s.mu.Unlock()
 		if over && refusal != nil {

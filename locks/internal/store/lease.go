@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
@@ -30,7 +31,7 @@ type lease struct {
 	leaving        bool
 	wasLive        bool // in its group
 	wake           chan struct{}
-	membersChanged signal
+	membersChanged wait.Signal
 	watches        map[machine.RunID]*leaseWatch
 }
 
@@ -63,10 +64,7 @@ func newLease(terms roster.Terms, sessions *sessionTable) *lease {
 }
 
 func (l *lease) wakeUp() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
+	wait.Wake(l.wake)
 }
 
 func (l *lease) end() {

@@ -154,7 +154,7 @@ func (s *Store) Members() (members []roster.Member, changed <-chan struct{}) {
 			members[i].State, members[i].Status = roster.Failed, ""
 		}
 	}
-	return members, s.lease.membersChanged.changed()
+	return members, s.lease.membersChanged.Next()
 }
 
 // Resign has this member lapse now and for good, telling its sessions.

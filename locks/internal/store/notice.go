@@ -28,7 +28,7 @@ func (t *sessionTable) warnHolders(ctx context.Context, reason string) {
 		for own, tokens := range told {
 			own.notified = slices.Concat(own.notified, tokens)
 			slices.Sort(own.notified)
-			ends = append(ends, own.ended.changed())
+			ends = append(ends, own.ended.Next())
 		}
 	})
 	ctx, cancel := partOf(ctx, noticeTime)

@@ -88,21 +88,3 @@ func (o *outbox) update(change func()) {
 	o.mu.Unlock()
 	o.deliver()
 }
-
-// A signal tells of changes. The outbox's mu guards it.
-type signal struct{ next chan struct{} }
-
-// changed is closed at the next fire.
-func (s *signal) changed() <-chan struct{} {
-	if s.next == nil {
-		s.next = make(chan struct{})
-	}
-	return s.next
-}
-
-func (s *signal) fire() {
-	if s.next != nil {
-		close(s.next)
-		s.next = nil
-	}
-}

@@ -170,7 +170,7 @@ func (s replica) logOutdated(name string) {
 // noteMember is told the name, unless a snapshot may have changed any.
 func (s replica) noteMember(name string) {
 	if l := s.lease; l != nil {
-		if l.membersChanged.fire(); !l.joined && l.obstacle.Value == name && name != "" {
+		if l.membersChanged.Fire(); !l.joined && l.obstacle.Value == name && name != "" {
 			l.wakeUp()
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
@@ -18,7 +19,7 @@ type session struct {
 	stream   *Stream
 	process  *processWatch
 	end      func(machine.Outcome) // from Admit, if interactive
-	ended    signal
+	ended    wait.Signal
 	notified []uint64 // the tokens of losses that it was told of in advance, sorted
 
 	txs     int  // its transactions that are under way
@@ -42,7 +43,7 @@ type sessionTable struct {
 	unattached unattached
 	timedOut   recentIDs // sessions whose ttl passed
 	txs        map[string]*activeTx
-	txsChanged signal // those that are unsettled or committing
+	txsChanged wait.Signal // those that are unsettled or committing
 }
 
 // reopen opens the sessions again in a new run.
@@ -144,9 +145,9 @@ func (t *sessionTable) untrack(own *session, outcome machine.Outcome) {
 	t.unattached.remove(own)
 	stop(own.timer)
 	t.processes.unwatch(own)
-	own.ended.fire()
+	own.ended.Fire()
 	if own.txs > 0 {
-		t.txsChanged.fire() // its commits are no longer in progress
+		t.txsChanged.Fire() // its commits are no longer in progress
 	}
 	if own.end != nil {
 		t.later(func() { own.end(outcome) })
@@ -252,7 +253,7 @@ func (s *Store) SessionEnded(id string) (<-chan struct{}, error) {
 	if own == nil {
 		return nil, machine.NoSession(id)
 	}
-	return own.ended.changed(), nil
+	return own.ended.Next(), nil
 }
 
 // EndSessions ends all sessions of this member.

@@ -45,7 +45,7 @@ func age(since int64) wire.Duration {
 // Unsettled is explained by package locks.
 func (s *Store) Unsettled() ([]Transaction, <-chan struct{}) {
 	s.mu.Lock()
-	infos, changed := s.machine.Unsettled(), s.sessions.txsChanged.changed()
+	infos, changed := s.machine.Unsettled(), s.sessions.txsChanged.Next()
 	s.mu.Unlock()
 	return describeAll(infos), changed
 }
@@ -56,7 +56,7 @@ func (s *Store) Committing() ([]Transaction, <-chan struct{}) {
 	infos, changed := slices.DeleteFunc(s.machine.Unsettled(), func(info machine.TxInfo) bool {
 		t := s.sessions.txs[info.ID]
 		return t == nil || t.session != s.sessions.byID[info.Session]
-	}), s.sessions.txsChanged.changed()
+	}), s.sessions.txsChanged.Next()
 	s.mu.Unlock()
 	return describeAll(infos), changed
 }
@@ -67,7 +67,7 @@ func (d *doubtTimers) changed(id string) {
 	if t := d.sessions.txs[id]; t != nil && t.committing {
 		d.sessions.dropTx(id, machine.Parked)
 	}
-	d.sessions.txsChanged.fire()
+	d.sessions.txsChanged.Fire()
 }
 
 // doubtTimers tell an in-doubt transaction from a commit in progress, and log it.
