@@ -51,9 +51,9 @@ func measureHostLost(ctx context.Context, c cluster) ([]figure, error) {
 	return measureTakeovers(ctx, c, 3, "12000", func(holder *member, _ int) error { return holder.cmd.Process.Signal(syscall.SIGSTOP) })
 }
 
-type blow func(holder *member, app int) error
+type failure func(holder *member, app int) error
 
-func measureTakeovers(ctx context.Context, c cluster, rounds int, target string, strike blow) (figures []figure, err error) {
+func measureTakeovers(ctx context.Context, c cluster, rounds int, target string, strike failure) (figures []figure, err error) {
 	for i, role := range roles {
 		var delays []float64
 		for range rounds {
@@ -72,7 +72,7 @@ func measureTakeovers(ctx context.Context, c cluster, rounds int, target string,
 }
 
 // takeover times the way of a lock from a holder that is struck to a waiter.
-func takeover(ctx context.Context, holder, waiter *member, strike blow) (time.Duration, error) {
+func takeover(ctx context.Context, holder, waiter *member, strike failure) (time.Duration, error) {
 	var status struct {
 		App int `json:"app_pid"`
 	}

@@ -144,7 +144,7 @@ func measureDatabaseTakeover(ctx context.Context, _ *rig, c cluster) (figures []
 	for _, event := range []struct {
 		what, target string
 		rounds       int
-		strike       blow
+		strike       failure
 	}{
 		{"app killed", "250", 11, func(_ *member, app int) error { return syscall.Kill(app, syscall.SIGKILL) }},
 		{"host lost", "11000", 3, func(holder *member, _ int) error { return holder.cmd.Process.Signal(syscall.SIGSTOP) }},

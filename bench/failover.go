@@ -34,7 +34,7 @@ func (mode failoverMode) measureTakeOvers(ctx context.Context, r *rig) (figures 
 	for _, event := range []struct {
 		name, target string
 		rounds       int
-		strike       blow
+		strike       failure
 	}{
 		{"stop", "250", 11, func(live *member, _ int) error { return live.cmd.Process.Signal(syscall.SIGTERM) }},
 		{"app crash", "250", 11, func(_ *member, app int) error { return syscall.Kill(app, syscall.SIGKILL) }},
@@ -53,7 +53,7 @@ func (mode failoverMode) measureTakeOvers(ctx context.Context, r *rig) (figures 
 	return figures, nil
 }
 
-func (g *group) takeOver(ctx context.Context, strike blow) (time.Duration, error) {
+func (g *group) takeOver(ctx context.Context, strike failure) (time.Duration, error) {
 	if err := g.settle(ctx); err != nil {
 		return 0, err
 	}

@@ -10,15 +10,15 @@ import (
 // databaseName stands for the database in an account, where it is the one voter.
 const databaseName = "database"
 
-// An excuse says why a member may have lost its lease.
-type excuse string
+// A reason says why a member may have lost its lease.
+type reason string
 
 const (
-	needless       excuse = "needless"
-	wasHarmed      excuse = "it was harmed"
-	noMajority     excuse = "no healthy majority"
-	ranRelease     excuse = "it or its leader ran the release"
-	machineStalled excuse = "the machine stalled"
+	needless       reason = "needless"
+	wasFaulted     reason = "it was faulted"
+	noMajority     reason = "no healthy majority"
+	ranRelease     reason = "it or its leader ran the release"
+	machineStalled reason = "the machine stalled"
 )
 
 // A span with a zero end still lasts.
@@ -35,34 +35,34 @@ func (s span) overlap(window span) time.Duration {
 	return max(window.to.Sub(window.from), 0)
 }
 
-// A sighting is the votes in one member's view.
-type sighting struct {
+// A voteView is the votes in one member's view.
+type voteView struct {
 	at     time.Time
 	voters []string
 	leader string
 }
 
-// An account knows who was healthy when. A member is harmed from the start of a
+// An account knows who was healthy when. A member is faulted from the start of a
 // fault until the whole cluster is seen to be well, so no recovery time is guessed.
 type account struct {
 	lease time.Duration
 
 	mu        sync.Mutex
-	harmed    map[string][]span
+	faulted   map[string][]span
 	onRelease map[string]span
-	sightings map[string][]sighting // by who saw them; changes only
+	voteViews map[string][]voteView // by who saw them; changes only
 }
 
 func newAccount(lease time.Duration) *account {
-	return &account{lease: lease, harmed: map[string][]span{}, onRelease: map[string]span{}, sightings: map[string][]sighting{}}
+	return &account{lease: lease, faulted: map[string][]span{}, onRelease: map[string]span{}, voteViews: map[string][]voteView{}}
 }
 
-func (a *account) harm(at time.Time, names ...string) {
+func (a *account) noteFault(at time.Time, names ...string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, name := range names {
-		if spans := a.harmed[name]; len(spans) == 0 || !spans[len(spans)-1].to.IsZero() {
-			a.harmed[name] = append(spans, span{from: at})
+		if spans := a.faulted[name]; len(spans) == 0 || !spans[len(spans)-1].to.IsZero() {
+			a.faulted[name] = append(spans, span{from: at})
 		}
 	}
 }
@@ -71,13 +71,13 @@ func (a *account) harm(at time.Time, names ...string) {
 func (a *account) lapsed(name string, away span) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.harmed[name] = slices.Insert(a.harmed[name], 0, away) // one that still lasts stays last
+	a.faulted[name] = slices.Insert(a.faulted[name], 0, away) // one that still lasts stays last
 }
 
 func (a *account) allWell(at time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, spans := range a.harmed {
+	for _, spans := range a.faulted {
 		if last := &spans[len(spans)-1]; last.to.IsZero() {
 			last.to = at
 		}
@@ -88,7 +88,7 @@ func (a *account) allWell(at time.Time) {
 func (a *account) harmedFor(name string, at time.Time) time.Duration {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if spans := a.harmed[name]; len(spans) > 0 && spans[len(spans)-1].to.IsZero() {
+	if spans := a.faulted[name]; len(spans) > 0 && spans[len(spans)-1].to.IsZero() {
 		return at.Sub(spans[len(spans)-1].from)
 	}
 	return 0
@@ -102,14 +102,14 @@ func (a *account) runsRelease(name string, until time.Time) {
 }
 
 // saw tells whether the member's view has changed.
-func (a *account) saw(name string, s sighting) (changed bool) {
+func (a *account) saw(name string, s voteView) (changed bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	seen := a.sightings[name]
+	seen := a.voteViews[name]
 	if n := len(seen); n > 0 && seen[n-1].leader == s.leader && slices.Equal(seen[n-1].voters, s.voters) {
 		return false
 	}
-	a.sightings[name] = append(seen, s)
+	a.voteViews[name] = append(seen, s)
 	return true
 }
 
@@ -118,9 +118,9 @@ func (a *account) window(at time.Time) span { return span{at.Add(-a.lease), at} 
 
 // A situation is what held in a window.
 type situation struct {
-	harmed, onRelease []string
-	votes             []sighting // of the healthy, since the others' may be stale
-	stalled           time.Duration
+	faulted, onRelease []string
+	votes              []voteView // of the healthy, since the others' may be stale
+	stalled            time.Duration
 }
 
 func (a *account) during(window span, stalled time.Duration) situation {
@@ -128,9 +128,9 @@ func (a *account) during(window span, stalled time.Duration) situation {
 	defer a.mu.Unlock()
 	s := situation{stalled: stalled}
 	inWindow := func(s span) bool { return s.overlap(window) > 0 }
-	for _, name := range slices.Sorted(maps.Keys(a.harmed)) {
-		if slices.ContainsFunc(a.harmed[name], inWindow) {
-			s.harmed = append(s.harmed, name)
+	for _, name := range slices.Sorted(maps.Keys(a.faulted)) {
+		if slices.ContainsFunc(a.faulted[name], inWindow) {
+			s.faulted = append(s.faulted, name)
 		}
 	}
 	for name, old := range a.onRelease {
@@ -138,13 +138,13 @@ func (a *account) during(window span, stalled time.Duration) situation {
 			s.onRelease = append(s.onRelease, name)
 		}
 	}
-	for name, seen := range a.sightings {
+	for name, seen := range a.voteViews {
 		for i, votes := range seen {
 			held := span{from: votes.at}
 			if i+1 < len(seen) {
 				held.to = seen[i+1].at
 			}
-			if inWindow(held) && !slices.Contains(s.harmed, name) {
+			if inWindow(held) && !slices.Contains(s.faulted, name) {
 				s.votes = append(s.votes, votes)
 			}
 		}
@@ -154,26 +154,26 @@ func (a *account) during(window span, stalled time.Duration) situation {
 
 // hasMajority tells whether each set of voters that there was had a healthy majority.
 func (s situation) hasMajority() bool {
-	return len(s.votes) > 0 && !slices.ContainsFunc(s.votes, func(v sighting) bool {
-		healthy := slices.DeleteFunc(slices.Clone(v.voters), func(name string) bool { return slices.Contains(s.harmed, name) })
+	return len(s.votes) > 0 && !slices.ContainsFunc(s.votes, func(v voteView) bool {
+		healthy := slices.DeleteFunc(slices.Clone(v.voters), func(name string) bool { return slices.Contains(s.faulted, name) })
 		return len(healthy) <= len(v.voters)/2
 	})
 }
 
 func (s situation) ledByOneOf(names []string) bool {
-	return slices.ContainsFunc(s.votes, func(v sighting) bool { return slices.Contains(names, v.leader) })
+	return slices.ContainsFunc(s.votes, func(v voteView) bool { return slices.Contains(names, v.leader) })
 }
 
-// excuse judges a member's loss of its lease. Renewals may pause for 65% of a
-// lease. An election alone is no excuse, but it uses up most of that.
-func (s situation) excuse(name string, lease time.Duration) excuse {
+// reason judges a member's loss of its lease. Renewals may pause for 65% of a
+// lease. An election alone is no reason, but it uses up most of that.
+func (s situation) reason(name string, lease time.Duration) reason {
 	bearable := lease / 4
-	if s.ledByOneOf(s.harmed) {
+	if s.ledByOneOf(s.faulted) {
 		bearable = lease / 10
 	}
 	switch {
-	case slices.Contains(s.harmed, name):
-		return wasHarmed
+	case slices.Contains(s.faulted, name):
+		return wasFaulted
 	case !s.hasMajority():
 		return noMajority
 	case slices.Contains(s.onRelease, name) || s.ledByOneOf(s.onRelease):

@@ -17,9 +17,9 @@ func second(s float64) time.Time {
 
 // The lease is 10 s, a leads a, b and c, and c loses its lease at second 100.
 func TestExcuses(t *testing.T) {
-	harmed := func(names ...string) func(*account) { return func(a *account) { a.harm(second(93), names...) } }
+	faulted := func(names ...string) func(*account) { return func(a *account) { a.noteFault(second(93), names...) } }
 	sees := func(a *account, name string, at float64, voters, leader string) {
-		a.saw(name, sighting{second(at), strings.Fields(voters), leader})
+		a.saw(name, voteView{second(at), strings.Fields(voters), leader})
 	}
 	allSee := func(a *account, at float64, voters, leader string) {
 		for _, name := range []string{"a", "b", "c", "d"} {
@@ -29,44 +29,44 @@ func TestExcuses(t *testing.T) {
 	for name, c := range map[string]struct {
 		before  func(*account)
 		stalled time.Duration
-		want    excuse
+		want    reason
 	}{
-		"nobody is harmed":           {harmed(), 0, needless},
-		"it is harmed":               {harmed("c"), 0, wasHarmed},
-		"a follower is":              {harmed("b"), 0, needless},
-		"the leader is":              {harmed("a"), 0, needless},
-		"a voter and the spare are":  {harmed("b", "d"), 0, needless},
-		"two voters are":             {harmed("a", "b"), 0, noMajority},
-		"it is harmed afterwards":    {func(a *account) { a.harm(second(100.1), "c") }, 0, needless},
-		"it was well long before":    {func(a *account) { a.harm(second(80), "c"); a.allWell(second(89)) }, 0, needless},
-		"it has only just healed":    {func(a *account) { a.harm(second(80), "c"); a.allWell(second(91)) }, 0, wasHarmed},
-		"it has never healed":        {func(a *account) { a.harm(second(1), "c") }, 0, wasHarmed},
-		"two voters in turn":         {func(a *account) { a.harm(second(80), "a"); a.allWell(second(92)); a.harm(second(95), "b") }, 0, noMajority},
-		"its own lapse is no excuse": {func(a *account) { a.lapsed("c", span{second(100), second(105)}) }, 0, needless},
-		"another's lapse counts":     {func(a *account) { harmed("a")(a); a.lapsed("b", span{second(95), second(105)}) }, 0, noMajority},
+		"nobody is faulted":          {faulted(), 0, needless},
+		"it is faulted":              {faulted("c"), 0, wasFaulted},
+		"a follower is":              {faulted("b"), 0, needless},
+		"the leader is":              {faulted("a"), 0, needless},
+		"a voter and the spare are":  {faulted("b", "d"), 0, needless},
+		"two voters are":             {faulted("a", "b"), 0, noMajority},
+		"it is faulted afterwards":   {func(a *account) { a.noteFault(second(100.1), "c") }, 0, needless},
+		"it was well long before":    {func(a *account) { a.noteFault(second(80), "c"); a.allWell(second(89)) }, 0, needless},
+		"it has only just healed":    {func(a *account) { a.noteFault(second(80), "c"); a.allWell(second(91)) }, 0, wasFaulted},
+		"it has never healed":        {func(a *account) { a.noteFault(second(1), "c") }, 0, wasFaulted},
+		"two voters in turn":         {func(a *account) { a.noteFault(second(80), "a"); a.allWell(second(92)); a.noteFault(second(95), "b") }, 0, noMajority},
+		"its own lapse is no reason": {func(a *account) { a.lapsed("c", span{second(100), second(105)}) }, 0, needless},
+		"another's lapse counts":     {func(a *account) { faulted("a")(a); a.lapsed("b", span{second(95), second(105)}) }, 0, noMajority},
 
-		"the only voter is harmed":    {func(a *account) { allSee(a, 50, "a", "a"); harmed("a")(a) }, 0, noMajority},
-		"the votes moved in time":     {func(a *account) { allSee(a, 50, "b c d", "b"); harmed("a", "b")(a) }, 0, needless},
-		"the votes moved too late":    {func(a *account) { allSee(a, 95, "b c d", "b"); harmed("a", "b")(a) }, 0, noMajority},
-		"two of four voters":          {func(a *account) { sees(a, "c", 95, "a b c d", "a"); harmed("b", "d")(a) }, 0, noMajority},
-		"a harmed member's old view":  {func(a *account) { sees(a, "b", 50, "b", "b"); harmed("b")(a) }, 0, needless},
-		"the database is harmed":      {func(a *account) { allSee(a, 50, databaseName, ""); harmed(databaseName)(a) }, 0, noMajority},
-		"the database alone is there": {func(a *account) { allSee(a, 50, databaseName, ""); harmed("a", "b", "d")(a) }, 0, needless},
+		"the only voter is faulted":   {func(a *account) { allSee(a, 50, "a", "a"); faulted("a")(a) }, 0, noMajority},
+		"the votes moved in time":     {func(a *account) { allSee(a, 50, "b c d", "b"); faulted("a", "b")(a) }, 0, needless},
+		"the votes moved too late":    {func(a *account) { allSee(a, 95, "b c d", "b"); faulted("a", "b")(a) }, 0, noMajority},
+		"two of four voters":          {func(a *account) { sees(a, "c", 95, "a b c d", "a"); faulted("b", "d")(a) }, 0, noMajority},
+		"a faulted member's old view": {func(a *account) { sees(a, "b", 50, "b", "b"); faulted("b")(a) }, 0, needless},
+		"the database is faulted":     {func(a *account) { allSee(a, 50, databaseName, ""); faulted(databaseName)(a) }, 0, noMajority},
+		"the database alone is there": {func(a *account) { allSee(a, 50, databaseName, ""); faulted("a", "b", "d")(a) }, 0, needless},
 
 		"it runs the release":      {func(a *account) { a.runsRelease("c", time.Time{}) }, 0, ranRelease},
 		"its leader does":          {func(a *account) { a.runsRelease("a", time.Time{}) }, 0, ranRelease},
 		"only a follower does":     {func(a *account) { a.runsRelease("b", time.Time{}) }, 0, needless},
 		"its leader was upgraded":  {func(a *account) { a.runsRelease("a", second(50)) }, 0, needless},
-		"a short stall":            {harmed("b"), 2 * time.Second, needless},
-		"the same and an election": {harmed("a"), 2 * time.Second, machineStalled},
-		"a long stall":             {harmed(), 3 * time.Second, machineStalled},
+		"a short stall":            {faulted("b"), 2 * time.Second, needless},
+		"the same and an election": {faulted("a"), 2 * time.Second, machineStalled},
+		"a long stall":             {faulted(), 3 * time.Second, machineStalled},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := newAccount(10 * time.Second)
 			allSee(a, 0, "a b c", "a")
 			c.before(a)
 			s := a.during(a.window(second(100)), c.stalled)
-			if got := s.excuse("c", a.lease); got != c.want {
+			if got := s.reason("c", a.lease); got != c.want {
 				t.Errorf("got %q, want %q, with %s", got, c.want, s)
 			}
 		})
@@ -74,7 +74,7 @@ func TestExcuses(t *testing.T) {
 }
 
 func TestStallsOfSeveralProcessorsCountOnce(t *testing.T) {
-	s := &sentinel{}
+	s := &stallWatcher{}
 	for _, stall := range [][2]float64{{13, 15}, {8, 11}, {12, 14}, {13, 14}, {19, 30}, {1, 2}} {
 		s.note(span{second(stall[0]), second(stall[1])})
 	}
@@ -144,21 +144,21 @@ func TestDifferentCopiesAreExplained(t *testing.T) {
 }
 
 func TestDeckKeepsBackWhatDoesNotFit(t *testing.T) {
-	s := &schedule{random: rand.New(rand.NewPCG(1, 0)), harms: harmsOn(onRaft)}
+	s := &schedule{random: rand.New(rand.NewPCG(1, 0)), faultKinds: harmsOn(onRaft)}
 	for range 100 {
-		if h, found := s.draw(func(h harm) bool { return !h.breaksRelease }); !found || h.breaksRelease {
+		if h, found := s.draw(func(h faultKind) bool { return !h.breaksRelease }); !found || h.breaksRelease {
 			t.Fatalf("got %q, %v", h.name, found)
 		}
 	}
 	dealt := tally{}
-	for range 6 * len(s.harms) {
-		h, _ := s.draw(func(harm) bool { return true })
+	for range 6 * len(s.faultKinds) {
+		h, _ := s.draw(func(faultKind) bool { return true })
 		dealt[h.name]++
 	}
-	if slices.ContainsFunc(s.harms, func(h harm) bool { return dealt[h.name] == 0 || h.costly && dealt[h.name] >= dealt["stop"] }) {
+	if slices.ContainsFunc(s.faultKinds, func(h faultKind) bool { return dealt[h.name] == 0 || h.costly && dealt[h.name] >= dealt["stop"] }) {
 		t.Errorf("dealt %s", dealt)
 	}
-	if _, found := s.draw(func(harm) bool { return false }); found {
-		t.Error("found a harm where none fits")
+	if _, found := s.draw(func(faultKind) bool { return false }); found {
+		t.Error("found a fault where none fits")
 	}
 }

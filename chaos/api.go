@@ -27,7 +27,7 @@ func request(ctx context.Context, dial func() (net.Conn, error), method, path, b
 		return err
 	}
 	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) { return dial() }}
-	resp, err := (&http.Client{Transport: transport, Timeout: patience}).Do(req)
+	resp, err := (&http.Client{Transport: transport, Timeout: waitLimit}).Do(req)
 	if err != nil {
 		return err
 	}
@@ -76,10 +76,10 @@ func (m *member) seesAlive(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
-func (m *member) seesVotes(ctx context.Context) (sighting, error) {
+func (m *member) seesVotes(ctx context.Context) (voteView, error) {
 	var rows []memberRow
 	err := m.call(ctx, http.MethodGet, "members", &rows)
-	votes := sighting{at: time.Now()}
+	votes := voteView{at: time.Now()}
 	for _, row := range rows {
 		if row.Voter {
 			votes.voters = append(votes.voters, row.Name)

@@ -50,7 +50,7 @@ func runApp(home string) (err error) {
 	for _, job := range []job{a.sit, a.sit, a.transfer, a.claimKey, a.swap, a.prepare} {
 		workers.Go(func() { a.repeat(stopping, job) })
 	}
-	workers.Go(func() { a.followMoods(stopping) })
+	workers.Go(func() { a.followAppModes(stopping) })
 	workers.Wait()
 	return nil
 }
@@ -59,7 +59,7 @@ type job func(context.Context, *client.Session) error
 
 func (a *app) repeat(stopping context.Context, do job) {
 	for ; stopping.Err() == nil; sleep(stopping, rand.N(2*meanPause)) {
-		if !a.quiet() && a.mood() == busy {
+		if !a.quiet() && a.appMode() == busy {
 			a.inSession(stopping, do)
 		}
 	}
@@ -79,7 +79,7 @@ func (a *app) inSession(stopping context.Context, do job) {
 	if err != nil {
 		return
 	}
-	for a.mood() == busy && (a.quiet() || do(ctx, s) == nil) {
+	for a.appMode() == busy && (a.quiet() || do(ctx, s) == nil) {
 		if sleep(stopping, rand.N(2*meanPause)); stopping.Err() != nil {
 			return
 		}

@@ -52,8 +52,8 @@ func (c *cluster) audit(ctx context.Context, admin *administrator, least int) er
 func (c *cluster) inspect(ctx context.Context, j *journal, m *member) (inDoubt []string, err error) {
 	entries := append(numbered(seatKey, seats), numbered(counterKey, counters)...)
 	locks := append(numbered(seatKey, seats), numbered(accountKey, accounts)...)
-	err = m.visit(ctx, patience, func(ctx context.Context, supervisor *client.Client, s *client.Session) error {
-		return j.hold(ctx, s, locks, patience, func(token uint64) (err error) {
+	err = m.visit(ctx, waitLimit, func(ctx context.Context, supervisor *client.Client, s *client.Session) error {
+		return j.hold(ctx, s, locks, waitLimit, func(token uint64) (err error) {
 			for _, key := range entries {
 				call := now()
 				// A write is a barrier for the entries that no lock covers.

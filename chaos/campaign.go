@@ -16,7 +16,7 @@ const (
 // A campaign shares the faults of one log among new clusters, with a seed each.
 type campaign struct {
 	setup
-	harms          []harm
+	faultKinds     []faultKind
 	seed           uint64
 	faults, atOnce int
 }
@@ -33,7 +33,7 @@ func (c campaign) run(ctx context.Context, fail func(error)) {
 	_ = atOnce(c.atOnce, func(int) error {
 		for turn := 0; turn < turns && ctx.Err() == nil; turn++ {
 			seed := c.seed + begun.Add(1) - 1
-			if err := c.setup.run(ctx, func(cluster *cluster) error { return cluster.torment(ctx, seed, each, c.harms) }); err != nil {
+			if err := c.setup.run(ctx, func(cluster *cluster) error { return cluster.runFaults(ctx, seed, each, c.faultKinds) }); err != nil {
 				fail(fmt.Errorf("%s, -seed %d -faults %d -clusters 1: %w", c.log, seed, each, err))
 			}
 		}
@@ -45,6 +45,6 @@ func (c campaign) showProgress(ctx context.Context) {
 	began := time.Now()
 	for sleep(ctx, progressEvery); ctx.Err() == nil; sleep(ctx, progressEvery) {
 		c.say("%d of %d faults in %s; %d leases lost; the machine has stalled for %s", c.score.of(faultsSuffered).total(), c.faults,
-			time.Since(began).Round(time.Second), c.score.of(lostLeases).total(), c.sentinel.stalled(span{began, time.Now()}).Round(time.Millisecond))
+			time.Since(began).Round(time.Second), c.score.of(lostLeases).total(), c.stallWatcher.stalled(span{began, time.Now()}).Round(time.Millisecond))
 	}
 }

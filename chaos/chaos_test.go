@@ -96,10 +96,10 @@ func newSetup(t *testing.T, log string, buildFlags ...string) setup {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return setup{binary: binary, log: log, servers: 3, lease: shortLease, load: 0.05, sentinel: newSentinel(t), score: newScore(), say: t.Logf}
+	return setup{binary: binary, log: log, servers: 3, lease: shortLease, load: 0.05, stallWatcher: newSentinel(t), score: newScore(), say: t.Logf}
 }
 
-func newSentinel(t *testing.T) *sentinel {
+func newSentinel(t *testing.T) *stallWatcher {
 	t.Helper()
 	s, err := startSentinel()
 	if err != nil {
@@ -123,21 +123,21 @@ func (s setup) test(t *testing.T, use func(context.Context, *cluster) error) {
 	}
 }
 
-// The harms are dealt about once each. Those that the release bears come while it is upgraded.
+// The kinds of fault are dealt about once each. Those that the release bears come while it is upgraded.
 func TestClusterSurvivesFaults(t *testing.T) {
 	for _, log := range []string{onRaft, onPostgres} {
 		for name, upgrading := range map[string]bool{log + " upgraded": true, log: false} {
 			t.Run(name, func(t *testing.T) {
 				s := newSetup(t, log)
 				s.crowded = true
-				harms := slices.DeleteFunc(harmsOn(log), func(h harm) bool { return h.breaksRelease == upgrading })
+				faultKinds := slices.DeleteFunc(harmsOn(log), func(h faultKind) bool { return h.breaksRelease == upgrading })
 				if upgrading {
 					var err error
 					if s.release, err = releaseBinary(); err != nil {
 						t.Fatal(err)
 					}
 				}
-				s.test(t, func(ctx context.Context, c *cluster) error { return c.torment(ctx, 1, len(harms), harms) })
+				s.test(t, func(ctx context.Context, c *cluster) error { return c.runFaults(ctx, 1, len(faultKinds), faultKinds) })
 				s.score.report(t.Logf)
 			})
 		}
@@ -148,7 +148,7 @@ func TestClusterSurvivesFaults(t *testing.T) {
 func TestChecksFindADifferentCopyAndANeedlessFence(t *testing.T) {
 	s := newSetup(t, onRaft)
 	s.idle = true
-	s.sentinel = &sentinel{} // which sees no stall
+	s.stallWatcher = &stallWatcher{} // which sees no stall
 	s.test(t, func(ctx context.Context, c *cluster) error {
 		c.later(c.watchVotes())
 		locator, keys := c.members[c.servers], []string{"k"}
@@ -165,7 +165,7 @@ func TestChecksFindADifferentCopyAndANeedlessFence(t *testing.T) {
 			return err
 		}
 		if err := await(ctx, "a write", func() error {
-			return c.members[0].visit(ctx, patience, func(ctx context.Context, supervisor *client.Client, _ *client.Session) error {
+			return c.members[0].visit(ctx, waitLimit, func(ctx context.Context, supervisor *client.Client, _ *client.Session) error {
 				_, err := supervisor.Map(mapName).Put(ctx, keys[0], "unseen")
 				return err
 			})
@@ -210,8 +210,8 @@ func TestCheckerFindsTwoHoldersWithoutFencing(t *testing.T) {
 	newSetup(t, onRaft, withoutFencing(t)).test(t, func(ctx context.Context, c *cluster) error {
 		// An app holds a seat most of the time, so the first try seldom misses.
 		for range 10 {
-			round := []fault{{harm: isolation, victim: c.members[rand.N(c.servers)], other: c.members[c.servers].host, length: 2 * c.lease}}
-			if _, err := c.suffer(ctx, round); err != nil {
+			round := []fault{{faultKind: isolation, victim: c.members[rand.N(c.servers)], other: c.members[c.servers].host, length: 2 * c.lease}}
+			if _, err := c.inject(ctx, round); err != nil {
 				return err
 			}
 			events, err := c.dir.events()
@@ -269,14 +269,14 @@ func lockThroughAll(ctx context.Context, c *cluster) error {
 	results := make(chan error)
 	for _, m := range c.members[:c.servers] {
 		go func() {
-			results <- m.visit(ctx, patience, func(ctx context.Context, _ *client.Client, s *client.Session) error {
+			results <- m.visit(ctx, waitLimit, func(ctx context.Context, _ *client.Client, s *client.Session) error {
 				j, err := c.dir.newJournal(m.name)
 				if err != nil {
 					return err
 				}
 				defer j.file.Close()
 				for turn := 0; turn < turns && err == nil; turn++ {
-					err = j.hold(ctx, s, []string{"k"}, patience, func(uint64) error { return nil })
+					err = j.hold(ctx, s, []string{"k"}, waitLimit, func(uint64) error { return nil })
 				}
 				return err
 			})

@@ -20,11 +20,11 @@ const (
 	onRaft     = "raft"
 	onPostgres = "postgres"
 
-	// patience is how long a cluster may take to form, to heal or to stop.
-	patience = 45 * time.Second
-	glance   = 50 * time.Millisecond
-	founders = 3
-	clock    = "15:04:05.000"
+	// waitLimit is how long a cluster may take to form, to heal or to stop.
+	waitLimit    = 45 * time.Second
+	pollInterval = 50 * time.Millisecond
+	founders     = 3
+	clock        = "15:04:05.000"
 )
 
 // Servers take turns at these, so that each way of meeting trouble is tried.
@@ -42,12 +42,12 @@ type setup struct {
 	servers int
 	lease   time.Duration
 	load    float64 // scales the heavy clients
-	idle    bool    // the apps do no work, and the disks suffer no harm
+	idle    bool    // the apps do no work, and the disks have no fault
 	crowded bool    // other work fills the machine, so slowness is reported and not judged
 
-	sentinel *sentinel
-	score    *score
-	say      func(format string, args ...any)
+	stallWatcher *stallWatcher
+	score        *score
+	say          func(format string, args ...any)
 }
 
 type cluster struct {
@@ -58,7 +58,7 @@ type cluster struct {
 	members  []*member // the servers, and on raft then a locator, to which a vote can move
 	cleanups []func() error
 	account  *account
-	diary    *log.Logger // what was done to the cluster, and seen of it
+	timeline *log.Logger // what was done to the cluster, and seen of it
 
 	bulkWrites atomic.Int64
 
@@ -68,7 +68,7 @@ type cluster struct {
 }
 
 // run forms the cluster and hands it to use. It leaves nothing behind but,
-// after a failure, the diary, logs and journals.
+// after a failure, the timeline, logs and journals.
 func (s setup) run(ctx context.Context, use func(*cluster) error) error {
 	dir, err := os.MkdirTemp("", "chaos-"+s.log)
 	if err != nil {
@@ -85,7 +85,7 @@ func (s setup) run(ctx context.Context, use func(*cluster) error) error {
 		err = errors.Join(err, c.cleanups[i]())
 	}
 	if err = errors.Join(err, c.takeProblems()); err != nil && ctx.Err() == nil {
-		return fmt.Errorf("%w\nthe diary, logs and journals are in %s", err, dir)
+		return fmt.Errorf("%w\nthe timeline, logs and journals are in %s", err, dir)
 	}
 	return errors.Join(err, os.RemoveAll(dir))
 }
@@ -110,12 +110,12 @@ func (c *cluster) build() (err error) {
 	if err = c.dir.prepare(c.idle); err != nil {
 		return err
 	}
-	diary, err := os.Create(c.dir.path("diary"))
+	timeline, err := os.Create(c.dir.path("timeline"))
 	if err != nil {
 		return err
 	}
-	c.later(diary.Close)
-	c.diary = log.New(diary, "", log.Ltime|log.Lmicroseconds)
+	c.later(timeline.Close)
+	c.timeline = log.New(timeline, "", log.Ltime|log.Lmicroseconds)
 	if out, err := exec.Command(c.binary, "keygen", c.dir.path("secret")).CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot make a secret with %s: %w: %s", c.binary, err, out)
 	}
@@ -137,7 +137,7 @@ func (c *cluster) build() (err error) {
 		return err
 	}
 	for _, m := range c.members {
-		c.account.harm(time.Now(), m.name)
+		c.account.noteFault(time.Now(), m.name)
 		if c.release != "" {
 			m.old.Store(true)
 			c.account.runsRelease(m.name, time.Time{})
@@ -180,18 +180,18 @@ func (c *cluster) awaitHealth(ctx context.Context) error {
 			}
 		}
 		c.account.allWell(time.Now())
-		c.diary.Print("all are well")
+		c.timeline.Print("all are well")
 		return nil
 	})
 }
 
 func await(ctx context.Context, what string, obstacle func() error) error {
-	for began := time.Now(); ; sleep(ctx, glance) {
+	for began := time.Now(); ; sleep(ctx, pollInterval) {
 		err := obstacle()
 		if err == nil {
 			return nil
 		}
-		if waited := time.Since(began); ctx.Err() != nil || waited > patience {
+		if waited := time.Since(began); ctx.Err() != nil || waited > waitLimit {
 			return fmt.Errorf("waited %s for %s: %w", waited.Round(time.Second), what, err)
 		}
 	}

@@ -34,7 +34,7 @@ func watchCrowding() {
 	for from := time.Now(); ; time.Sleep(crowdingPeriod) {
 		used, err := readUsage(os.Getppid())
 		if err != nil {
-			log.Fatal("sentinel: ", err)
+			log.Fatal("stall watcher: ", err)
 		}
 		to := time.Now()
 		if taken := used.takenSince(before); taken > leastCrowding {

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// onDisk lets one harm at a time at a member's disk.
-func onDisk(inflict infliction) infliction {
+// onDisk lets one fault at a time at a member's disk.
+func onDisk(inflict injection) injection {
 	return func(ctx context.Context, f fault) error {
 		if !f.victim.diskHarm.TryLock() {
 			return errNoTarget

@@ -10,24 +10,24 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testnet"
 )
 
-// An infliction returns when its fault is over and undone.
-type infliction func(context.Context, fault) error
+// An injection returns when its fault is over and undone.
+type injection func(context.Context, fault) error
 
-// A harm is a kind of fault.
-type harm struct {
+// A faultKind is a kind of fault.
+type faultKind struct {
 	name    string
 	onlyOn  string               // a log, or empty for both
 	hurts   func(fault) []string // who is not healthy from then on
-	inflict infliction
+	inflict injection
 
 	breaksRelease bool // so it is not dealt while a member runs that
 	costly        bool // so it is dealt more rarely
-	scene         bool // it is a round of its own, picks its victims and tells the account
+	scenario      bool // it is a round of its own, picks its victims and tells the account
 }
 
-var isolation = harm{name: "isolate", hurts: victim, inflict: cut(func(n *testnet.Network, f fault) error { return n.Isolate(f.victim.host) })}
+var isolation = faultKind{name: "isolate", hurts: victim, inflict: cut(func(n *testnet.Network, f fault) error { return n.Isolate(f.victim.host) })}
 
-var harms = []harm{
+var faultKinds = []faultKind{
 	{name: "stop", hurts: victim, inflict: send((*member).supervisor, syscall.SIGTERM)},
 	{name: "kill supervisor", hurts: victim, inflict: send((*member).supervisor, syscall.SIGKILL)},
 	{name: "kill app", hurts: victim, inflict: send((*member).app, syscall.SIGKILL)},
@@ -51,15 +51,15 @@ var harms = []harm{
 	{name: "hoard locks", hurts: nobody, inflict: heavy(hoardLocks), breaksRelease: true, costly: true},
 	{name: "grow a large map", hurts: nobody, inflict: heavy(growMap), breaksRelease: true, costly: true},
 
-	{name: "cut off an idle app", hurts: nobody, inflict: cutOffIdleApp, costly: true, scene: true},
-	{name: "cut off an app in doubt", hurts: nobody, inflict: cutOffAppInDoubt, breaksRelease: true, costly: true, scene: true},
-	{name: "fill disk, then isolate", onlyOn: onRaft, hurts: nobody, inflict: fillDiskThenIsolate, breaksRelease: true, costly: true, scene: true},
+	{name: "cut off an idle app", hurts: nobody, inflict: cutOffIdleApp, costly: true, scenario: true},
+	{name: "cut off an app in doubt", hurts: nobody, inflict: cutOffAppInDoubt, breaksRelease: true, costly: true, scenario: true},
+	{name: "fill disk, then isolate", onlyOn: onRaft, hurts: nobody, inflict: fillDiskThenIsolate, breaksRelease: true, costly: true, scenario: true},
 }
 
 func hosts(h *testnet.Host) []*testnet.Host { return []*testnet.Host{h} }
 
-func harmsOn(log string) []harm {
-	return slices.DeleteFunc(slices.Clone(harms), func(h harm) bool { return h.onlyOn != "" && h.onlyOn != log })
+func harmsOn(log string) []faultKind {
+	return slices.DeleteFunc(slices.Clone(faultKinds), func(h faultKind) bool { return h.onlyOn != "" && h.onlyOn != log })
 }
 
 func nobody(fault) []string      { return nil }
@@ -98,7 +98,7 @@ func (c *cluster) nameOf(host *testnet.Host) string {
 	return databaseName
 }
 
-func send(target func(*member) (*os.Process, error), sig syscall.Signal) infliction {
+func send(target func(*member) (*os.Process, error), sig syscall.Signal) injection {
 	return func(_ context.Context, f fault) error {
 		process, err := target(f.victim)
 		if err != nil || process.Signal(sig) != nil {
@@ -109,7 +109,7 @@ func send(target func(*member) (*os.Process, error), sig syscall.Signal) inflict
 }
 
 // freeze never stops the guard: a machine that is paused whole cannot fence, as the manual says.
-func freeze(target func(*member) (*os.Process, error)) infliction {
+func freeze(target func(*member) (*os.Process, error)) injection {
 	return func(ctx context.Context, f fault) error {
 		process, err := target(f.victim)
 		if err != nil || process.Signal(syscall.SIGSTOP) != nil {
@@ -121,7 +121,7 @@ func freeze(target func(*member) (*os.Process, error)) infliction {
 	}
 }
 
-func cut(links func(*testnet.Network, fault) error) infliction {
+func cut(links func(*testnet.Network, fault) error) injection {
 	return func(ctx context.Context, f fault) error {
 		c := f.victim.cluster
 		return c.cut(func() { f.last(ctx) }, func() error { return links(c.net, f) })

@@ -55,11 +55,11 @@ func (c *cluster) checkFences() (err error) {
 
 func (c *cluster) judge(m *member, at time.Time) error {
 	window := c.account.window(at)
-	s := c.account.during(window, c.sentinel.stalled(window))
-	verdict := s.excuse(m.name, c.lease)
+	s := c.account.during(window, c.stallWatcher.stalled(window))
+	verdict := s.reason(m.name, c.lease)
 	facts := fmt.Sprintf("at %s: %s", at.Format(clock), s)
 	c.score.add(lostLeases, string(verdict), 1)
-	c.diary.Printf("%s lost its lease (%s) %s", m.name, verdict, facts)
+	c.timeline.Printf("%s lost its lease (%s) %s", m.name, verdict, facts)
 	switch {
 	case verdict == needless && !c.crowded:
 		return fmt.Errorf("%s %w, %s", m.name, errNeedlessFence, facts)
@@ -75,10 +75,10 @@ func (s situation) String() string {
 		votes = append(votes, v.String())
 	}
 	slices.Sort(votes)
-	return fmt.Sprintf("harmed %v; votes %v; the machine stalled for %s", s.harmed, slices.Compact(votes), s.stalled.Round(time.Millisecond))
+	return fmt.Sprintf("faulted %v; votes %v; the machine stalled for %s", s.faulted, slices.Compact(votes), s.stalled.Round(time.Millisecond))
 }
 
-func (s sighting) String() string { return fmt.Sprintf("%v led by %q", s.voters, s.leader) }
+func (s voteView) String() string { return fmt.Sprintf("%v led by %q", s.voters, s.leader) }
 
 // watchVotes keeps the account told of the votes, as each member sees them.
 func (c *cluster) watchVotes() (stop func() error) {
@@ -86,13 +86,13 @@ func (c *cluster) watchVotes() (stop func() error) {
 	var watching sync.WaitGroup
 	for _, m := range c.members {
 		if c.log == onPostgres {
-			c.account.saw(m.name, sighting{voters: []string{databaseName}})
+			c.account.saw(m.name, voteView{voters: []string{databaseName}})
 			continue
 		}
 		watching.Go(func() {
 			for ; ctx.Err() == nil; sleep(ctx, c.lease/10) {
 				if votes, err := m.seesVotes(ctx); err == nil && c.account.saw(m.name, votes) {
-					c.diary.Printf("%s sees the voters %s", m.name, votes)
+					c.timeline.Printf("%s sees the voters %s", m.name, votes)
 				}
 			}
 		})

@@ -39,8 +39,8 @@ func (s setup) sized(perSecond int) int {
 
 type heavyJob func(context.Context, *member, *client.Client, *client.Session) error
 
-// heavy makes a harm of a job that keeps within every stated limit. Other faults may cut it short.
-func heavy(job heavyJob) infliction {
+// heavy makes a fault of a job that keeps within every stated limit. Other faults may cut it short.
+func heavy(job heavyJob) injection {
 	return func(ctx context.Context, f fault) error {
 		c, m := f.victim.cluster, f.victim
 		if m.name == locatorName {
@@ -48,7 +48,7 @@ func heavy(job heavyJob) infliction {
 		}
 		heavyTurn.Lock()
 		defer heavyTurn.Unlock()
-		c.diary.Printf("%s has its turn", f.name)
+		c.timeline.Printf("%s has its turn", f.name)
 		began := false
 		err := m.visit(ctx, 5*c.lease, func(ctx context.Context, supervisor *client.Client, s *client.Session) error {
 			began = true
@@ -60,7 +60,7 @@ func heavy(job heavyJob) infliction {
 		case errors.Is(err, client.Invalid) || errors.Is(err, client.TooLarge):
 			return fmt.Errorf("%s was refused: %w", f.name, err)
 		case err != nil:
-			c.diary.Printf("%s was cut short: %.200v", f.name, err)
+			c.timeline.Printf("%s was cut short: %.200v", f.name, err)
 		default:
 			c.score.add(checks, "heavy jobs finished", 1)
 		}

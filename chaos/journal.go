@@ -24,8 +24,8 @@ const (
 	socketFile  = "api.sock"
 	pidFile     = "pid"
 	workedFile  = "worked"
-	moodFile    = "mood"
-	settledFile = "settled" // a link that the app makes once it is in its mood
+	appModeFile = "mode"
+	settledFile = "settled" // a link that the app makes once it is in that mode
 )
 
 func (s stage) path(names ...string) string {

@@ -30,13 +30,13 @@ func main() {
 	log.Print("PASS")
 }
 
-// becomeChildIfAsked returns unless this process was started as an app or a sentinel.
+// becomeChildIfAsked returns unless this process was started as an app or a stallWatcher.
 func becomeChildIfAsked() {
 	var err error
 	switch args := os.Args[1:]; {
 	case len(args) == 2 && args[0] == appCommand:
 		err = runApp(args[1])
-	case len(args) == 1 && args[0] == sentinelCommand:
+	case len(args) == 1 && args[0] == stallWatcherCommand:
 		err = runSentinel()
 	default:
 		return
@@ -57,7 +57,7 @@ func run() (err error) {
 	flag.DurationVar(&c.lease, "lease", 2*time.Second, "the members' lease")
 	flag.Float64Var(&c.load, "load", 1, "scales the heavy clients and the large state")
 	only := new(regexp.Regexp)
-	flag.TextVar(only, "harms", regexp.MustCompile(""), "a regular expression that picks harms by name")
+	flag.TextVar(only, "kinds", regexp.MustCompile(""), "a regular expression that picks kinds of fault by name")
 	upgrades := flag.Bool("upgrade", true, "clusters begin on the last release")
 	soakFor := flag.Duration("soak", 0, "in place of faults, look for leaks for so long")
 	flag.Parse()
@@ -75,10 +75,10 @@ func run() (err error) {
 			return err
 		}
 	}
-	if c.sentinel, err = startSentinel(); err != nil {
+	if c.stallWatcher, err = startSentinel(); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, c.sentinel.close()) }()
+	defer func() { err = errors.Join(err, c.stallWatcher.close()) }()
 	log.Print("seed ", c.seed)
 	return runAll(c, strings.Split(*logs, ","), only, *soakFor)
 }
@@ -93,8 +93,8 @@ func runAll(template campaign, logs []string, only *regexp.Regexp, soakFor time.
 	for _, name := range logs {
 		c := template
 		c.log, c.score, c.say = name, newScore(), log.New(os.Stderr, name+": ", 0).Printf
-		if c.harms = slices.DeleteFunc(harmsOn(name), func(h harm) bool { return !only.MatchString(h.name) }); len(c.harms) == 0 {
-			fail(fmt.Errorf("-harms %s picks none on %s", only, name))
+		if c.faultKinds = slices.DeleteFunc(harmsOn(name), func(h faultKind) bool { return !only.MatchString(h.name) }); len(c.faultKinds) == 0 {
+			fail(fmt.Errorf("-faultKinds %s picks none on %s", only, name))
 			break
 		}
 		running.Go(func() {

@@ -41,7 +41,7 @@ type member struct {
 	old     atomic.Bool // its next supervisor is the release's
 	judged  int         // how much of its log
 
-	disk     *testdisk.Disk // nil unless it can be harmed
+	disk     *testdisk.Disk // nil unless it can be faulted
 	diskHarm sync.Mutex
 
 	mu      sync.Mutex
@@ -154,7 +154,7 @@ func (m *member) start(args []string) (*exec.Cmd, error) {
 func (m *member) noteExit(state *os.ProcessState, log string) {
 	const bySignal, fenced, abandoned, ownError, appKilled = -1, 123, 124, 125, 128 + int(syscall.SIGKILL)
 	c, code := m.cluster, state.ExitCode()
-	c.diary.Printf("%s ended with %s", m.name, state)
+	c.timeline.Printf("%s ended with %s", m.name, state)
 	c.score.add(exits, state.String(), 1)
 	switch {
 	case m.leftBehind(log):
@@ -215,8 +215,8 @@ func (m *member) retire(sig syscall.Signal) {
 func (m *member) awaitGone() error {
 	select {
 	case <-m.gone:
-	case <-time.After(patience):
-		return fmt.Errorf("%s has not exited after %s", m.name, patience)
+	case <-time.After(waitLimit):
+		return fmt.Errorf("%s has not exited after %s", m.name, waitLimit)
 	}
 	return await(context.Background(), "the app of "+m.name+" to end", func() error {
 		if _, err := m.app(); err == nil {

@@ -9,7 +9,7 @@ import (
 )
 
 // upgrade is dealt once to each member of a cluster that begins on the release.
-var upgrade = harm{name: "upgrade", hurts: victim, inflict: func(_ context.Context, f fault) error {
+var upgrade = faultKind{name: "upgrade", hurts: victim, inflict: func(_ context.Context, f fault) error {
 	f.victim.upgrade()
 	return nil
 }}

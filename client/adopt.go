@@ -35,7 +35,7 @@ func (c *Client) AdoptSessions(ctx context.Context, name string) ([]AdoptedSessi
 	return taken, nil
 }
 
-type legacy struct {
+type adoptedSession struct {
 	Session, Name, Tenant string
 	TTL                   seconds
 	Locks                 []struct {
@@ -45,7 +45,7 @@ type legacy struct {
 }
 
 func (c *Client) adopted(result []byte) error {
-	var reply struct{ Sessions []legacy }
+	var reply struct{ Sessions []adoptedSession }
 	if err := json.Unmarshal(result, &reply); err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (c *Client) adopted(result []byte) error {
 	return nil
 }
 
-func (c *Client) inherit(l legacy) AdoptedSession {
+func (c *Client) inherit(l adoptedSession) AdoptedSession {
 	s := AdoptedSession{c.newSession(), l.Name, l.Tenant, make(map[string]*Lock, len(l.Locks))}
 	s.id = l.Session
 	for _, held := range l.Locks {

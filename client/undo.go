@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// undoPatience is how long a cancelled call waits to see its effect undone.
-const undoPatience = time.Second
+// undoTimeout is how long a cancelled call waits to see its effect undone.
+const undoTimeout = time.Second
 
 // callOrUndo is call for a request that takes something. If ctx ends first,
 // abandon gets the outcome that is still to come, and must give back what was
@@ -27,7 +27,7 @@ func (l *link) callOrUndo(ctx context.Context, r *request, abandon func(outcome 
 	}()
 	select {
 	case <-undone:
-	case <-time.After(undoPatience):
+	case <-time.After(undoTimeout):
 	}
 	return true, err
 }

@@ -2,9 +2,11 @@ package directory_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"strings"
 	"sync"
@@ -13,6 +15,9 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory"
+	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/redisstore"
+	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testredis"
 )
 
@@ -217,6 +222,22 @@ func TestALockOutlivesItsLeaseUntilItsNodeIsCutOff(t *testing.T) {
 	eventually(t, n.output, `directory_lock_lost {"path":"/server","session":"a"}`)
 	n.want("lock", `{"session":"a","path":"/server"}`, "{}")
 	n.want("set", `{"path":"/server/x","session":"a"}`, `{"version":4}`)
+}
+
+func TestAWaiterHearsOfAnotherNodesUnlockThroughTheStream(t *testing.T) {
+	redis, _, _ := pair(t, testredis.Options{})
+	holder := newNode(t, redis.URL(), "").open()
+	address, err := redisstore.ParseURL(redis.URL())
+	check(t, err)
+	waiter, err := redisstore.Open(t.Context(), redisstore.Options{Address: address, Cluster: cmp.Or(holder.config.Cluster, "default"), Publish: func(store.Change) {}, Log: slog.New(slog.DiscardHandler)})
+	check(t, err)
+	defer func() { check(t, waiter.Close(t.Context())) }()
+	holder.want("lock", `{"session":"a","path":"/server"}`, "{}")
+	for _, free := range [][2]string{{"lock", `{"session":"a","path":"/server","mode":"share"}`}, {"unlock", `{"session":"a","path":"/server"}`}} {
+		freed := waiter.Freed()
+		holder.want(free[0], free[1], "{}")
+		eventually(t, func() string { return fmt.Sprint(wait.Closed(freed)) }, "true")
+	}
 }
 
 func TestAWriteThatRedisRefusesLeavesNothing(t *testing.T) {

@@ -53,7 +53,7 @@ func (l *Lifecycle) finishAction(err error) {
 	l.publish()
 	if interrupted {
 		// It runs again if another drain comes before its turn to be resumed.
-		e.phase = held
+		e.phase = needsResume
 		return
 	}
 	e.phase = a.reaches

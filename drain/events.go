@@ -41,8 +41,8 @@ func (l *Lifecycle) send(event func() error) error {
 	}
 }
 
-// tell is send for events that mean nothing once the life cycle has ended.
-func (l *Lifecycle) tell(event func()) {
+// post is send for events that mean nothing once the life cycle has ended.
+func (l *Lifecycle) post(event func()) {
 	_ = l.send(func() error { event(); return nil })
 }
 
@@ -51,14 +51,14 @@ func (l *Lifecycle) tell(event func()) {
 func (l *Lifecycle) Push(hook Hook) (remove func(), err error) {
 	var pushed *entry
 	err = l.send(func() error {
-		if hook.Layer > App && l.goal != serve && l.goal != hold {
+		if hook.Layer > App && l.goal != serve && l.goal != staySuspended {
 			return ErrDraining
 		}
 		pushed = l.push(hook)
 		return nil
 	})
 	return func() {
-		l.tell(func() {
+		l.post(func() {
 			// One whose turn has begun stays, for the report.
 			running := l.action != nil && l.action.entry == pushed
 			if pushed.result == "" && !running || l.goal == serve {
@@ -73,17 +73,17 @@ func (l *Lifecycle) Push(hook Hook) (remove func(), err error) {
 
 // SetStandby says that the app is not to start until this server's turn comes.
 func (l *Lifecycle) SetStandby(standby bool) {
-	l.tell(func() { l.standby = standby })
+	l.post(func() { l.standby = standby })
 }
 
 // AppStarted says that there is a new app. All news of the old one came before.
 func (l *Lifecycle) AppStarted() {
-	l.tell(func() { l.appDead = false })
+	l.post(func() { l.appDead = false })
 }
 
 // AppReady says that the app can take work.
 func (l *Lifecycle) AppReady() {
-	l.tell(func() {
+	l.post(func() {
 		if l.appDead {
 			return
 		}
@@ -96,7 +96,7 @@ func (l *Lifecycle) AppReady() {
 
 // AppExited ends the announce delay. A Stop or a Recycle is to follow.
 func (l *Lifecycle) AppExited() {
-	l.tell(func() {
+	l.post(func() {
 		l.appDead = true
 		if l.action != nil && l.action.entry == l.delay {
 			l.action.cancel(ErrAppExited)
@@ -114,7 +114,7 @@ func (l *Lifecycle) AppExited() {
 func (l *Lifecycle) Recycle(timeout *time.Duration, staySuspended func() bool) (Report, error) {
 	return l.request(context.Background(), func() {
 		l.staySuspended = staySuspended
-		l.head(recycle, l.timeout(timeout), ErrRestarting)
+		l.setGoal(recycle, l.timeout(timeout), ErrRestarting)
 	})
 }
 
@@ -126,7 +126,7 @@ func (l *Lifecycle) AwaitRest(ctx context.Context) (Report, error) {
 // Drained tells whether the server is suspended or on its way there, and not
 // for a restart or a stop.
 func (l *Lifecycle) Drained() (drained bool) {
-	l.tell(func() { drained = l.goal == suspend || l.goal == hold })
+	l.post(func() { drained = l.goal == suspend || l.goal == staySuspended })
 	return drained
 }
 
@@ -134,12 +134,12 @@ func (l *Lifecycle) Drained() (drained bool) {
 // timeout is the configured one. During a stop, a timeout can only bring the
 // end nearer.
 func (l *Lifecycle) Stop(timeout *time.Duration) {
-	l.tell(func() { l.onStop(timeout) })
+	l.post(func() { l.onStop(timeout) })
 }
 
 func (l *Lifecycle) onStop(timeout *time.Duration) {
 	if l.goal != stop {
-		l.head(stop, l.timeout(timeout), ErrStopping)
+		l.setGoal(stop, l.timeout(timeout), ErrStopping)
 	} else if timeout != nil && newBudget(*timeout).endsBefore(l.budget) {
 		l.budget = newBudget(*timeout)
 		l.rebudget()
@@ -148,7 +148,7 @@ func (l *Lifecycle) onStop(timeout *time.Duration) {
 
 // Fence is a stop with no time at all, in the state Fenced from now on.
 func (l *Lifecycle) Fence() {
-	l.tell(func() {
+	l.post(func() {
 		l.setState(Fenced)
 		l.onStop(new(time.Duration))
 	})
@@ -167,7 +167,7 @@ func (l *Lifecycle) Drain(ctx context.Context, timeout *time.Duration) (Report, 
 	}
 	return l.request(ctx, func() {
 		if l.goal != suspend {
-			l.head(suspend, total, ErrDraining)
+			l.setGoal(suspend, total, ErrDraining)
 		} else if l.budget.spent() && l.action != nil {
 			l.grant(total)
 		}
@@ -186,7 +186,7 @@ func (l *Lifecycle) Resume(ctx context.Context, timeout *time.Duration) (Report,
 			l.action.cancel(ErrResumed)
 		}
 		l.forgetDrain()
-		l.head(serve, total, ErrResumed)
+		l.setGoal(serve, total, ErrResumed)
 	})
 }
 
@@ -213,7 +213,7 @@ func (l *Lifecycle) request(ctx context.Context, event func()) (Report, error) {
 		return a.report, a.err
 	case <-ctx.Done():
 	}
-	l.tell(func() {
+	l.post(func() {
 		if i := slices.Index(l.waiters, reply); i >= 0 {
 			l.waiters = slices.Delete(l.waiters, i, i+1)
 			if err := context.Cause(ctx); errors.Is(err, ErrOutOfTime) {
@@ -227,9 +227,9 @@ func (l *Lifecycle) request(ctx context.Context, event func()) (Report, error) {
 	return a.report, a.err
 }
 
-// head turns toward goal with a fresh budget. Those who waited for the old
+// setGoal turns toward goal with a fresh budget. Those who waited for the old
 // goal get why.
-func (l *Lifecycle) head(goal goal, total time.Duration, why error) {
+func (l *Lifecycle) setGoal(goal goal, total time.Duration, why error) {
 	l.answer(answer{err: why})
 	if l.state == Running && !l.appDead && l.config.AnnounceDelay > 0 {
 		l.delay = &entry{Hook: Hook{Name: "announce delay", Layer: Entrance, Suspend: l.announce, Essential: true}}

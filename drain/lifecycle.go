@@ -36,10 +36,10 @@ type Config struct {
 type goal int
 
 const (
-	serve   goal = iota
-	hold         // started suspended, and not asked for anything since
-	suspend      // a drain
-	recycle      // the first half of a restart
+	serve         goal = iota
+	staySuspended      // started suspended, and not asked for anything since
+	suspend            // a drain
+	recycle            // the first half of a restart
 	stop
 )
 
@@ -47,8 +47,8 @@ const (
 type phase int
 
 const (
-	active phase = iota
-	held         // neither active nor unwound: it needs its Resume, or both passes
+	active      phase = iota
+	needsResume       // neither active nor unwound: it needs its Resume, or both passes
 	announced
 	suspended
 )
@@ -104,7 +104,7 @@ func New(config Config, hooks ...Hook) *Lifecycle {
 		deadline: stoppedTimer(),
 	}
 	if config.StartSuspended {
-		l.goal, l.relaunching = hold, true
+		l.goal, l.relaunching = staySuspended, true
 	}
 	for _, hook := range hooks {
 		l.push(hook)
@@ -149,9 +149,9 @@ func (l *Lifecycle) Run() Report {
 func (l *Lifecycle) advance() (stopped bool) {
 	for l.action == nil {
 		switch {
-		case l.goal == serve || l.goal == hold:
+		case l.goal == serve || l.goal == staySuspended:
 			if !l.resumeNext() {
-				l.settleUp()
+				l.enterIdleState()
 				return false
 			}
 		case l.unwindNext():
@@ -170,7 +170,7 @@ func (l *Lifecycle) advance() (stopped bool) {
 
 func (l *Lifecycle) resumeNext() bool {
 	i := slices.IndexFunc(l.stack, func(e *entry) bool { return e.phase != active })
-	if i < 0 || l.goal == hold {
+	if i < 0 || l.goal == staySuspended {
 		return false
 	}
 	e := l.stack[i]
@@ -182,14 +182,14 @@ func (l *Lifecycle) resumeNext() bool {
 	return true
 }
 
-// settleUp rests in the state that a server has when no drain is wanted.
-func (l *Lifecycle) settleUp() {
+// enterIdleState rests in the state that a server has when no drain is wanted.
+func (l *Lifecycle) enterIdleState() {
 	switch {
 	case l.standby:
 		l.setState(Standby)
 	case !l.appReady:
 		l.setState(Starting)
-	case l.goal == hold:
+	case l.goal == staySuspended:
 		l.setState(Suspended)
 	default:
 		l.setState(Running)
@@ -205,7 +205,7 @@ func (l *Lifecycle) relaunch() {
 	l.forgetDrain()
 	l.goal, l.relaunching, l.appReady, l.appDead = serve, true, false, true
 	if l.staySuspended() {
-		l.goal = hold
+		l.goal = staySuspended
 	}
 	l.budget = budget{}
 	l.setState(Starting)
@@ -218,7 +218,7 @@ func (l *Lifecycle) forgetDrain() {
 	l.stack = slices.DeleteFunc(l.stack, func(e *entry) bool { return e.removed })
 	for _, e := range l.stack {
 		e.outcome = outcome{}
-		if e.phase = min(e.phase, held); e.Layer < InFlight {
+		if e.phase = min(e.phase, needsResume); e.Layer < InFlight {
 			e.phase = active
 		}
 	}
@@ -259,8 +259,8 @@ func (l *Lifecycle) unwindNext() bool {
 
 func (l *Lifecycle) push(hook Hook) *entry {
 	e := &entry{Hook: hook}
-	if l.goal == hold && hook.Layer >= InFlight {
-		e.phase = held
+	if l.goal == staySuspended && hook.Layer >= InFlight {
+		e.phase = needsResume
 	}
 	l.stack = slices.Insert(l.stack, len(l.stack)-len(l.above(hook.Layer+1)), e)
 	return e

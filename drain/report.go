@@ -143,9 +143,9 @@ func (l *Lifecycle) tally(e *entry, result Result, step *Step) {
 // not yet unwound is Pending.
 func (l *Lifecycle) Timeline() Report {
 	r := Report{Hooks: []HookReport{}, Abandoned: []Work{}}
-	l.tell(func() {
+	l.post(func() {
 		r = l.report(l.unwinding(Last), suspended)
-		if l.goal == serve || l.goal == hold {
+		if l.goal == serve || l.goal == staySuspended {
 			// What the hooks have gathered is of a resume.
 			for i, hook := range r.Hooks {
 				r.Hooks[i] = HookReport{Name: hook.Name, Result: Pending}

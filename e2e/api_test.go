@@ -36,7 +36,7 @@ func (a api) dialRaw(path, headers string, want int) rawConn {
 	conn, err := net.Dial("unix", a.socket)
 	must(a.t, err)
 	a.t.Cleanup(func() { _ = conn.Close() })
-	must(a.t, conn.SetDeadline(time.Now().Add(patience)))
+	must(a.t, conn.SetDeadline(time.Now().Add(waitLimit)))
 	c := rawConn{a.t, conn, bufio.NewReader(conn)}
 	c.write("GET /v1/" + path + " HTTP/1.1\r\nHost: localhost\r\n" + headers + "\r")
 	response, err := http.ReadResponse(c.lines, nil)

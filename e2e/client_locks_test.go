@@ -199,6 +199,6 @@ func TestCancelledCallsAreUndoneWhenAFrozenSupervisorWakes(t *testing.T) {
 	})
 	calls.Wait()
 	s.signal(syscall.SIGCONT)
-	ok(two.Acquire(ctx, "k", client.LockOptions{Wait: patience}))(t)
+	ok(two.Acquire(ctx, "k", client.LockOptions{Wait: waitLimit}))(t)
 	s.waitStatus("no work", func(got status) bool { return got.Active.Sessions+got.Active.Transactions == 0 })
 }

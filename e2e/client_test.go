@@ -33,7 +33,7 @@ func receive[T any](t *testing.T, what string, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		t.Fatalf("gave up waiting for %s", what)
 	}
 	return value
@@ -41,7 +41,7 @@ func receive[T any](t *testing.T, what string, from <-chan T) (value T) {
 
 func dialClient(t *testing.T, socket string) *client.Client {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	c := ok(client.Dial(ctx, socket))(t)
 	t.Cleanup(func() { _ = c.Close() })

@@ -72,11 +72,11 @@ func record(t *testing.T, host *testnet.Host) func() []byte {
 func dialFrom(t *testing.T, host *testnet.Host, network, address string) (conn net.Conn) {
 	t.Helper()
 	must(t, host.Do(func() (err error) {
-		conn, err = net.DialTimeout(network, address, patience)
+		conn, err = net.DialTimeout(network, address, waitLimit)
 		return err
 	}))
 	t.Cleanup(func() { _ = conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	must(t, conn.SetDeadline(time.Now().Add(waitLimit)))
 	return conn
 }
 

@@ -20,7 +20,7 @@ func connectAndSay(t *testing.T, network, address, words string) net.Conn {
 	t.Helper()
 	conn := ok(net.Dial(network, address))(t)
 	t.Cleanup(func() { _ = conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	must(t, conn.SetDeadline(time.Now().Add(waitLimit)))
 	ok(io.WriteString(conn, words))(t)
 	return conn
 }

@@ -189,7 +189,7 @@ func TestOnlyAStopTellsSystemdStopping(t *testing.T) {
 	manager, err := net.ListenPacket("unixgram", path)
 	must(t, err)
 	t.Cleanup(func() { _ = manager.Close() })
-	must(t, manager.SetDeadline(time.Now().Add(patience)))
+	must(t, manager.SetDeadline(time.Now().Add(waitLimit)))
 	readUntil := func(text string) (all string) {
 		for buffer := make([]byte, 4096); !strings.Contains(all, text); {
 			n, _, err := manager.ReadFrom(buffer)

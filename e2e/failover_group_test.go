@@ -154,7 +154,7 @@ func TestFailoverDurableSessionsMove(t *testing.T) {
 	old := a.call("lock/acquire", object{"session": plain, "key": "x"})["token"]
 	a.call("tx/begin", object{"session": plain, "id": "active"})
 	a.call("lock/acquire", object{"session": plain, "key": "y"})
-	streamed := ok(a.dial().OpenSession(ctx, client.SessionOptions{Name: "streamed", Durable: true, TTL: patience}))(t)
+	streamed := ok(a.dial().OpenSession(ctx, client.SessionOptions{Name: "streamed", Durable: true, TTL: waitLimit}))(t)
 	share := ok(streamed.Acquire(ctx, "s", client.LockOptions{Share: true}))(t)
 
 	a.call("restart", object{})

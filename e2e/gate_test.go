@@ -32,7 +32,7 @@ func dialEcho(t *testing.T, url string) echoSocket {
 }
 
 func (s echoSocket) echo() error {
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), waitLimit)
 	defer cancel()
 	if err := s.conn.Write(ctx, websocket.MessageText, []byte("hello")); err != nil {
 		return err
@@ -49,7 +49,7 @@ func keepAlive(t *testing.T, addr string) (net.Conn, func() (code int, closing b
 	conn, err := net.Dial("tcp", addr)
 	must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	must(t, conn.SetDeadline(time.Now().Add(waitLimit)))
 	replies := bufio.NewReader(conn)
 	return conn, func() (int, bool) {
 		t.Helper()

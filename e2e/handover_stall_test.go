@@ -29,7 +29,7 @@ func TestAHandedOverBodyMayStall(t *testing.T) {
 	a.waitReady("b")
 	a.waitState("suspended")
 
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: waitLimit}
 	download := ok(client.Get(a.url))(t)
 	defer download.Body.Close()
 	upload, err := client.Post(a.url, "", bytes.NewReader(body))

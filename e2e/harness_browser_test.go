@@ -51,7 +51,7 @@ func (b *browser) call(method string, params object) object {
 	}
 	_, err := b.commands.Write(append(ok(json.Marshal(command))(b.t), 0))
 	must(b.t, err)
-	must(b.t, b.replies.SetReadDeadline(time.Now().Add(patience)))
+	must(b.t, b.replies.SetReadDeadline(time.Now().Add(waitLimit)))
 	for {
 		message := decode[struct {
 			ID     int

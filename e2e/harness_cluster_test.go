@@ -283,9 +283,9 @@ func (m *member) waitSees(other *member, state string) {
 	m.await(m.name+" to see "+other.name+" as "+state, func() bool { return m.members()[other.name].State == state })
 }
 
-// bounded ends when the test's patience does.
+// bounded ends when the test's waitLimit does.
 func bounded(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -297,7 +297,7 @@ func (m *member) hold(key string) *client.Lock {
 	m.t.Helper()
 	ctx := bounded(m.t)
 	session := ok(m.dial().OpenSession(ctx, client.SessionOptions{}))(m.t)
-	return ok(session.Acquire(ctx, key, client.LockOptions{Wait: patience}))(m.t)
+	return ok(session.Acquire(ctx, key, client.LockOptions{Wait: waitLimit}))(m.t)
 }
 
 // wantQuorum has a lock granted through m, and returns its token.

@@ -34,7 +34,7 @@ func exchange(ctx context.Context, client *http.Client, method, url, body string
 
 // get uses a connection of its own, so that no retry hides a failure.
 func get(t *testing.T, url string) reply {
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 2 * patience}
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 2 * waitLimit}
 	return exchange(t.Context(), client, http.MethodGet, url, "")
 }
 
@@ -83,7 +83,7 @@ func (a api) client() *http.Client {
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", a.socket)
 	}
-	return &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}, Timeout: patience}
+	return &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}, Timeout: waitLimit}
 }
 
 func (a api) read(path string) reply {

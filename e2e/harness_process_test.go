@@ -97,7 +97,7 @@ func (p *process) wait() int {
 	p.t.Helper()
 	select {
 	case <-p.done:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		p.t.Fatalf("gave up waiting for the exit of %s", p.cmd)
 	}
 	return p.cmd.ProcessState.ExitCode()

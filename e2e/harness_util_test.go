@@ -14,14 +14,14 @@ import (
 	"time"
 )
 
-// patience bounds every wait. It is long enough for a JVM on a loaded machine.
-const patience = 2 * time.Minute
+// waitLimit bounds every wait. It is long enough for a JVM on a loaded machine.
+const waitLimit = 2 * time.Minute
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	// Many tests wait at once, and eager polling would take the cores from what they wait for.
 	for began := time.Now(); !holds(); time.Sleep(min(20*time.Millisecond+time.Since(began)/8, 250*time.Millisecond)) {
-		if time.Since(began) > patience {
+		if time.Since(began) > waitLimit {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}

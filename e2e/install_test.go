@@ -17,7 +17,7 @@ import (
 // slowly runs a command that must succeed, and that may have to compile or start a cluster.
 func slowly(t *testing.T, dir string, env []string, argv ...string) string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), 8*patience) // Clean-ups use it too.
+	ctx, cancel := context.WithTimeout(context.Background(), 8*waitLimit) // Clean-ups use it too.
 	defer cancel()
 	cmd := exec.CommandContext(ctx, needCommand(t, argv[0]), argv[1:]...)
 	cmd.Dir, cmd.WaitDelay = dir, time.Second

@@ -35,7 +35,7 @@ func startShop(t *testing.T, pg *testpg.Server, workers int, flags ...string) sh
 
 func (s shop) request(path string, want int) {
 	s.t.Helper()
-	got := exchange(s.t.Context(), &http.Client{Timeout: patience}, http.MethodPost, s.url+path, "")
+	got := exchange(s.t.Context(), &http.Client{Timeout: waitLimit}, http.MethodPost, s.url+path, "")
 	must(s.t, got.err)
 	equal(s.t, "status of "+path, got.code, want)
 }
@@ -94,7 +94,7 @@ func TestJavaXACommitThroughGatePassEndsTheWait(t *testing.T) {
 	s.request("/prepare?second", http.StatusServiceUnavailable)
 
 	// The commit ends the wait, so the app may be stopped before it answers.
-	exchange(t.Context(), &http.Client{Timeout: patience}, http.MethodPost, s.url+"/coordinator/commit?first", "")
+	exchange(t.Context(), &http.Client{Timeout: waitLimit}, http.MethodPost, s.url+"/coordinator/commit?first", "")
 	s.wantExit(0)
 	equal(t, "orders", s.orders(), []string{"first"})
 	equal(t, "prepared transactions", s.prepared(), []string{})

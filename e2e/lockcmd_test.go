@@ -47,7 +47,7 @@ func TestKilledLockPassesOnOnlyOnceItsTreeIsDead(t *testing.T) {
 	for range 3 {
 		lock, writer := launchWriter(t, s.socket)
 		lock.signal(syscall.SIGKILL)
-		next := ok(session.Acquire(t.Context(), "k", client.LockOptions{Wait: patience}))(t)
+		next := ok(session.Acquire(t.Context(), "k", client.LockOptions{Wait: waitLimit}))(t)
 		equal(t, "the writer lives", alive(writer), false)
 		must(t, next.Release(t.Context()))
 	}

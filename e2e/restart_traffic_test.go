@@ -34,7 +34,7 @@ func newOrders(t *testing.T, on stage) *orders {
 func (o *orders) sendTo(addr string, clients int) {
 	for range clients {
 		o.clients.Go(func() {
-			client := &http.Client{Transport: new(http.Transport), Timeout: patience}
+			client := &http.Client{Transport: new(http.Transport), Timeout: waitLimit}
 			defer client.CloseIdleConnections()
 			for !o.stopped.Load() {
 				o.sendOne(client, addr)

@@ -63,7 +63,7 @@ type Cluster struct {
 func Start(config Config) (*Cluster, error) {
 	identity := config.Consensus.Identity()
 	c := &Cluster{config: config, id: identity.ID, started: time.Now(), contacts: map[string]*contact{}}
-	c.view = newView(config.Net, card{
+	c.view = newView(config.Net, metadata{
 		Protocol:    max(identity.Version, roster.FirstVersion),
 		MaxProtocol: roster.LatestVersion,
 		Name:        config.Name,
@@ -114,7 +114,7 @@ func (c *Cluster) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { c.keepContact(ctx) })
-	running.Go(func() { c.steer(ctx) })
+	running.Go(func() { c.reconcile(ctx) })
 	running.Go(func() { c.announceDisk(ctx) })
 	// Nobody waits for this: it stores the cluster's id, on a disk that may be stalled.
 	settled := make(chan error, 1)
@@ -132,7 +132,7 @@ func (c *Cluster) Run(ctx context.Context) error {
 }
 
 // announce changes what gossip says of this member.
-func (c *Cluster) announce(edit func(*card)) {
+func (c *Cluster) announce(edit func(*metadata)) {
 	if c.view.edit(edit) {
 		// The only error is that it has not gone out yet, which it will.
 		_ = c.list.UpdateNode(time.Millisecond)

@@ -56,7 +56,7 @@ func (c *Cluster) keepContact(ctx context.Context) {
 
 // rememberPeers stores where the servers of raft's configuration were last
 // seen, so that a restart finds them even if every locator has gone.
-func (c *Cluster) rememberPeers(live map[string]card) map[string]roster.Peer {
+func (c *Cluster) rememberPeers(live map[string]metadata) map[string]roster.Peer {
 	known, peers := c.config.Consensus.Identity().Peers, map[string]roster.Peer{}
 	for _, server := range c.config.Consensus.Servers() {
 		if seen, ok := live[server.ID]; ok {

@@ -13,8 +13,8 @@ func (c *Cluster) announceDisk(ctx context.Context) {
 		select {
 		case <-c.config.Consensus.DiskChanged():
 			disk := c.config.Consensus.Disk()
-			c.announce(func(card *card) { card.Disk = disk })
-			c.view.nudge()
+			c.announce(func(metadata *metadata) { metadata.Disk = disk })
+			c.view.notify()
 		case <-ctx.Done():
 			return
 		}
@@ -26,13 +26,13 @@ func (c *Cluster) announceDisk(ctx context.Context) {
 func (c *Cluster) Disks() map[string]roster.Disk {
 	own, live := c.view.snapshot()
 	disks := map[string]roster.Disk{c.id: own.Disk}
-	for id, card := range live {
-		disks[id] = card.Disk
+	for id, metadata := range live {
+		disks[id] = metadata.Disk
 	}
 	return disks
 }
 
-func (c *Cluster) logDisk(other card) {
+func (c *Cluster) logDisk(other metadata) {
 	if other.Disk == roster.DiskOK {
 		c.config.Log.Info("a member's disk works again", "member", other.Name)
 	} else {

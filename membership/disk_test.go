@@ -26,22 +26,22 @@ func TestVotesLeaveADiskThatDoesNotWork(t *testing.T) {
 		"the spare's":                 {[]int{10, 10, 10, 10}, "d", roster.DiskFull, true, "abc", "abc"},
 	} {
 		t.Run(what, func(t *testing.T) {
-			seats := founded(c.weights...)
-			seats.settle(t)
-			s := seats.at(c.member)
+			raftServers := founded(c.weights...)
+			raftServers.settle(t)
+			s := raftServers.at(c.member)
 			s.disk, s.reachable, s.caughtUp = c.disk, !c.silent, !c.silent
-			seats.want(t, c.during)
+			raftServers.want(t, c.during)
 			s.disk, s.reachable, s.caughtUp = roster.DiskOK, true, true
-			seats.want(t, c.after)
+			raftServers.want(t, c.after)
 		})
 	}
 }
 
 func TestVotesStayWhenAllDisksAreFull(t *testing.T) {
-	seats := founded(10, 10, 10, 10)
-	seats.want(t, "abc")
-	for i := range seats {
-		seats[i].disk = roster.DiskFull
+	raftServers := founded(10, 10, 10, 10)
+	raftServers.want(t, "abc")
+	for i := range raftServers {
+		raftServers[i].disk = roster.DiskFull
 	}
-	seats.want(t, "abc")
+	raftServers.want(t, "abc")
 }

@@ -50,7 +50,7 @@ func (c *Cluster) settle(ctx context.Context) error {
 }
 
 // refusal is a locator's no, unless our own cluster is there all the same.
-func (c *Cluster) refusal(own card, others map[string]card) error {
+func (c *Cluster) refusal(own metadata, others map[string]metadata) error {
 	if own.Cluster != "" && time.Since(c.started) < listenTime {
 		return nil
 	}
@@ -75,7 +75,7 @@ func (c *Cluster) askBeforeLeadingAlone() error {
 	return c.locatorsRefusal(others)
 }
 
-func (c *Cluster) locatorsRefusal(others map[string]card) error {
+func (c *Cluster) locatorsRefusal(others map[string]metadata) error {
 	for _, other := range others {
 		if other.Cluster != "" {
 			return nil
@@ -89,7 +89,7 @@ func (c *Cluster) locatorsRefusal(others map[string]card) error {
 	return nil
 }
 
-func (c *Cluster) findCluster(ctx context.Context, own card, others map[string]card) error {
+func (c *Cluster) findCluster(ctx context.Context, own metadata, others map[string]metadata) error {
 	for _, other := range others {
 		if other.Cluster != "" {
 			if err := c.askForAdmission(ctx, others); err != nil {
@@ -111,7 +111,7 @@ func (c *Cluster) findCluster(ctx context.Context, own card, others map[string]c
 	if c.config.FoundAlone {
 		founders, own.Founds = []string{"this member"}, 1
 	}
-	c.announce(func(card *card) { card.Founds, card.Listened = own.Founds, own.Listened })
+	c.announce(func(metadata *metadata) { metadata.Founds, metadata.Listened = own.Founds, own.Listened })
 	obstacle := foundingObstacle(founders, silent, own, others)
 	c.mu.Lock()
 	c.founding = obstacle
@@ -128,7 +128,7 @@ func (c *Cluster) findCluster(ctx context.Context, own card, others map[string]c
 
 // askForAdmission finds a refusal of this member's account, of which it would
 // otherwise never hear: the leader would merely not call.
-func (c *Cluster) askForAdmission(ctx context.Context, others map[string]card) error {
+func (c *Cluster) askForAdmission(ctx context.Context, others map[string]metadata) error {
 	ctx, cancel := context.WithTimeout(ctx, listenTime)
 	defer cancel()
 	for _, other := range others {
@@ -144,11 +144,11 @@ func (c *Cluster) askForAdmission(ctx context.Context, others map[string]card) e
 
 // enter tells everyone at once that this member now has a cluster, unless
 // storing that has failed.
-func (c *Cluster) enter(ctx context.Context, others map[string]card, failure error) error {
+func (c *Cluster) enter(ctx context.Context, others map[string]metadata, failure error) error {
 	if failure != nil {
 		return failure
 	}
-	c.announce(func(card *card) { card.Cluster = c.config.Consensus.Identity().Cluster })
+	c.announce(func(metadata *metadata) { metadata.Cluster = c.config.Consensus.Identity().Cluster })
 	var addresses []string
 	for _, other := range others {
 		addresses = append(addresses, other.gossip)
@@ -160,7 +160,7 @@ func (c *Cluster) enter(ctx context.Context, others map[string]card, failure err
 // foundingObstacle says what keeps own from founding a cluster now, as a phrase
 // to follow "waiting for". Nobody in own or others has a cluster. The first of
 // the sorted founders does it, for all.
-func foundingObstacle(founders []string, silent map[string]error, own card, others map[string]card) string {
+func foundingObstacle(founders []string, silent map[string]error, own metadata, others map[string]metadata) string {
 	var unheard []string
 	for _, address := range founders {
 		if err := silent[address]; err != nil {

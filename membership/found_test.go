@@ -12,21 +12,21 @@ import (
 
 func TestFoundingSaysWhatItWaitsFor(t *testing.T) {
 	founders, down := []string{"a:1", "b:1"}, map[string]error{"b:1": errors.New("connection refused")}
-	first, second := card{Founds: 1, Listened: true}, card{Name: "bee", Founds: 2, Listened: true}
+	first, second := metadata{Founds: 1, Listened: true}, metadata{Name: "bee", Founds: 2, Listened: true}
 	for want, c := range map[string]struct {
 		silent     map[string]error
-		own, other card
+		own, other metadata
 	}{
 		"": {nil, first, second},
 		"all founders to answer: b:1 (connection refused)": {down, first, second},
-		"a cluster; no answer from b:1":                    {down, card{}, first},
-		"the locators to found":                            {nil, card{}, first},
-		"founder bee to have the same --locators":          {nil, first, card{Name: "bee", Founds: 2, List: "other"}},
-		"bee shares one":                                   {nil, first, card{Name: "bee", Founds: 3}},
-		"founder b:1 to find itself":                       {nil, first, card{}},
-		"no cluster yet":                                   {nil, first, card{Founds: 2}},
+		"a cluster; no answer from b:1":                    {down, metadata{}, first},
+		"the locators to found":                            {nil, metadata{}, first},
+		"founder bee to have the same --locators":          {nil, first, metadata{Name: "bee", Founds: 2, List: "other"}},
+		"bee shares one":                                   {nil, first, metadata{Name: "bee", Founds: 3}},
+		"founder b:1 to find itself":                       {nil, first, metadata{}},
+		"no cluster yet":                                   {nil, first, metadata{Founds: 2}},
 	} {
-		got := foundingObstacle(founders, c.silent, c.own, map[string]card{"other": c.other})
+		got := foundingObstacle(founders, c.silent, c.own, map[string]metadata{"other": c.other})
 		if !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -40,17 +40,17 @@ func TestOnlyTheFirstFounderFoundsAndOnlyWithAll(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		seldom := func(what string) bool { return rapid.IntRange(0, 9).Draw(t, what) == 5 }
 		var founders []string
-		cards, agreed := map[string]card{"joiner": {List: "its own"}}, true
+		metadataByID, agreed := map[string]metadata{"joiner": {List: "its own"}}, true
 		for i := range rapid.IntRange(1, 4).Draw(t, "founders") {
-			c := card{Founds: 1 << i, Listened: !seldom("hasty")}
+			c := metadata{Founds: 1 << i, Listened: !seldom("hasty")}
 			if i > 0 && seldom("another list") {
 				c.List = "other"
 			}
 			founders = append(founders, fmt.Sprint("host:", i))
-			cards[founders[i]], agreed = c, agreed && c.Listened && c.List == ""
+			metadataByID[founders[i]], agreed = c, agreed && c.Listened && c.List == ""
 		}
 		for _, name := range append(founders, "joiner") {
-			others, silent, whole := maps.Clone(cards), map[string]error{}, true
+			others, silent, whole := maps.Clone(metadataByID), map[string]error{}, true
 			delete(others, name)
 			for _, other := range founders {
 				if other != name && seldom("silent") {
@@ -61,7 +61,7 @@ func TestOnlyTheFirstFounderFoundsAndOnlyWithAll(t *testing.T) {
 					whole = false
 				}
 			}
-			if obstacle := foundingObstacle(founders, silent, cards[name], others); (obstacle == "") != (name == founders[0] && whole && agreed) {
+			if obstacle := foundingObstacle(founders, silent, metadataByID[name], others); (obstacle == "") != (name == founders[0] && whole && agreed) {
 				t.Fatalf("%s waits for %q", name, obstacle)
 			}
 		}

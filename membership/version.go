@@ -3,7 +3,7 @@ package membership
 // SetVersion says that the cluster has reached version. Gossip then turns away
 // the members that do not understand it, and they say why.
 func (c *Cluster) SetVersion(version int) {
-	c.announce(func(card *card) { card.Protocol = version })
+	c.announce(func(metadata *metadata) { metadata.Protocol = version })
 	if c.config.Consensus.Identity().Version < version {
 		if err := c.config.Consensus.RememberVersion(version); err != nil {
 			c.config.Log.Warn("cannot store the cluster's version; the next start learns it from the log", "error", err)

@@ -17,10 +17,10 @@ import (
 // refusalMark finds our own refusals again: memberlist returns them as text.
 const refusalMark = "cannot join: "
 
-// A card is what a member gossips about itself. It must stay within
+// metadata is what a member gossips about itself. It must stay within
 // memberlist's 512 bytes, hence the short keys, and names that are sent as
 // bytes, which JSON cannot lengthen by escaping.
-type card struct {
+type metadata struct {
 	// Protocol is the cluster's version as far as it knows, and MaxProtocol the
 	// latest that it understands, if that is not the first.
 	Protocol    int    `json:"v"`
@@ -43,18 +43,18 @@ type card struct {
 	gossip string // its address
 }
 
-type wireCard struct {
-	card
+type wireMetadata struct {
+	metadata
 	Name        []byte `json:"n"`
 	ClusterName []byte `json:"g"`
 }
 
-func readCard(node *memberlist.Node) (card, error) {
-	var w wireCard
+func readMetadata(node *memberlist.Node) (metadata, error) {
+	var w wireMetadata
 	if err := json.Unmarshal(node.Meta, &w); err != nil || w.ID == "" {
-		return card{}, fmt.Errorf("%s is no fwdsupervisor", node.Address())
+		return metadata{}, fmt.Errorf("%s is no fwdsupervisor", node.Address())
 	}
-	c := w.card
+	c := w.metadata
 	c.Name, c.ClusterName, c.gossip = string(w.Name), string(w.ClusterName), node.Address()
 	if host, port, _ := net.SplitHostPort(c.Peer); net.ParseIP(host).IsUnspecified() {
 		c.Peer = net.JoinHostPort(node.Addr.String(), port)
@@ -62,10 +62,10 @@ func readCard(node *memberlist.Node) (card, error) {
 	return c, nil
 }
 
-func (c card) understands() int { return max(c.MaxProtocol, c.Protocol) }
+func (c metadata) understands() int { return max(c.MaxProtocol, c.Protocol) }
 
 // foreignTo says why c and own can never be in one cluster, or nil.
-func (c card) foreignTo(own card) error {
+func (c metadata) foreignTo(own metadata) error {
 	switch {
 	case c.understands() < own.Protocol, c.Protocol > own.understands():
 		return fmt.Errorf("%s speaks peer protocol %d, and this member %d", c.Name, c.Protocol, own.understands())
@@ -85,19 +85,19 @@ type view struct {
 	changed chan struct{}
 	// outdated hears the name of a member that is turned away as too old.
 	outdated func(name string)
-	// diskChanged hears of another member's card that says something new of its disk.
-	diskChanged func(card)
+	// diskChanged hears of another member's metadata that says something new of its disk.
+	diskChanged func(metadata)
 
-	mu    sync.Mutex
-	own   card
-	cards map[string]card // of the live others, by gossip name
+	mu           sync.Mutex
+	own          metadata
+	metadataByID map[string]metadata // of the live others, by gossip name
 }
 
-func newView(peers *peer.Net, own card) *view {
-	return &view{net: peers, outdated: func(string) {}, diskChanged: func(card) {}, own: own, changed: make(chan struct{}, 1), cards: map[string]card{}}
+func newView(peers *peer.Net, own metadata) *view {
+	return &view{net: peers, outdated: func(string) {}, diskChanged: func(metadata) {}, own: own, changed: make(chan struct{}, 1), metadataByID: map[string]metadata{}}
 }
 
-func (v *view) edit(edit func(*card)) (changed bool) {
+func (v *view) edit(edit func(*metadata)) (changed bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	before := v.own
@@ -105,12 +105,12 @@ func (v *view) edit(edit func(*card)) (changed bool) {
 	return v.own != before
 }
 
-// snapshot returns our card, and the latest start of each live other by ID.
-func (v *view) snapshot() (own card, others map[string]card) {
+// snapshot returns our metadata, and the latest start of each live other by ID.
+func (v *view) snapshot() (own metadata, others map[string]metadata) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	others = make(map[string]card, len(v.cards))
-	for _, c := range v.cards {
+	others = make(map[string]metadata, len(v.metadataByID))
+	for _, c := range v.metadataByID {
 		if c.Boot >= others[c.ID].Boot && c.foreignTo(v.own) == nil {
 			others[c.ID] = c
 		}
@@ -121,39 +121,39 @@ func (v *view) snapshot() (own card, others map[string]card) {
 func (v *view) NotifyJoin(node *memberlist.Node) { v.NotifyUpdate(node) }
 
 func (v *view) NotifyUpdate(node *memberlist.Node) {
-	c, err := readCard(node)
+	c, err := readMetadata(node)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if err != nil || c.ID == v.own.ID {
 		return
 	}
-	if c.Disk != v.cards[node.Name].Disk {
+	if c.Disk != v.metadataByID[node.Name].Disk {
 		v.diskChanged(c)
 	}
-	v.cards[node.Name] = c
-	for _, other := range v.cards {
+	v.metadataByID[node.Name] = c
+	for _, other := range v.metadataByID {
 		if other.ID == c.ID && other.Boot > c.Boot {
 			return
 		}
 	}
 	v.net.Learn(c.ID, c.Peer)
-	v.nudge()
+	v.notify()
 }
 
 // NotifyLeave keeps the peer address: gossip may be wrong, and raft will know.
 func (v *view) NotifyLeave(node *memberlist.Node) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	delete(v.cards, node.Name)
-	v.nudge()
+	delete(v.metadataByID, node.Name)
+	v.notify()
 }
 
-func (v *view) nudge() {
+func (v *view) notify() {
 	wait.Wake(v.changed)
 }
 
 func (v *view) NotifyAlive(node *memberlist.Node) error {
-	c, err := readCard(node)
+	c, err := readMetadata(node)
 	if err != nil {
 		return err
 	}
@@ -167,7 +167,7 @@ func (v *view) NotifyMerge(nodes []*memberlist.Node) error {
 	own, _ := v.snapshot()
 	var refusal error
 	for _, node := range nodes {
-		c, err := readCard(node)
+		c, err := readMetadata(node)
 		if err == nil {
 			err = c.foreignTo(own)
 		}
@@ -188,7 +188,7 @@ func (v *view) NotifyMerge(nodes []*memberlist.Node) error {
 func (v *view) NodeMeta(int) []byte {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	meta, _ := json.Marshal(wireCard{v.own, []byte(v.own.Name), []byte(v.own.ClusterName)}) // plain fields
+	meta, _ := json.Marshal(wireMetadata{v.own, []byte(v.own.Name), []byte(v.own.ClusterName)}) // plain fields
 	return meta
 }
 

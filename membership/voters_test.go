@@ -21,70 +21,74 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// A table has the seats "a", "b" and so on, as they really are.
-type table []seat
+// A table has the servers "a", "b" and so on, as they really are.
+type table []raftServer
 
 // founded has a leader "a" who votes alone.
-func founded(weights ...int) (seats table) {
+func founded(weights ...int) (raftServers table) {
 	for i, weight := range weights {
-		seats = append(seats, seat{id: string(rune('a' + i)), weight: weight, state: roster.Alive, voter: i == 0, leader: i == 0, reachable: true, caughtUp: true})
+		raftServers = append(raftServers, raftServer{id: string(rune('a' + i)), weight: weight, state: roster.Alive, voter: i == 0, leader: i == 0, reachable: true, caughtUp: true})
 	}
-	return seats
+	return raftServers
 }
 
-func (seats table) at(id string) *seat { return &seats[id[0]-'a'] }
+func (raftServers table) at(id string) *raftServer { return &raftServers[id[0]-'a'] }
 
-func (seats table) ids(keep func(seat) bool) (ids string) {
-	for _, s := range where(seats, keep) {
+func (raftServers table) ids(keep func(raftServer) bool) (ids string) {
+	for _, s := range where(raftServers, keep) {
 		ids += s.id
 	}
 	return ids
 }
 
-func (seats table) voters() string { return seats.ids(func(s seat) bool { return s.voter }) }
+func (raftServers table) voters() string {
+	return raftServers.ids(func(s raftServer) bool { return s.voter })
+}
 
-func (seats table) crash(id string) { seats.at(id).reachable, seats.at(id).caughtUp = false, false }
+func (raftServers table) crash(id string) {
+	raftServers.at(id).reachable, raftServers.at(id).caughtUp = false, false
+}
 
-func (seats table) safe() bool {
-	return 2*len(seats.ids(func(s seat) bool { return s.voter && s.reachable })) > len(seats.voters()) &&
-		len(seats.ids(func(s seat) bool { return s.leader && s.voter && s.reachable })) == 1
+func (raftServers table) safe() bool {
+	return 2*len(raftServers.ids(func(s raftServer) bool { return s.voter && s.reachable })) > len(raftServers.voters()) &&
+		len(raftServers.ids(func(s raftServer) bool { return s.leader && s.voter && s.reachable })) == 1
 }
 
 // settle takes a leader's steps, checks each, and returns the fewest voters on the way.
-func (seats table) settle(t rapid.TB) (fewest int) {
+func (raftServers table) settle(t rapid.TB) (fewest int) {
 	t.Helper()
-	fewest = len(seats.voters())
-	for range 3 * len(seats) {
-		hoped := slices.Clone(seats)
+	fewest = len(raftServers.voters())
+	for range 3 * len(raftServers) {
+		hoped := slices.Clone(raftServers)
 		for i := range hoped {
 			hoped[i].reachable, hoped[i].caughtUp = true, true
 		}
-		change, id := nextChange(seats)
+		change, id := nextChange(raftServers)
 		if needed, _ := nextChange(hoped); needed == 0 || change == 0 {
 			return fewest
 		}
-		if s := seats.at(id); change != roster.Demote && (!s.reachable || !s.caughtUp || s.state != roster.Alive) {
+		if s := raftServers.at(id); change != roster.Demote && (!s.reachable || !s.caughtUp || s.state != roster.Alive) {
 			t.Fatalf("change %d favours %+v", change, *s)
 		}
-		for i := range seats {
-			if s := &seats[i]; change == roster.HandOver {
+		for i := range raftServers {
+			if s := &raftServers[i]; change == roster.HandOver {
 				s.leader = s.id == id
 			} else if s.id == id {
 				s.voter = change == roster.Promote
 			}
 		}
-		if fewest = min(fewest, len(seats.voters())); !seats.safe() {
-			t.Fatalf("change %d of %s leaves no leader with a majority: %+v", change, id, seats)
+		if fewest = min(fewest, len(raftServers.voters())); !raftServers.safe() {
+			t.Fatalf("change %d of %s leaves no leader with a majority: %+v", change, id, raftServers)
 		}
 	}
-	t.Fatalf("the voters never settle: %+v", seats)
+	t.Fatalf("the voters never settle: %+v", raftServers)
 	return 0
 }
 
-func (seats table) want(t *testing.T, voters string) {
+func (raftServers table) want(t *testing.T, voters string) {
 	t.Helper()
-	if seats.settle(t); seats.voters() != voters {
-		t.Fatalf("the voters are %s, want %s: %+v", seats.voters(), voters, seats)
+	if raftServers.settle(t); raftServers.voters() != voters {
+		t.Fatalf("the voters are %s, want %s: %+v", raftServers.voters(), voters, raftServers)
 	}
 }
 
@@ -111,24 +115,24 @@ func TestVotersFollowWeight(t *testing.T) {
 }
 
 func TestAFailedVoterIsReplacedOrKept(t *testing.T) {
-	seats := founded(10, 10, 10, 3)
-	seats.want(t, "abc")
-	seats.crash("b")
-	seats.want(t, "abc")
-	seats.at("b").state = roster.Failed
-	seats.want(t, "acd")
-	seats.crash("c")
-	seats.at("c").state = roster.Failed
-	seats.want(t, "acd")
+	raftServers := founded(10, 10, 10, 3)
+	raftServers.want(t, "abc")
+	raftServers.crash("b")
+	raftServers.want(t, "abc")
+	raftServers.at("b").state = roster.Failed
+	raftServers.want(t, "acd")
+	raftServers.crash("c")
+	raftServers.at("c").state = roster.Failed
+	raftServers.want(t, "acd")
 }
 
 func TestALeaveJustAfterACrashKeepsAQuorum(t *testing.T) {
-	for leaver, heir := range map[string]string{"a": "c", "c": "a"} {
-		seats := founded(10, 10, 10)
-		seats.want(t, "abc")
-		seats.crash("b")
-		seats.at(leaver).state = roster.Left
-		seats.want(t, heir)
+	for leaver, successor := range map[string]string{"a": "c", "c": "a"} {
+		raftServers := founded(10, 10, 10)
+		raftServers.want(t, "abc")
+		raftServers.crash("b")
+		raftServers.at(leaver).state = roster.Left
+		raftServers.want(t, successor)
 	}
 }
 
@@ -137,20 +141,20 @@ var anyWeights = rapid.SliceOfN(rapid.SampledFrom([]int{10, 3, 1, 0, 100}), 1, 8
 func TestEveryStepIsSafeFromAnyStart(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		seats := founded(anyWeights.Draw(t, "weights")...)
-		for i := range seats {
-			s := &seats[i]
+		raftServers := founded(anyWeights.Draw(t, "weights")...)
+		for i := range raftServers {
+			s := &raftServers[i]
 			s.state = rapid.SampledFrom([]roster.State{roster.Alive, roster.Alive, roster.Failed, roster.Left, ""}).Draw(t, "state")
 			if !s.leader {
 				health := rapid.IntRange(0, 3).Draw(t, "health")
 				s.voter, s.reachable, s.caughtUp = rapid.Bool().Draw(t, "voter"), health < 3, health < 2
 			}
 		}
-		if !seats.safe() {
+		if !raftServers.safe() {
 			t.Skip("there could be no leader")
 		}
-		before, leaving := len(seats.voters()), seats.ids(func(s seat) bool { return s.voter && s.state == roster.Left })
-		if fewest := seats.settle(t); leaving == "" && fewest < min(before, 3) && before != 2 {
+		before, leaving := len(raftServers.voters()), raftServers.ids(func(s raftServer) bool { return s.voter && s.state == roster.Left })
+		if fewest := raftServers.settle(t); leaving == "" && fewest < min(before, 3) && before != 2 {
 			t.Fatalf("failures shrank %d voters to %d", before, fewest)
 		}
 	})
@@ -159,20 +163,20 @@ func TestEveryStepIsSafeFromAnyStart(t *testing.T) {
 func TestMembersLeaveOneByOneDownToTheLast(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		seats := founded(anyWeights.Draw(t, "weights")...)
-		seats.settle(t)
-		order := rapid.Permutation(slices.Clone(seats)).Draw(t, "order")
+		raftServers := founded(anyWeights.Draw(t, "weights")...)
+		raftServers.settle(t)
+		order := rapid.Permutation(slices.Clone(raftServers)).Draw(t, "order")
 		if first := order[0]; len(order) >= 3 && !first.leader && rapid.Bool().Draw(t, "the first crashes") {
-			seats.crash(first.id)
+			raftServers.crash(first.id)
 			order = order[1:]
 		}
 		for _, leaver := range order[:len(order)-1] {
-			seats.at(leaver.id).state = roster.Left
-			if seats.settle(t); seats.at(leaver.id).voter {
-				t.Fatalf("%s kept its vote: %+v", leaver.id, seats)
+			raftServers.at(leaver.id).state = roster.Left
+			if raftServers.settle(t); raftServers.at(leaver.id).voter {
+				t.Fatalf("%s kept its vote: %+v", leaver.id, raftServers)
 			}
-			if seats.crash(leaver.id); !seats.safe() {
-				t.Fatalf("the quorum left with %s: %+v", leaver.id, seats)
+			if raftServers.crash(leaver.id); !raftServers.safe() {
+				t.Fatalf("the quorum left with %s: %+v", leaver.id, raftServers)
 			}
 		}
 	})
@@ -181,17 +185,17 @@ func TestMembersLeaveOneByOneDownToTheLast(t *testing.T) {
 func TestHealthyMembersEndWithTheHeaviestVoting(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		seats := founded(anyWeights.Draw(t, "weights")...)
-		for i := 1; i < len(seats); i++ {
-			seats[i].voter = rapid.Bool().Draw(t, "voter")
+		raftServers := founded(anyWeights.Draw(t, "weights")...)
+		for i := 1; i < len(raftServers); i++ {
+			raftServers[i].voter = rapid.Bool().Draw(t, "voter")
 		}
-		seats.settle(t)
-		if n := len(seats.voters()); len(seats) < 3 && n != 1 || len(seats) >= 3 && n != 3 && n != 5 {
-			t.Fatalf("%d of %d vote", n, len(seats))
+		raftServers.settle(t)
+		if n := len(raftServers.voters()); len(raftServers) < 3 && n != 1 || len(raftServers) >= 3 && n != 3 && n != 5 {
+			t.Fatalf("%d of %d vote", n, len(raftServers))
 		}
-		for _, voter := range seats {
-			if heavier := seats.ids(func(s seat) bool { return voter.voter && !s.voter && s.weight > voter.weight }); heavier != "" {
-				t.Fatalf("%s votes, and not %s: %+v", voter.id, heavier, seats)
+		for _, voter := range raftServers {
+			if heavier := raftServers.ids(func(s raftServer) bool { return voter.voter && !s.voter && s.weight > voter.weight }); heavier != "" {
+				t.Fatalf("%s votes, and not %s: %+v", voter.id, heavier, raftServers)
 			}
 		}
 	})

@@ -51,7 +51,7 @@ func runGuard(supervisor *link, l launch) error {
 	_ = supervisor.Encode(launched{PID: g.child})
 	g.alarm.group.Store(int64(g.child)) // it leads its own group
 	runPromptly()
-	g.obey(order{Deadline: l.Deadline})
+	g.execute(order{Deadline: l.Deadline})
 	g.loop(exits)
 	return nil
 }
@@ -79,14 +79,14 @@ func (g *guard) loop(exits <-chan os.Signal) {
 		}
 		var rescan <-chan time.Time
 		if g.stopping || g.killing {
-			g.pursue()
+			g.signalNewProcesses()
 			rescan = time.After(g.scanPause())
 		}
 		g.report()
 
 		select {
 		case o := <-orders:
-			g.obey(o)
+			g.execute(o)
 		case <-exits:
 		case <-rang:
 			rang = nil
@@ -121,7 +121,7 @@ func (g *guard) report() {
 	}
 }
 
-func (g *guard) obey(o order) {
+func (g *guard) execute(o order) {
 	// A deadline that cannot be watched must not let the app outlive it.
 	if err := g.alarm.set(o.Deadline); err != nil || o.Kill {
 		g.kill()
@@ -185,7 +185,7 @@ func (g *guard) stopAll() {
 }
 
 // kill strikes what it can find without a scan, which on a crowded machine may
-// outlast the margin of a lease. pursue finds the rest.
+// outlast the margin of a lease. signalNewProcesses finds the rest.
 func (g *guard) kill() {
 	if g.killing {
 		return
@@ -208,9 +208,9 @@ func (g *guard) scan() family {
 	return f
 }
 
-// pursue carries a stop or kill to processes that have appeared since the last
+// signalNewProcesses carries a stop or kill to processes that have appeared since the last
 // scan. If this scan fails, the next makes up for it.
-func (g *guard) pursue() {
+func (g *guard) signalNewProcesses() {
 	f := g.scan()
 	if g.killing {
 		f.kill(f[g.self])

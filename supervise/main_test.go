@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const patience = 30 * time.Second
+const waitLimit = 30 * time.Second
 
 var reaper *Reaper
 
@@ -171,14 +171,14 @@ func (s scene) await(done <-chan struct{}, what string) {
 	s.Helper()
 	select {
 	case <-done:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		s.Fatalf("gave up waiting for %s; log:\n%s", what, s.text())
 	}
 }
 
 func (s scene) until(what string, holds func() bool) {
 	s.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			s.Fatalf("gave up waiting for %s; log:\n%s", what, s.text())
 		}
@@ -255,3 +255,6 @@ func needRoot(t *testing.T) {
 		t.Skip(t.Name() + " needs root")
 	}
 }
+
+// ProcessReaper is for the example, since a process can have only one.
+func ProcessReaper() *Reaper { return reaper }

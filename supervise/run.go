@@ -66,7 +66,7 @@ func (r *Reaper) run(ctx context.Context, p program, stdout, stderr io.Writer) (
 	}
 
 	shareStreams(p.Credential, files[1:]...)
-	wire, err := newTripwire()
+	wire, err := newDeathPipe()
 	if err != nil {
 		return 0, p.explain(err)
 	}

@@ -131,7 +131,7 @@ func (t *Tree) ask(amend func(*order)) {
 	t.mu.Lock()
 	amend(&t.pending)
 	if t.handle != nil {
-		_ = t.handle.Signal(syscall.SIGCONT) // a stopped guard would never obey
+		_ = t.handle.Signal(syscall.SIGCONT) // a stopped guard would never execute
 	}
 	t.mu.Unlock()
 	wait.Wake(t.ordered)

@@ -12,7 +12,7 @@ const (
 	// are still sending after their reply.
 	courtesyTime = 100 * time.Millisecond
 	// farewell is how long Close lets connections that carry no reply send their
-	// last words: a GOAWAY, a WebSocket's close frame.
+	// last bytes: a GOAWAY, a WebSocket's close frame.
 	farewell = 20 * time.Millisecond
 	// stallTime is how long Close waits for a client that takes nothing.
 	stallTime = 500 * time.Millisecond
@@ -26,7 +26,7 @@ func (g *Gate) Close(ctx context.Context) {
 	conns := g.connections()
 	for _, c := range conns {
 		if multiplexed, _, _ := c.goAway.state(); !multiplexed {
-			c.dismiss()
+			c.closeIfIdle()
 		}
 	}
 	stalls := make(chan struct{})
@@ -36,7 +36,7 @@ func (g *Gate) Close(ctx context.Context) {
 	}()
 	g.replies.wait(ctx)
 	g.courtesies.waitAtMost(ctx, courtesyTime)
-	dismissSettled(ctx, conns)
+	closeSettled(ctx, conns)
 	g.running.waitAtMost(ctx, farewell)
 
 	g.kill()
@@ -51,8 +51,8 @@ func (g *Gate) Close(ctx context.Context) {
 	}
 }
 
-// dismissSettled sends GOAWAY to HTTP/2 clients once they have read their replies.
-func dismissSettled(ctx context.Context, conns []*clientConn) {
+// closeSettled sends GOAWAY to HTTP/2 clients once they have read their replies.
+func closeSettled(ctx context.Context, conns []*clientConn) {
 	settled := map[*clientConn]time.Time{}
 	for _, c := range conns {
 		if multiplexed, _, at := c.goAway.state(); multiplexed {
@@ -62,7 +62,7 @@ func dismissSettled(ctx context.Context, conns []*clientConn) {
 	for c, at := range settled {
 		select {
 		case <-time.After(time.Until(at)):
-			c.dismiss()
+			c.closeIfIdle()
 		case <-c.open.Done():
 		case <-ctx.Done():
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 func (r *rig) wantPromptClose() {
-	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), waitLimit)
 	defer cancel()
 	r.Close(ctx)
 	equal(r.t, "Close's context", ctx.Err(), nil)

@@ -43,7 +43,7 @@ func (l listener) accept() (*clientConn, error) {
 		if errors.Is(err, net.ErrClosed) || errors.Is(err, syscall.EINVAL) {
 			return nil, err
 		}
-		g.complain("cannot accept a connection; trying again", "error", err)
+		g.warn("cannot accept a connection; trying again", "error", err)
 		if !wait.Sleep(g.closing, pauses.NextBackOff()) {
 			return nil, net.ErrClosed
 		}
@@ -64,7 +64,7 @@ func (g *Gate) track(ctx context.Context, conn net.Conn) (*clientConn, error) {
 	}
 	c := &clientConn{Conn: conn, gate: g, slot: admitted.Slot}
 	c.open, c.markClosed = context.WithCancel(g.alive)
-	c.goAway.send, c.goAway.sent = c.dismiss, make(chan struct{})
+	c.goAway.send, c.goAway.sent = c.closeIfIdle, make(chan struct{})
 	g.conns[c] = struct{}{}
 	g.running.add()
 	return c, nil
@@ -121,8 +121,8 @@ func (c *clientConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// dismiss closes an idle HTTP/1 connection, and sends GOAWAY on an HTTP/2 one.
-func (c *clientConn) dismiss() {
+// closeIfIdle closes an idle HTTP/1 connection, and sends GOAWAY on an HTTP/2 one.
+func (c *clientConn) closeIfIdle() {
 	if server := c.server.Load(); server != nil && c.open.Err() == nil {
 		// Shutdown would go on to poll, so it gets a context that has already ended.
 		ended, cancel := context.WithCancel(c.open)

@@ -131,7 +131,7 @@ func TestAHangUpKeepsTheRequestUntilTheAppAnswers(t *testing.T) {
 func TestAHangUpIsNotWaitedOutForEver(t *testing.T) {
 	t.Parallel()
 	g := startHTTP(t, Config{}, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
-		func(g *Gate) { g.http.patience = time.Millisecond })
+		func(g *Gate) { g.http.hangUpTimeout = time.Millisecond })
 	c := g.dial().get("/")
 	g.awaitTickets(1, 0)
 	_ = c.Close()

@@ -31,7 +31,7 @@ type exchange struct {
 	via       *peerConn     // nil unless a peer serves it
 	stickyKey stickyKey
 	outcome   func(*drain.Ticket)
-	session   bool // long-lived, so Close does not wait for it
+	longLived bool // so Close does not wait for it
 
 	declined     bool // answered by the gate itself, and so not work
 	delaysGoAway bool
@@ -62,9 +62,9 @@ func newExchange(f *httpFront, w http.ResponseWriter, r *http.Request) *exchange
 
 func exchangeOf(r *http.Request) *exchange { return r.Context().Value(exchangeKey{}).(*exchange) }
 
-// decline answers for the app, and asks the client to go elsewhere. One that
+// refuse answers for the app, and asks the client to go elsewhere. One that
 // does not read the answer holds nothing up.
-func (x *exchange) decline(status int, why string) {
+func (x *exchange) refuse(status int, why string) {
 	g := x.front.gate
 	x.declined = true
 	x.endPostponement()
@@ -114,7 +114,7 @@ func (x *exchange) forward() {
 			x.outcome = (*drain.Ticket).Drop
 		default:
 			x.outcome = (*drain.Ticket).Lose
-			x.front.gate.complain("the app broke off a reply", "request", x.id)
+			x.front.gate.warn("the app broke off a reply", "request", x.id)
 		}
 	}()
 	r := x.request.WithContext(context.WithValue(ctx, exchangeKey{}, x))
@@ -132,7 +132,7 @@ func (x *exchange) hangUp() {
 	if x.streaming {
 		x.cancel()
 	} else {
-		x.giveUp = time.AfterFunc(x.front.patience, x.cancel)
+		x.giveUp = time.AfterFunc(x.front.hangUpTimeout, x.cancel)
 	}
 }
 
@@ -149,28 +149,28 @@ func (x *exchange) answered(reply *http.Response) {
 		g.config.Sticky.observe(reply, x.stickyKey, g.place)
 	}
 	if reply.StatusCode == http.StatusSwitchingProtocols {
-		x.becomeSession("WebSocket")
+		x.becomeLongLived("WebSocket")
 		return
 	}
 	x.reply = replyBody{reply.Body, x}
 	reply.Body = &x.reply
 	mediaType, _, _ := strings.Cut(reply.Header.Get("Content-Type"), ";")
 	if strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream") {
-		x.becomeSession("event stream")
+		x.becomeLongLived("event stream")
 	}
 }
 
-func (x *exchange) becomeSession(kind string) {
+func (x *exchange) becomeLongLived(kind string) {
 	g := x.front.gate
-	x.session = true
+	x.longLived = true
 	g.replies.done()
 	switch {
 	case x.passed != nil:
 		x.passed.Drop()
 	case x.via != nil:
-		x.ticket = g.beginSession(g.config.HandedOverSessions, x.ticket, "handed-over "+kind, x.id, x.cut)
+		x.ticket = g.beginLongLived(g.config.HandedOverSessions, x.ticket, "handed-over "+kind, x.id, x.cut)
 	default:
-		x.ticket = g.beginSession(g.config.Sessions, x.ticket, kind, x.id, x.cut)
+		x.ticket = g.beginLongLived(g.config.Sessions, x.ticket, kind, x.id, x.cut)
 	}
 }
 
@@ -197,7 +197,7 @@ func (x *exchange) failed(err error) {
 		http.Error(x, "the request's body is incomplete", http.StatusBadRequest)
 	default:
 		x.outcome = (*drain.Ticket).Lose
-		x.front.gate.complain("the app did not answer", "request", x.id, "error", err)
+		x.front.gate.warn("the app did not answer", "request", x.id, "error", err)
 		http.Error(x, "the app did not answer", http.StatusBadGateway)
 	}
 }
@@ -206,8 +206,8 @@ func (x *exchange) failed(err error) {
 // net/http has written the rest of the reply.
 func (x *exchange) end() {
 	g := x.front.gate
-	if x.session {
-		g.endSession(x.ticket)
+	if x.longLived {
+		g.endLongLived(x.ticket)
 	}
 	switch {
 	case x.hijacked:
@@ -239,7 +239,7 @@ func (x *exchange) settle() {
 	} else {
 		x.passed.Drop()
 	}
-	if !x.session {
+	if !x.longLived {
 		x.front.gate.replies.done()
 	}
 }

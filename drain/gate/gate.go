@@ -57,7 +57,7 @@ type Gate struct {
 	slots  *connlimit.Pool
 
 	appReady, leaving, deaf atomic.Bool
-	lobby                   lobby
+	queue                   queue
 	lastComplaint           atomic.Int64 // Unix seconds
 
 	closing    context.Context // ends when Close begins
@@ -72,11 +72,11 @@ type Gate struct {
 	mu    sync.Mutex
 	conns map[*clientConn]struct{}
 
-	sessionsMu sync.Mutex
-	sessions   map[*drain.Ticket]session
+	longLivedMu sync.Mutex
+	longLived   map[*drain.Ticket]connection
 }
 
-type session struct {
+type connection struct {
 	ledger *drain.Ledger
 	cut    func()
 }
@@ -87,12 +87,12 @@ func New(config Config) *Gate {
 		*ledger = cmp.Or(*ledger, new(drain.Ledger))
 	}
 	g := &Gate{
-		config:   config,
-		place:    config.Spec.place(),
-		passes:   newPassPaths(config.PassPaths),
-		slots:    connlimit.Process(),
-		conns:    map[*clientConn]struct{}{},
-		sessions: map[*drain.Ticket]session{},
+		config:    config,
+		place:     config.Spec.place(),
+		passes:    newPassPaths(config.PassPaths),
+		slots:     connlimit.Process(),
+		conns:     map[*clientConn]struct{}{},
+		longLived: map[*drain.Ticket]connection{},
 	}
 	g.log = cmp.Or(config.Log, slog.Default()).With("gate", g.place)
 	g.closing, g.beginClose = context.WithCancel(context.Background())
@@ -141,33 +141,33 @@ func (g *Gate) admit(kind, id string) *drain.Ticket {
 	return g.config.Requests.Admit(drain.Work{Kind: kind, ID: id, Place: g.place})
 }
 
-// beginSession moves admitted work to the sessions' ledger, with no moment at
-// which neither ledger holds it. cut is never called after endSession.
-func (g *Gate) beginSession(ledger *drain.Ledger, admitted *drain.Ticket, kind, id string, cut func()) *drain.Ticket {
-	g.sessionsMu.Lock()
-	defer g.sessionsMu.Unlock()
+// beginLongLived moves admitted work to the sessions' ledger, with no moment at
+// which neither ledger holds it. cut is never called after endLongLived.
+func (g *Gate) beginLongLived(ledger *drain.Ledger, admitted *drain.Ticket, kind, id string, cut func()) *drain.Ticket {
+	g.longLivedMu.Lock()
+	defer g.longLivedMu.Unlock()
 	ticket := ledger.Adopt(drain.Work{Kind: kind, ID: id, Place: g.place})
-	g.sessions[ticket] = session{ledger, cut}
+	g.longLived[ticket] = connection{ledger, cut}
 	admitted.Drop()
 	return ticket
 }
 
-func (g *Gate) endSession(ticket *drain.Ticket) {
-	g.sessionsMu.Lock()
-	defer g.sessionsMu.Unlock()
-	delete(g.sessions, ticket)
+func (g *Gate) endLongLived(ticket *drain.Ticket) {
+	g.longLivedMu.Lock()
+	defer g.longLivedMu.Unlock()
+	delete(g.longLived, ticket)
 }
 
-// CloseSessions cuts the long-lived sessions in ledger and drops their tickets.
+// CloseSessions cuts the long-lived connections in ledger and drops their tickets.
 // Whether that abandons them is for the caller to say.
 func (g *Gate) CloseSessions(ledger *drain.Ledger) {
-	g.sessionsMu.Lock()
-	defer g.sessionsMu.Unlock()
-	for ticket, s := range g.sessions {
+	g.longLivedMu.Lock()
+	defer g.longLivedMu.Unlock()
+	for ticket, s := range g.longLived {
 		if s.ledger == ledger {
 			ticket.Drop()
 			s.cut()
-			delete(g.sessions, ticket)
+			delete(g.longLived, ticket)
 		}
 	}
 }
@@ -187,8 +187,8 @@ func (g *Gate) spawn(job func()) {
 	}()
 }
 
-// complain logs at most once a second: a dead app fails every request.
-func (g *Gate) complain(message string, args ...any) {
+// warn logs at most once a second: a dead app fails every request.
+func (g *Gate) warn(message string, args ...any) {
 	if now := time.Now().Unix(); g.lastComplaint.Swap(now) != now && g.alive.Err() == nil {
 		g.log.Warn(message, args...)
 	}

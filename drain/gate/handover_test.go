@@ -130,7 +130,7 @@ func TestAHandedOverRequestHoldsUpOnlyThePeersDrain(t *testing.T) {
 
 func TestHandOverIsOneHop(t *testing.T) {
 	t.Parallel()
-	b, c := startMember(t, Config{HoldLimit: 1, HoldTimeout: 2 * patience}, hello), startMember(t, Config{}, hello)
+	b, c := startMember(t, Config{HoldLimit: 1, HoldTimeout: 2 * waitLimit}, hello), startMember(t, Config{}, hello)
 	b.SetPeers([]Peer{c.peer})
 	b.SetAppReady(false)
 	b.SetHolding(true)

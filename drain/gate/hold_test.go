@@ -28,7 +28,7 @@ func (r *rig) awaitHeld(n int) {
 
 func TestRequestsAreHeldUpToTheLimit(t *testing.T) {
 	t.Parallel()
-	g := startHTTP(t, Config{HoldLimit: 2, HoldTimeout: 2 * patience}, echoBody).beginRestart()
+	g := startHTTP(t, Config{HoldLimit: 2, HoldTimeout: 2 * waitLimit}, echoBody).beginRestart()
 	one, two := g.dial().post("one"), g.dial().post("two")
 	g.awaitHeld(2)
 	g.awaitTickets(0, 0)
@@ -60,7 +60,7 @@ func TestAHoldEndsEarly(t *testing.T) {
 		"the gate closes":         {func(g *rig) { g.Close(t.Context()) }, http.StatusServiceUnavailable},
 		"a peer becomes ready":    {func(g *rig) { g.SetPeers([]Peer{peer}) }, http.StatusOK},
 	} {
-		g := startDrained(t, Config{HoldLimit: 1, HoldTimeout: 2 * patience}).beginRestart()
+		g := startDrained(t, Config{HoldLimit: 1, HoldTimeout: 2 * waitLimit}).beginRestart()
 		client := g.dial().post("order")
 		g.awaitHeld(1)
 		c.event(g)
@@ -72,7 +72,7 @@ func TestAHeldRequestAsksAPeerAgain(t *testing.T) {
 	t.Parallel()
 	b := startMember(t, Config{}, hello)
 	b.SetAppReady(false)
-	g := startDrained(t, Config{HoldLimit: 1, HoldTimeout: 2 * patience}, b.peer).beginRestart()
+	g := startDrained(t, Config{HoldLimit: 1, HoldTimeout: 2 * waitLimit}, b.peer).beginRestart()
 	client := g.dial().post("order")
 	eventually(t, "the peer to refuse", func() bool {
 		g.http.peers.mu.Lock()
@@ -85,7 +85,7 @@ func TestAHeldRequestAsksAPeerAgain(t *testing.T) {
 
 func TestAClientThatLeavesGivesUpItsPlace(t *testing.T) {
 	t.Parallel()
-	g := startDrained(t, Config{HoldLimit: 1, HoldTimeout: 2 * patience}).beginRestart()
+	g := startDrained(t, Config{HoldLimit: 1, HoldTimeout: 2 * waitLimit}).beginRestart()
 	client := g.dial().get("/")
 	g.awaitHeld(1)
 	_ = client.Close()
@@ -98,7 +98,7 @@ func TestTCPConnectionsAreHeldWithinBothBounds(t *testing.T) {
 		config := Config{Spec: Spec{Scheme: "tcp"}, HoldLimit: 1, HoldTimeout: timeout}
 		return startRaw(t, config, func(conn *net.TCPConn) { _, _ = io.Copy(conn, conn) }).beginRestart()
 	}
-	g := start(2 * patience)
+	g := start(2 * waitLimit)
 	held := g.dial().send("early")
 	_ = held.CloseWrite()
 	g.awaitHeld(1)

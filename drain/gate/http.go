@@ -16,9 +16,9 @@ import (
 const (
 	headerTimeout  = 30 * time.Second
 	maxHeaderBytes = 128 << 10
-	// hangUpPatience is how long the app may go on working for a client that
+	// hangUpTimeout is how long the app may go on working for a client that
 	// has left.
-	hangUpPatience = 30 * time.Second
+	hangUpTimeout = 30 * time.Second
 
 	maxMethodInID = 16
 	maxPathInID   = 120
@@ -31,17 +31,17 @@ type (
 
 // httpFront is the side of an HTTP gate that clients see.
 type httpFront struct {
-	gate                    *Gate
-	protocols               http.Protocols
-	noise                   *log.Logger
-	proxy                   *httputil.ReverseProxy
-	app                     *upstream
-	peers                   peers
-	patience, headerTimeout time.Duration
+	gate                         *Gate
+	protocols                    http.Protocols
+	noise                        *log.Logger
+	proxy                        *httputil.ReverseProxy
+	app                          *upstream
+	peers                        peers
+	hangUpTimeout, headerTimeout time.Duration
 }
 
 func newHTTPFront(g *Gate) *httpFront {
-	f := &httpFront{gate: g, app: newUpstream(g), patience: hangUpPatience, headerTimeout: headerTimeout}
+	f := &httpFront{gate: g, app: newUpstream(g), hangUpTimeout: hangUpTimeout, headerTimeout: headerTimeout}
 	f.peers.gate = g
 	// These logs are mostly of what strangers send to an open port.
 	f.noise = slog.NewLogLogger(g.log.Handler(), slog.LevelDebug)
@@ -152,12 +152,12 @@ func (f *httpFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	switch entered := !x.delaysGoAway || x.enterStream(); {
 	case r.Method == http.MethodConnect || r.Method == reserveMethod:
-		x.decline(http.StatusNotImplemented, "a gate does not forward this method")
+		x.refuse(http.StatusNotImplemented, "a gate does not forward this method")
 	case entered && (x.pass() || x.place()):
 		x.forward()
 	default:
 		x.Header().Set("Retry-After", "1")
-		x.decline(http.StatusServiceUnavailable, "the server is not taking requests now; try again")
+		x.refuse(http.StatusServiceUnavailable, "the server is not taking requests now; try again")
 	}
 }
 

@@ -18,7 +18,7 @@ func newPassPaths(prefixes []string) passPaths {
 
 // cover reports whether a decoded request path lies under one of the prefixes.
 func (p passPaths) cover(requested string) bool {
-	if len(p) == 0 || climbs(requested) {
+	if len(p) == 0 || hasDotDot(requested) {
 		return false
 	}
 	requested = path.Clean(requested)
@@ -30,9 +30,9 @@ func (p passPaths) cover(requested string) bool {
 	return false
 }
 
-// climbs finds ".." as any server might: Tomcat reads "..;x" so, and some take
+// hasDotDot finds ".." as any server might: Tomcat reads "..;x" so, and some take
 // a backslash for a slash. Servers disagree on where such a path leads.
-func climbs(requested string) bool {
+func hasDotDot(requested string) bool {
 	for segment := range strings.FieldsFuncSeq(requested, func(r rune) bool { return r == '/' || r == '\\' }) {
 		if name, _, _ := strings.Cut(segment, ";"); name == ".." {
 			return true

@@ -28,7 +28,7 @@ func TestTheReportTellsFinishedFromLost(t *testing.T) {
 	quitter := g.dial().send("POST /upload HTTP/1.1\r\nHost: shop\r\nContent-Length: 9\r\n\r\nhalf")
 	g.awaitTickets(4, 0)
 
-	config := drain.Config{Timeout: patience, Observe: func(drain.Status) {}, Log: slog.New(slog.DiscardHandler)}
+	config := drain.Config{Timeout: waitLimit, Observe: func(drain.Status) {}, Log: slog.New(slog.DiscardHandler)}
 	life := drain.New(config, g.requests.Hook("gates", drain.Entrance))
 	reports := make(chan drain.Report)
 	go func() { reports <- life.Run() }()

@@ -16,7 +16,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 )
 
-const patience = 15 * time.Second
+const waitLimit = 15 * time.Second
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -44,7 +44,7 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !holds(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("timed out waiting for %s", what)
 		}
@@ -120,7 +120,7 @@ func (r *rig) client(h2c bool) *http.Client {
 	transport.Protocols.SetHTTP1(!h2c)
 	transport.Protocols.SetUnencryptedHTTP2(h2c)
 	r.t.Cleanup(transport.CloseIdleConnections)
-	return &http.Client{Transport: transport, Timeout: patience}
+	return &http.Client{Transport: transport, Timeout: waitLimit}
 }
 
 func eachProtocol(t *testing.T, test func(t *testing.T, h2c bool)) {
@@ -137,7 +137,7 @@ type rawClient struct {
 func (r *rig) dial() rawClient {
 	conn := must(net.Dial("tcp", r.address))
 	r.t.Cleanup(func() { _ = conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(waitLimit))
 	return rawClient{conn.(*net.TCPConn), bufio.NewReader(conn)}
 }
 

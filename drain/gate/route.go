@@ -9,12 +9,12 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 )
 
-// peerRetry is how often a held request asks the peers again. They may become
+// peerRetry is how often a queued request asks the peers again. They may become
 // ready before the news of it arrives.
 const peerRetry = 250 * time.Millisecond
 
-// A lobby is where work waits while the app restarts.
-type lobby struct {
+// A queue is where work waits while the app restarts.
+type queue struct {
 	open    atomic.Bool
 	waiting atomic.Int64
 
@@ -23,7 +23,7 @@ type lobby struct {
 }
 
 // next returns a channel that is closed when work should try again.
-func (l *lobby) next() <-chan struct{} {
+func (l *queue) next() <-chan struct{} {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.changed == nil {
@@ -32,7 +32,7 @@ func (l *lobby) next() <-chan struct{} {
 	return l.changed
 }
 
-func (l *lobby) wake() {
+func (l *queue) wake() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.changed != nil {
@@ -44,24 +44,24 @@ func (l *lobby) wake() {
 // SetHolding makes new work that nobody can take wait, within the limits of
 // Config, in place of being turned away. Ending it lets that work try once more.
 func (g *Gate) SetHolding(holding bool) {
-	g.lobby.open.Store(holding)
-	g.lobby.wake()
+	g.queue.open.Store(holding)
+	g.queue.wake()
 }
 
 // Held is how many requests and connections are waiting.
-func (g *Gate) Held() int { return int(g.lobby.waiting.Load()) }
+func (g *Gate) Held() int { return int(g.queue.waiting.Load()) }
 
-// hold calls place until that has found the work a place, and tells whether it
+// enqueue calls place until that has found the work a place, and tells whether it
 // did. It is for work that has been turned down once. ctx ends if the client leaves.
-func (g *Gate) hold(ctx context.Context, place func() bool) bool {
-	defer g.lobby.waiting.Add(-1)
-	if g.lobby.waiting.Add(1) > int64(g.config.HoldLimit) {
+func (g *Gate) enqueue(ctx context.Context, place func() bool) bool {
+	defer g.queue.waiting.Add(-1)
+	if g.queue.waiting.Add(1) > int64(g.config.HoldLimit) {
 		return place()
 	}
 	limit := time.NewTimer(g.config.HoldTimeout)
 	defer limit.Stop()
 	for {
-		changed, holding := g.lobby.next(), g.lobby.open.Load()
+		changed, holding := g.queue.next(), g.queue.open.Load()
 		if placed := place(); placed || !holding {
 			return placed
 		}
@@ -73,7 +73,7 @@ func (g *Gate) hold(ctx context.Context, place func() bool) bool {
 		case <-changed:
 		case <-retry:
 		case <-limit.C:
-			g.complain("turning held work away: the app is not back", "after", g.config.HoldTimeout)
+			g.warn("turning held work away: the app is not back", "after", g.config.HoldTimeout)
 			return false
 		case <-ctx.Done():
 			return false
@@ -102,7 +102,7 @@ func (x *exchange) place() bool {
 		}
 		return x.ticket != nil || x.placeHere()
 	}
-	return x.placeHere() || g.hold(x.request.Context(), func() bool { return x.placeHere() || x.placeWithPeer() })
+	return x.placeHere() || g.enqueue(x.request.Context(), func() bool { return x.placeHere() || x.placeWithPeer() })
 }
 
 func (x *exchange) placeHere() bool {

@@ -68,7 +68,7 @@ type upgradedConn struct {
 func (c upgradedConn) Read(p []byte) (int, error) { return c.input.Read(p) }
 
 func (c upgradedConn) Close() error {
-	clientConnOf(c.Conn).awaitLastWords()
+	clientConnOf(c.Conn).awaitSentAtEnd()
 	return c.Conn.Close()
 }
 

@@ -50,25 +50,25 @@ func (f *httpFront) serveReserve(w http.ResponseWriter, r *http.Request, conn *c
 		return
 	}
 	conn.slot.Begin() // until the reservation is taken or expires
-	held := &reservation{ticket: ticket}
-	held.expiry = time.AfterFunc(reservationTimeout, func() {
-		if conn.reserved.CompareAndSwap(held, nil) {
+	reserved := &reservation{ticket: ticket}
+	reserved.expiry = time.AfterFunc(reservationTimeout, func() {
+		if conn.reserved.CompareAndSwap(reserved, nil) {
 			ticket.Drop()
 			conn.slot.End()
 		}
 	})
-	conn.reserved.Store(held)
+	conn.reserved.Store(reserved)
 	w.WriteHeader(http.StatusNoContent)
 }
 
 func (c *clientConn) takeReservation() *drain.Ticket {
-	held := c.reserved.Swap(nil)
-	if held == nil {
+	reserved := c.reserved.Swap(nil)
+	if reserved == nil {
 		return nil
 	}
-	held.expiry.Stop()
+	reserved.expiry.Stop()
 	c.slot.End()
-	return held.ticket
+	return reserved.ticket
 }
 
 func (c *clientConn) dropReservation() {

@@ -30,28 +30,28 @@ func (g *Gate) serveTCP(l listener) error {
 }
 
 func (g *Gate) handleTCP(client *clientConn) {
-	if !client.slot.Begin() { // what it has sent while it is held or waits for the app is still unread
+	if !client.slot.Begin() { // what it has sent while it is queued or waits for the app is still unread
 		return
 	}
 	ctx, cut := context.WithCancel(g.alive)
 	defer cut()
-	var session *drain.Ticket
+	var ticket *drain.Ticket
 	if !g.config.PassAll {
 		const kind = "TCP connection"
 		id := "from " + client.RemoteAddr().String()
 		admitted := g.admit(kind, id)
-		if admitted == nil && !g.hold(ctx, func() bool { admitted = g.admit(kind, id); return admitted != nil }) {
+		if admitted == nil && !g.enqueue(ctx, func() bool { admitted = g.admit(kind, id); return admitted != nil }) {
 			return
 		}
-		session = g.beginSession(g.config.Sessions, admitted, kind, id, cut)
-		defer g.endSession(session)
-		defer session.Finish()
+		ticket = g.beginLongLived(g.config.Sessions, admitted, kind, id, cut)
+		defer g.endLongLived(ticket)
+		defer ticket.Finish()
 	}
 	app, err := g.dialApp(ctx)
 	if err != nil {
-		g.complain("cannot reach the app", "error", err)
-		if session != nil {
-			session.Lose()
+		g.warn("cannot reach the app", "error", err)
+		if ticket != nil {
+			ticket.Lose()
 		}
 		return
 	}
@@ -74,7 +74,7 @@ func (g *Gate) splice(ctx context.Context, conn *clientConn, app *appConn) {
 	go func() {
 		defer close(sent)
 		if g.relay(app.TCPConn, client, begin) != nil {
-			// If it is the app that broke, its last words may still be unread.
+			// If it is the app that broke, its last bytes may still be unread.
 			_ = app.CloseRead()
 		}
 		_ = app.CloseWrite()
@@ -84,7 +84,7 @@ func (g *Gate) splice(ctx context.Context, conn *clientConn, app *appConn) {
 		case <-sent:
 		case <-g.closing.Done():
 		}
-		conn.awaitLastWords()
+		conn.awaitSentAtEnd()
 	}
 	cut()
 	<-sent

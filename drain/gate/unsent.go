@@ -72,8 +72,8 @@ func (c *clientConn) whenSent(then func()) {
 	}()
 }
 
-// awaitLastWords is awaitSent for a session that has ended.
-func (c *clientConn) awaitLastWords() {
+// awaitSentAtEnd is awaitSent for a long-lived connection that has ended.
+func (c *clientConn) awaitSentAtEnd() {
 	ctx, cancel := context.WithTimeout(c.gate.alive, lingerLimit)
 	defer cancel()
 	c.awaitSent(ctx)

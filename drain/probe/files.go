@@ -30,7 +30,7 @@ func Files(glob string, exclude []string) (Counter, error) {
 		base, pattern = path.Join(base, pattern), ""
 	}
 	return func(ctx context.Context) (int, error) {
-		c := census{ctx: ctx, base: base, exclude: exclude, seen: map[string]bool{}}
+		c := fileCount{ctx: ctx, base: base, exclude: exclude, seen: map[string]bool{}}
 		if err := c.take(pattern); err != nil {
 			return 0, fmt.Errorf("cannot count the files in %s: %w", glob, err)
 		}
@@ -38,9 +38,9 @@ func Files(glob string, exclude []string) (Counter, error) {
 	}, nil
 }
 
-// A census is one count. It is also the view of base that the glob searches.
+// A fileCount is one count. It is also the view of base that the glob searches.
 // Names are relative to base.
-type census struct {
+type fileCount struct {
 	ctx     context.Context
 	base    string
 	exclude []string
@@ -48,7 +48,7 @@ type census struct {
 	files   int
 }
 
-func (c *census) take(pattern string) error {
+func (c *fileCount) take(pattern string) error {
 	info, err := os.Stat(c.base)
 	switch {
 	case err != nil:
@@ -65,7 +65,7 @@ func (c *census) take(pattern string) error {
 
 // add counts a file, or the files beneath a folder. The app removes both as it
 // finishes work, so one that has vanished is no error.
-func (c *census) add(name string) error {
+func (c *fileCount) add(name string) error {
 	if c.seen[name] || c.excludes(name) {
 		return nil
 	}
@@ -92,7 +92,7 @@ func (c *census) add(name string) error {
 }
 
 // excludes tests name and every folder between it and base.
-func (c *census) excludes(name string) bool {
+func (c *fileCount) excludes(name string) bool {
 	for ; name != "."; name = path.Dir(name) {
 		forms := [...]string{path.Base(name), name, path.Join(c.base, name)}
 		for _, pattern := range c.exclude {
@@ -106,11 +106,11 @@ func (c *census) excludes(name string) bool {
 	return false
 }
 
-func (c *census) Open(name string) (fs.File, error)     { return os.Open(path.Join(c.base, name)) }
-func (c *census) Stat(name string) (fs.FileInfo, error) { return os.Stat(path.Join(c.base, name)) }
+func (c *fileCount) Open(name string) (fs.File, error)     { return os.Open(path.Join(c.base, name)) }
+func (c *fileCount) Stat(name string) (fs.FileInfo, error) { return os.Stat(path.Join(c.base, name)) }
 
 // ReadDir hides what is excluded, so that it need not be readable.
-func (c *census) ReadDir(name string) ([]fs.DirEntry, error) {
+func (c *fileCount) ReadDir(name string) ([]fs.DirEntry, error) {
 	if err := c.ctx.Err(); err != nil {
 		return nil, err
 	}

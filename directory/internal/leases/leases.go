@@ -18,7 +18,7 @@ import (
 
 const (
 	longestPause = time.Second
-	patience     = 5 * time.Second
+	storeTimeout = 5 * time.Second
 )
 
 // Options are what a Keeper works with.
@@ -91,7 +91,7 @@ func (k *Keeper) owner(session string) string { return k.run + "/" + session }
 
 // exclusively runs f to its end even if the caller goes, so that we know what the store holds.
 func (k *Keeper) exclusively(ctx context.Context, f func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("the directory's locks do not answer"))
+	ctx, cancel := context.WithTimeoutCause(ctx, storeTimeout, errors.New("the directory's locks do not answer"))
 	defer cancel()
 	if err := k.turn.Take(ctx); err != nil {
 		return err

@@ -54,13 +54,13 @@ func (s *Store) awaitChange(ctx context.Context, from string, unlocked *string) 
 	return "", redis.Nil
 }
 
-// heal tries again after each failure, which the follower may not have shared.
-func (s *Store) heal(ctx context.Context) {
+// resyncAfterFailures tries again after each failure, which the follower may not have shared.
+func (s *Store) resyncAfterFailures(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.hurt:
+		case <-s.callFailed:
 			if wait.Sleep(ctx, retryPause) {
 				_, _ = s.look(ctx) // reported by sync
 			}

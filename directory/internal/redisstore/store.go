@@ -40,14 +40,14 @@ type Options struct {
 // A Store is one node's view of the directory in Redis.
 type Store struct {
 	Options
-	client   redis.UniversalClient
-	keys     []string
-	writer   string
-	mirror   *mirror
-	stop     context.CancelFunc
-	follower sync.WaitGroup
-	freed    wait.Signal
-	hurt     chan struct{} // wakes heal
+	client     redis.UniversalClient
+	keys       []string
+	writer     string
+	mirror     *mirror
+	stop       context.CancelFunc
+	follower   sync.WaitGroup
+	freed      wait.Signal
+	callFailed chan struct{} // wakes resyncAfterFailures
 
 	writing store.Turn // queues this node's writers, so that readers pass them
 	syncing store.Turn // is held to move the copy
@@ -72,7 +72,7 @@ func LoadCopy(file *disk.File) (*tree.Tree, string, error) {
 // Open returns once there is a directory to serve, from Redis or from the copy.
 func Open(ctx context.Context, o Options) (_ *Store, err error) {
 	s := &Store{Options: o, keys: keysOf(o.Cluster), writer: rand.Text()}
-	s.writing, s.syncing, s.hurt = make(store.Turn, 1), make(store.Turn, 1), make(chan struct{}, 1)
+	s.writing, s.syncing, s.callFailed = make(store.Turn, 1), make(store.Turn, 1), make(chan struct{}, 1)
 	s.mirror = newMirror(s)
 	if s.tree, s.at.write, err = LoadCopy(&s.mirror.file); err != nil {
 		return nil, err
@@ -88,7 +88,7 @@ func Open(ctx context.Context, o Options) (_ *Store, err error) {
 	s.mirror.start()
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.follower.Go(func() { s.follow(ctx) })
-	s.follower.Go(func() { s.heal(ctx) })
+	s.follower.Go(func() { s.resyncAfterFailures(ctx) })
 	return s, nil
 }
 
@@ -132,7 +132,7 @@ func (s *Store) greet(ctx context.Context) error {
 	return s.failed(err)
 }
 
-// Refresh implements store.Store. During an outage it leaves the trying to heal.
+// Refresh implements store.Store. During an outage it leaves the trying to resyncAfterFailures.
 func (s *Store) Refresh(ctx context.Context) error {
 	if problem := s.lastProblem(); problem != nil {
 		return problem
@@ -151,7 +151,7 @@ func (s *Store) lastProblem() error {
 }
 
 func (s *Store) take(ctx context.Context, turn store.Turn) error {
-	ctx, cancel := s.bounded(ctx, patience)
+	ctx, cancel := s.bounded(ctx, operationTimeout)
 	defer cancel()
 	return turn.Take(ctx)
 }

@@ -53,7 +53,7 @@ func (s *Store) report(err error) {
 	s.problem = err
 	s.mu.Unlock()
 	if err != nil && !lostChanges(err) {
-		wait.Wake(s.hurt)
+		wait.Wake(s.callFailed)
 	}
 	switch {
 	case err == nil && was != nil:

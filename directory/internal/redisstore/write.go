@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// patience bounds the wait for a turn, and for the outcome of a write.
-	patience    = 4 * time.Second
-	writeTurn   = 200 * time.Millisecond
-	keptHistory = 100_000
+	// operationTimeout bounds the wait for a turn, and for the outcome of a write.
+	operationTimeout = 4 * time.Second
+	writeTurn        = 200 * time.Millisecond
+	keptHistory      = 100_000
 	// The stream keeps fewer entries after a large one, to bound its memory.
 	keptEntries, keptIfLarge, largeEntry = 1000, 16, 64 << 10
 )
@@ -69,7 +69,7 @@ func (s *Store) contend(ctx context.Context, attempt func() error) error {
 				s.yield(ctx)
 			}
 			return err
-		} else if tries > 2 && time.Since(began) > patience {
+		} else if tries > 2 && time.Since(began) > operationTimeout {
 			return unchanged(err)
 		} else if !wait.Sleep(ctx, time.Duration(min(tries, 20))*250*time.Microsecond) {
 			return unchanged(context.Cause(ctx))
@@ -122,7 +122,7 @@ func (s *Store) commit(ctx context.Context, keys []string, r request, e entry) (
 			args = append(args, step.ID, encode(step.Record))
 		}
 	}
-	ctx, cancel := s.bounded(ctx, patience)
+	ctx, cancel := s.bounded(ctx, operationTimeout)
 	defer cancel()
 	for first := true; ; first = false {
 		reply, err := commitScript.Run(ctx, s.client, keys, args...).StringSlice()

@@ -99,7 +99,7 @@ func removeStale(path string) error {
 	if info.Mode().Type() != fs.ModeSocket {
 		return errors.New("a file that is not a socket is in the way")
 	}
-	if err := knock(path); err == nil {
+	if err := tryDial(path); err == nil {
 		return errInUse
 	} else if !errors.Is(err, syscall.ECONNREFUSED) {
 		return err
@@ -107,7 +107,7 @@ func removeStale(path string) error {
 	return os.Remove(path)
 }
 
-func knock(path string) error {
+func tryDial(path string) error {
 	conn, err := net.DialTimeout("unix", path, probeTimeout)
 	if err != nil {
 		return err
@@ -126,7 +126,7 @@ func Find() (string, error) {
 			names, _ := fs.Glob(os.DirFS(folder), pattern) // the patterns are well-formed
 			for _, name := range names {
 				path := filepath.Join(folder, name)
-				if err := knock(path); err == nil && !slices.Contains(live, path) {
+				if err := tryDial(path); err == nil && !slices.Contains(live, path) {
 					live = append(live, path)
 				} else if errors.Is(err, fs.ErrPermission) {
 					denied = err

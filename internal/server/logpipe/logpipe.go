@@ -11,8 +11,8 @@ import (
 
 const (
 	backlog = 4096 // lines
-	// patience is how long Close waits for the reader.
-	patience = 500 * time.Millisecond
+	// flushTimeout is how long Close waits for the reader.
+	flushTimeout = 500 * time.Millisecond
 )
 
 // A Pipe is a writer that never blocks. Past its backlog it drops lines.
@@ -53,7 +53,7 @@ func (p *Pipe) Write(line []byte) (int, error) {
 
 // Close waits a moment for the lines so far to be written. Later ones are lost.
 func (p *Pipe) Close() {
-	giveUp := time.After(patience)
+	giveUp := time.After(flushTimeout)
 	select {
 	case p.lines <- nil:
 	case <-giveUp:

@@ -21,7 +21,7 @@ import (
 const User = "postgres"
 
 const (
-	patience     = time.Minute
+	waitLimit    = time.Minute
 	portAttempts = 10
 )
 
@@ -111,7 +111,7 @@ func (s *Server) Restart() error {
 	if err := s.spawn(); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(waitLimit); time.Now().Before(deadline); {
 		select {
 		case <-s.exited:
 			said := s.Log()[logged:]
@@ -126,11 +126,11 @@ func (s *Server) Restart() error {
 			return s.ping()
 		}
 	}
-	return fmt.Errorf("postgres is not ready after %s:\n%s", patience, s.Log())
+	return fmt.Errorf("postgres is not ready after %s:\n%s", waitLimit, s.Log())
 }
 
 func (s *Server) ping() error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	conn, err := pgconn.Connect(ctx, s.URL())
 	if err != nil {
@@ -155,7 +155,7 @@ func (s *Server) signal(sig syscall.Signal) error {
 	select {
 	case <-s.exited:
 		return nil
-	case <-time.After(patience):
-		return errors.Join(fmt.Errorf("postgres did not stop within %s", patience), s.process.Kill())
+	case <-time.After(waitLimit):
+		return errors.Join(fmt.Errorf("postgres did not stop within %s", waitLimit), s.process.Kill())
 	}
 }

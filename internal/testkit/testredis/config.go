@@ -62,7 +62,7 @@ func (s *Server) URL() string {
 }
 
 func (s *Server) formCluster() error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	client := s.Client()
 	defer client.Close()

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	patience     = 30 * time.Second
+	waitLimit    = 30 * time.Second
 	portAttempts = 10
 )
 
@@ -124,7 +124,7 @@ func (s *Server) Restart() error {
 	if err := s.spawn(); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(waitLimit); time.Now().Before(deadline); {
 		select {
 		case <-s.exited:
 			if strings.Contains(s.Log()[logged:], "Address already in use") {
@@ -137,7 +137,7 @@ func (s *Server) Restart() error {
 			return nil
 		}
 	}
-	return fmt.Errorf("redis-server is not ready after %s:\n%s", patience, s.Log())
+	return fmt.Errorf("redis-server is not ready after %s:\n%s", waitLimit, s.Log())
 }
 
 func (s *Server) spawn() error {
@@ -183,7 +183,7 @@ func (s *Server) end(sig syscall.Signal) error {
 	select {
 	case <-s.exited:
 		return nil
-	case <-time.After(patience):
-		return errors.Join(fmt.Errorf("redis-server did not stop within %s", patience), s.process.Kill())
+	case <-time.After(waitLimit):
+		return errors.Join(fmt.Errorf("redis-server did not stop within %s", waitLimit), s.process.Kill())
 	}
 }

@@ -62,7 +62,7 @@ func (f *folder) startCompactor() {
 }
 
 func (f *folder) wakeCompactor() {
-	if f.wasteful() {
+	if f.needsCompaction() {
 		wait.Wake(f.compactor.wake)
 	}
 }
@@ -74,15 +74,15 @@ func (f *folder) needed() int64 {
 
 func (f *folder) replaced() int64 { return f.data.header.End - recordsAt - f.contents.size }
 
-func (f *folder) wasteful() bool {
+func (f *folder) needsCompaction() bool {
 	return f.data.size > 2*f.needed()+slack || f.cramped && f.replaced() > f.needed()/4
 }
 
 func (f *folder) compact(ctx context.Context) error {
 	f.mu.Lock()
-	wasteful := f.wasteful()
+	needsCompaction := f.needsCompaction()
 	f.mu.Unlock()
-	if !wasteful {
+	if !needsCompaction {
 		return nil
 	}
 	err := f.rewrite(ctx)

@@ -41,7 +41,7 @@ func (f *folder) openLocked(path string, flag int) (*dataFile, error) {
 	if flag == os.O_RDONLY {
 		how = syscall.LOCK_SH // all that NFS allows
 	}
-	for deadline := time.Now().Add(f.patience()); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(f.lockTimeout()); ; time.Sleep(10 * time.Millisecond) {
 		file, err := os.OpenFile(path, flag, 0)
 		if err != nil {
 			return nil, err

@@ -57,8 +57,8 @@ type folder struct {
 
 func (f *folder) file() string { return filepath.Join(f.path, fileName) }
 
-// dispensable reports whether a supervisor may start in spite of err.
-func (f *folder) dispensable(err error) bool {
+// mayStartDespite reports whether a supervisor may start in spite of err.
+func (f *folder) mayStartDespite(err error) bool {
 	return errors.Is(err, fs.ErrPermission) || f.optional && errors.Is(err, errBusy)
 }
 
@@ -87,7 +87,7 @@ func (f *folder) claim() error {
 	if f.lock != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), f.patience())
+	ctx, cancel := context.WithTimeout(context.Background(), f.lockTimeout())
 	defer cancel()
 	lock := flock.New(f.path, flock.SetFlag(os.O_RDONLY))
 	// Where a folder cannot be locked, as on NFS, the lock on its file has to do.
@@ -98,7 +98,7 @@ func (f *folder) claim() error {
 	return nil
 }
 
-func (f *folder) patience() time.Duration {
+func (f *folder) lockTimeout() time.Duration {
 	if f.optional {
 		return optionalLockWait
 	}

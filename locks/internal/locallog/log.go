@@ -61,7 +61,7 @@ func (l *Log) Start(replica store.Replica) error {
 	stored, err := l.folder.load()
 	if err != nil {
 		err = fmt.Errorf("cannot use --data-dir %s: %w", l.folder.path, err)
-		if !l.folder.dispensable(err) {
+		if !l.folder.mayStartDespite(err) {
 			return errors.Join(err, l.folder.close())
 		}
 		l.unread = err

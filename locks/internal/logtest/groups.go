@@ -49,7 +49,7 @@ func runGroupStories(t *testing.T, target Target) {
 // GoLive returns once the member is the live one of its group.
 func (m *Member) GoLive() {
 	m.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	if err := m.AwaitLive(ctx); err != nil {
 		m.t.Fatal(err)
@@ -71,16 +71,16 @@ func (m *Member) Lives() (names string) {
 // "ann a:exclusive b:share, bob", and returns the tokens by key.
 func (m *Member) Adopts(want string) map[string]uint64 {
 	m.t.Helper()
-	var legacies []machine.Legacy
+	var adoptedSessions []machine.AdoptedSession
 	m.Until("a session to adopt", func() bool {
-		legacies = m.Send("session/adopt", "").OK().Sessions
-		return len(legacies) > 0
+		adoptedSessions = m.Send("session/adopt", "").OK().Sessions
+		return len(adoptedSessions) > 0
 	})
 	var got []string
 	tokens := map[string]uint64{}
-	for _, legacy := range legacies {
-		text := legacy.Name
-		for _, l := range legacy.Locks {
+	for _, adopted := range adoptedSessions {
+		text := adopted.Name
+		for _, l := range adopted.Locks {
 			text, tokens[l.Key] = text+" "+l.Key+":"+l.Mode, l.Token
 		}
 		got = append(got, text)
@@ -131,8 +131,8 @@ func durableMoves(p pair) {
 	token := p.backup.Adopts("ann a:exclusive b:share")["a"]
 	p.rising(old, token)
 	p.backup.putUnder("a", token).OK()
-	heir := Session{p.backup, ann.ID}
-	heir.Unlock("b").OK()
+	successor := Session{p.backup, ann.ID}
+	successor.Unlock("b").OK()
 	Equal(p, p.backup.Connect("new").Adopts("ann a:exclusive")["a"], token)
 	Equal(p, p.backup.Send("session/adopt", "").OK().JSON, `{"sessions":[]}`)
 	p.backup.Send("lock/force-release", `"key":"a"`).OK()

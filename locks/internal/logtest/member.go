@@ -18,8 +18,8 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
 )
 
-// patience bounds every wait. Only a failing test uses it up.
-const patience = 20 * time.Second
+// waitLimit bounds every wait. Only a failing test uses it up.
+const waitLimit = 20 * time.Second
 
 // Member is a store with a record of all that it has said.
 type Member struct {
@@ -118,7 +118,7 @@ func (m *Member) Says(parts ...string) {
 // Until waits for a condition.
 func (m *Member) Until(what string, holds func() bool) {
 	m.t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(3 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !holds(); time.Sleep(3 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			m.t.Fatalf("waited in vain for %s; the member said:\n%s", what, strings.Join(m.Said(), ""))
 		}
@@ -171,7 +171,7 @@ func (c *Call) Err() error {
 	c.t.Helper()
 	select {
 	case <-c.done:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		c.t.Fatalf("%s: no reply", c.request)
 	}
 	return c.err
@@ -183,7 +183,7 @@ type Reply struct {
 	Token, Version   uint64
 	Value            json.RawMessage
 	Holders, Waiters []machine.Party
-	Sessions         []machine.Legacy
+	Sessions         []machine.AdoptedSession
 	JSON             string `json:"-"`
 }
 

@@ -54,8 +54,8 @@ func (m *Machine) renumber(holder *session, owner *run) {
 	}
 }
 
-// Legacy is a durable session, as the app that takes it over needs to know it.
-type Legacy struct {
+// AdoptedSession is a durable session, as the app that takes it over needs to know it.
+type AdoptedSession struct {
 	Session     string     `json:"session"`
 	Name        string     `json:"name"`
 	Tenant      string     `json:"tenant"`
@@ -64,16 +64,16 @@ type Legacy struct {
 	Locks       []HeldLock `json:"locks"`
 }
 
-// HeldLock is one lock of a Legacy.
+// HeldLock is one lock of an AdoptedSession.
 type HeldLock struct {
 	Key   string `json:"key"`
 	Mode  string `json:"mode"`
 	Token uint64 `json:"token"`
 }
 
-// Legacies describes those of the sessions that are open, oldest first. Their
+// AdoptedSessions describes those of the sessions that are open, oldest first. Their
 // locks include those that an in-doubt transaction will hand back.
-func (m *Machine) Legacies(ids []string) []Legacy {
+func (m *Machine) AdoptedSessions(ids []string) []AdoptedSession {
 	var sessions []*session
 	for _, id := range ids {
 		if s := m.sessions[id]; s != nil {
@@ -81,11 +81,11 @@ func (m *Machine) Legacies(ids []string) []Legacy {
 		}
 	}
 	slices.SortFunc(sessions, byOrdinal)
-	legacies := make([]Legacy, len(sessions))
+	adoptedSessions := make([]AdoptedSession, len(sessions))
 	for i, s := range sessions {
-		legacies[i] = Legacy{s.id, s.name, s.tenant, float64(s.ttl) / 1e9, s.flags.Has(Interactive), keptLocks(s, m.standInsOf(s))}
+		adoptedSessions[i] = AdoptedSession{s.id, s.name, s.tenant, float64(s.ttl) / 1e9, s.flags.Has(Interactive), keptLocks(s, m.standInsOf(s))}
 	}
-	return legacies
+	return adoptedSessions
 }
 
 // keptLocks lists by key what s holds apart from its transactions.

@@ -79,7 +79,7 @@ func (s *session) moveTo(r *run) {
 // endUnwanted ends the orphans that nobody is left to adopt.
 func (m *Machine) endUnwanted() {
 	for _, group := range slices.Sorted(maps.Keys(m.keepers)) {
-		if !m.hasHeir(group) {
+		if !m.hasSuccessor(group) {
 			for _, s := range inOrder(m.keepers[group].sessions) {
 				m.endSession(s, Lost, "its group has no member left")
 			}
@@ -88,9 +88,9 @@ func (m *Machine) endUnwanted() {
 	}
 }
 
-// hasHeir also counts a run that has yet to join under the name of one of the
+// hasSuccessor also counts a run that has yet to join under the name of one of the
 // group's members, so that a backup loses nothing by joining again.
-func (m *Machine) hasHeir(group string) bool {
+func (m *Machine) hasSuccessor(group string) bool {
 	for _, r := range m.runs {
 		if member := m.members[r.member]; !r.ended() && member != nil && member.profile.Group == group {
 			return true

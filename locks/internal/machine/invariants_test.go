@@ -126,7 +126,7 @@ func checkGroups(m *Machine) error {
 		switch orphan := s.run.id == 0; {
 		case s.run.sessions[s.id] != s, orphan && m.keepers[s.group] != s.run, !orphan && s.group != "" && !s.run.live:
 			return fmt.Errorf("%s has the wrong owner", s)
-		case orphan && (s.tx != nil || s.wait != nil || !m.hasHeir(s.group)):
+		case orphan && (s.tx != nil || s.wait != nil || !m.hasSuccessor(s.group)):
 			return fmt.Errorf("the orphan %s is busy, or waits for nobody", s)
 		}
 	}

@@ -23,8 +23,8 @@ type owner struct {
 	wait                 *waiter
 }
 
-// A stake is a Party in few bytes, since there may be a million.
-type stake struct {
+// A compactParty is a Party in few bytes, since there may be a million.
+type compactParty struct {
 	key             string
 	owner           *owner
 	label           unique.Handle[label] // of a hold
@@ -55,12 +55,12 @@ func (v *LockView) add(s *session) {
 	v.owners = append(v.owners, o)
 }
 
-// stakes yields all waiters before any holder.
-func (v *LockView) stakes(yield func(stake) bool) {
+// compactParties yields all waiters before any holder.
+func (v *LockView) compactParties(yield func(compactParty) bool) {
 	for i := range v.owners {
 		if o := &v.owners[i]; o.wait != nil {
 			for _, p := range o.wait.places {
-				if !yield(stake{key: p.queue.key, owner: o, order: int64(p.rank), mode: o.wait.mode, waiting: true, scoped: true}) {
+				if !yield(compactParty{key: p.queue.key, owner: o, order: int64(p.rank), mode: o.wait.mode, waiting: true, scoped: true}) {
 					return
 				}
 			}
@@ -70,7 +70,7 @@ func (v *LockView) stakes(yield func(stake) bool) {
 		o := &v.owners[i]
 		for _, list := range [...]frozenList{o.plain, o.scoped} {
 			for h := range list.all {
-				if !yield(stake{key: h.key, owner: o, label: h.label, order: int64(h.token), mode: h.mode, scoped: h.is(scoped)}) {
+				if !yield(compactParty{key: h.key, owner: o, label: h.label, order: int64(h.token), mode: h.mode, scoped: h.is(scoped)}) {
 					return
 				}
 			}
@@ -78,21 +78,21 @@ func (v *LockView) stakes(yield func(stake) bool) {
 	}
 }
 
-func (v *LockView) size() (stakes int) {
+func (v *LockView) size() (compactParties int) {
 	for _, o := range v.owners {
-		if stakes += o.plain.len + o.scoped.len; o.wait != nil {
-			stakes += len(o.wait.places)
+		if compactParties += o.plain.len + o.scoped.len; o.wait != nil {
+			compactParties += len(o.wait.places)
 		}
 	}
-	return stakes
+	return compactParties
 }
 
 // A LockList is keys that are held or waited for, in byte order. It never changes.
 type LockList struct {
 	// Total also counts the keys past the limit.
-	Total  int
-	stakes []stake
-	starts []int32 // of each key's stakes, and then their end
+	Total          int
+	compactParties []compactParty
+	starts         []int32 // of each key's compactParties, and then their end
 }
 
 // List ends the view. It gives the first limit keys that start with prefix, or all
@@ -103,10 +103,10 @@ func (v *LockView) List(prefix, member string, limit int) *LockList {
 	if limit > 0 && limit < room/2 {
 		room = 2 * limit
 	}
-	l.stakes = make([]stake, 0, room)
+	l.compactParties = make([]compactParty, 0, room)
 	counted := map[string]struct{}{} // the keys that can come again
 	beyond := ""                     // the first key that is known to miss the list
-	for s := range v.stakes {
+	for s := range v.compactParties {
 		if !strings.HasPrefix(s.key, prefix) || member != "" && s.owner.member != member {
 			continue
 		}
@@ -115,12 +115,12 @@ func (v *LockView) List(prefix, member string, limit int) *LockList {
 				counted[s.key] = struct{}{}
 			}
 		}
-		if len(l.stakes) == cap(l.stakes) {
+		if len(l.compactParties) == cap(l.compactParties) {
 			beyond = cmp.Or(l.cut(limit), beyond)
-			l.stakes = slices.Grow(l.stakes, len(l.stakes))
+			l.compactParties = slices.Grow(l.compactParties, len(l.compactParties))
 		}
 		if beyond == "" || s.key < beyond {
-			l.stakes = append(l.stakes, s)
+			l.compactParties = append(l.compactParties, s)
 		}
 	}
 	l.cut(limit)
@@ -129,24 +129,24 @@ func (v *LockView) List(prefix, member string, limit int) *LockList {
 
 // cut sorts the list, drops the keys past limit, and returns the first of those.
 func (l *LockList) cut(limit int) (dropped string) {
-	slices.SortFunc(l.stakes, func(a, b stake) int {
+	slices.SortFunc(l.compactParties, func(a, b compactParty) int {
 		if order := strings.Compare(a.key, b.key); order != 0 {
 			return order
 		}
 		return cmp.Compare(a.order, b.order)
 	})
 	l.starts = l.starts[:0]
-	for i, s := range l.stakes {
-		if i > 0 && s.key == l.stakes[i-1].key {
+	for i, s := range l.compactParties {
+		if i > 0 && s.key == l.compactParties[i-1].key {
 			continue
 		}
 		if limit > 0 && len(l.starts) == limit {
-			l.stakes, dropped = l.stakes[:i], s.key
+			l.compactParties, dropped = l.compactParties[:i], s.key
 			break
 		}
 		l.starts = append(l.starts, int32(i))
 	}
-	l.starts = append(l.starts, int32(len(l.stakes)))
+	l.starts = append(l.starts, int32(len(l.compactParties)))
 	return dropped
 }
 
@@ -154,12 +154,12 @@ func (l *LockList) cut(limit int) (dropped string) {
 func (l *LockList) Len() int { return len(l.starts) - 1 }
 
 // Key is the key of Lock(i).
-func (l *LockList) Key(i int) string { return l.stakes[l.starts[i]].key }
+func (l *LockList) Key(i int) string { return l.compactParties[l.starts[i]].key }
 
 // Lock describes one of the keys.
 func (l *LockList) Lock(i int) LockInfo {
 	info := LockInfo{l.Key(i), []Party{}, []Party{}}
-	for _, s := range l.stakes[l.starts[i]:l.starts[i+1]] {
+	for _, s := range l.compactParties[l.starts[i]:l.starts[i+1]] {
 		p := Party{Session: s.owner.id, Name: s.owner.name, Member: s.owner.member, Mode: s.mode.String()}
 		if s.scoped {
 			p.Tx = s.owner.tx

@@ -154,7 +154,7 @@ var scenarios = []struct {
 	}},
 	{"sessions in doubt are described one by one", func(b *testing.B, d driver, n int) func() {
 		times(n, func(i int) { d.prepared(i, strconv.Itoa(i)) })
-		return func() { times(n, func(i int) { expect(b, len(d.Legacies([]string{strconv.Itoa(i)})) == 1) }) }
+		return func() { times(n, func(i int) { expect(b, len(d.AdoptedSessions([]string{strconv.Itoa(i)})) == 1) }) }
 	}},
 	{"sharers are listed and released by force", func(b *testing.B, d driver, n int) func() {
 		times(n, func(i int) { d.share(i, "k") })

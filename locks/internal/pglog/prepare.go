@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	format          = "1"
-	preparePatience = 10 * time.Second
+	format         = "1"
+	prepareTimeout = 10 * time.Second
 )
 
 //go:embed schema.sql
@@ -58,7 +58,7 @@ func Prepare(ctx context.Context, url, cluster string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, preparePatience)
+	ctx, cancel := context.WithTimeout(ctx, prepareTimeout)
 	defer cancel()
 	var cause error
 	for ctx.Err() == nil {

@@ -147,15 +147,15 @@ func (l *Log) Start(replica store.Replica) error {
 	l.running.Go(l.compact)
 	l.running.Go(l.watchRoom)
 	l.running.Go(l.reportDisk)
-	l.running.Go(l.copeWithDisk)
+	l.running.Go(l.bypassBlockedDisk)
 	return nil
 }
 
 // startRaft has a goroutine to lose, since raft reads the log as it starts.
 func (l *Log) startRaft(config *raft.Config) error {
-	patient := &patientStore{
+	patient := &retryingStore{
 		LogStore: l.stores.logs, stable: l.stores.stable, health: l.health, ctx: l.ctx,
-		unreadable: l.noteUnreadable, readPatience: 2 * l.timeout,
+		unreadable: l.noteUnreadable, readTimeout: 2 * l.timeout,
 	}
 	logs, err := raft.NewLogCache(cachedEntries, patient)
 	if err != nil {

@@ -141,8 +141,8 @@ func (l *Log) allowForFlushes(flush time.Duration) {
 	}
 }
 
-// copeWithDisk does what raft cannot while its main loop waits for the disk.
-func (l *Log) copeWithDisk() {
+// bypassBlockedDisk does what raft cannot while its main loop waits for the disk.
+func (l *Log) bypassBlockedDisk() {
 	var next time.Time
 	l.every(l.timeout/2, func() {
 		d, leader := l.health.diagnose(), l.Leader()
@@ -176,20 +176,20 @@ func (l *Log) askForServers(leader string) {
 // yield hands the lead over if a majority of the voters have much better disks.
 // The longer a stall lasts, the slower theirs may be.
 func (l *Log) yield(d diagnosis) (begun bool) {
-	term, patience := l.raft.CurrentTerm(), max(d.waited, d.flush)/flushesPerCall
+	term, limit := l.raft.CurrentTerm(), max(d.waited, d.flush)/flushesPerCall
 	if d.err != nil {
-		patience = max(patience, 2*l.timeout)
+		limit = max(limit, 2*l.timeout)
 	}
-	heir := l.findHeir(term, min(patience, callTimeout))
+	successor := l.findSuccessor(term, min(limit, callTimeout))
 	d = l.health.diagnose()
-	if heir == "" || d.disk == roster.DiskOK || l.Leader() != l.Identity().ID || l.raft.CurrentTerm() != term {
+	if successor == "" || d.disk == roster.DiskOK || l.Leader() != l.Identity().ID || l.raft.CurrentTerm() != term {
 		return false
 	}
 	l.config.Log.Warn("giving up the lead, since this member's disk is " + d.disk.String())
 	var err error
 	if d.blocked {
-		err = l.callElection(heir)
-	} else if err = l.handOver(heir); errors.Is(err, errBlocked) {
+		err = l.callElection(successor)
+	} else if err = l.handOver(successor); errors.Is(err, errBlocked) {
 		return l.yield(l.health.diagnose()) // the voters' logs have grown meanwhile
 	}
 	if err != nil {
@@ -200,11 +200,11 @@ func (l *Log) yield(d diagnosis) (begun bool) {
 
 // handOver is raft's own, which needs the main loop. A disk that is only full or
 // slow may block that at any moment.
-func (l *Log) handOver(heir string) error {
+func (l *Log) handOver(successor string) error {
 	ctx, cancel := context.WithTimeout(l.ctx, 4*l.timeout)
 	defer cancel()
 	done := make(chan error, 1)
-	go func() { done <- l.Apply(ctx, roster.HandOver, heir) }()
+	go func() { done <- l.Apply(ctx, roster.HandOver, successor) }()
 	for {
 		select {
 		case err := <-done:
@@ -221,17 +221,17 @@ func (l *Log) handOver(heir string) error {
 }
 
 // callElection is the last step of raft's hand-over, which needs no main loop.
-// It is always safe: the heir must win the votes like any candidate.
-func (l *Log) callElection(heir string) error {
+// It is always safe: the successor must win the votes like any candidate.
+func (l *Log) callElection(successor string) error {
 	id := []byte(l.Identity().ID)
 	request := &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: id, Addr: id}}
-	return l.transport.TimeoutNow(raft.ServerID(heir), raft.ServerAddress(heir), request, &raft.TimeoutNowResponse{})
+	return l.transport.TimeoutNow(raft.ServerID(successor), raft.ServerAddress(successor), request, &raft.TimeoutNowResponse{})
 }
 
-// findHeir has the other voters try their disks, which may be idle only because
-// the leader's is stalled. If those that pass within patience are a majority, it
+// findSuccessor has the other voters try their disks, which may be idle only because
+// the leader's is stalled. If those that pass within limit are a majority, it
 // returns the one with the longest log, for whom they would all vote.
-func (l *Log) findHeir(term uint64, patience time.Duration) (heir string) {
+func (l *Log) findSuccessor(term uint64, limit time.Duration) (successor string) {
 	voters := slices.DeleteFunc(l.storedServers(), func(s roster.Server) bool { return !s.Voter })
 	needed := len(voters)/2 + 1
 	others := slices.DeleteFunc(voters, func(s roster.Server) bool { return s.ID == l.Identity().ID })
@@ -239,7 +239,7 @@ func (l *Log) findHeir(term uint64, patience time.Duration) (heir string) {
 		return ""
 	}
 	// The way there and back gets time of its own.
-	ctx, cancel := context.WithTimeout(l.ctx, patience+2*l.timeout)
+	ctx, cancel := context.WithTimeout(l.ctx, limit+2*l.timeout)
 	defer cancel()
 	type result struct {
 		answer
@@ -250,7 +250,7 @@ func (l *Log) findHeir(term uint64, patience time.Duration) (heir string) {
 	for _, s := range others {
 		go func() {
 			a, err := l.probe(ctx, s.ID, &question{Trial: true})
-			results <- result{a, s.ID, err == nil && !a.Unfit && a.Took <= patience}
+			results <- result{a, s.ID, err == nil && !a.Unfit && a.Took <= limit}
 		}()
 	}
 	var longest uint64
@@ -263,10 +263,10 @@ func (l *Log) findHeir(term uint64, patience time.Duration) (heir string) {
 			continue
 		}
 		if r.Index >= longest {
-			heir, longest = r.id, r.Index
+			successor, longest = r.id, r.Index
 		}
 		if needed--; needed == 0 {
-			return heir
+			return successor
 		}
 	}
 	return ""

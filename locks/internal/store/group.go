@@ -110,11 +110,11 @@ func (s *Store) adopt(from caller, r *adoptRequest) error {
 				ids = append(ids, id)
 			}
 		}
-		legacies := s.machine.Legacies(ids)
-		for _, legacy := range legacies {
-			s.sessions.attach(s.sessions.byID[legacy.Session], from.stream, legacy.Interactive)
+		adoptedSessions := s.machine.AdoptedSessions(ids)
+		for _, adopted := range adoptedSessions {
+			s.sessions.attach(s.sessions.byID[adopted.Session], from.stream, adopted.Interactive)
 		}
-		return map[string]any{"sessions": legacies}, nil
+		return map[string]any{"sessions": adoptedSessions}, nil
 	})
 	return nil
 }

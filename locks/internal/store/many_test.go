@@ -80,14 +80,14 @@ func BenchmarkScale(b *testing.B) {
 		},
 		"sessions are adopted by name": func(m *logtest.Member, _ *memoryLog, n int) func() {
 			m.GoLive()
-			old, heir := m.Connect("old"), m.Connect("heir")
+			old, successor := m.Connect("old"), m.Connect("successor")
 			for i := range n {
 				old.Session(strconv.Itoa(i), `,"durable":true`)
 			}
 			old.From.Close()
 			return func() {
 				for i := range n {
-					logtest.Equal(b, len(heir.Send("session/adopt", `"name":"%d"`, i).OK().Sessions), 1)
+					logtest.Equal(b, len(successor.Send("session/adopt", `"name":"%d"`, i).OK().Sessions), 1)
 				}
 			}
 		},

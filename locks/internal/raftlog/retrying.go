@@ -25,26 +25,26 @@ type stores struct {
 	trial     func() error
 }
 
-// A patientStore is raft's log and stable store. It waits for a disk that fails,
+// A retryingStore is raft's log and stable store. It waits for a disk that fails,
 // since raft copes with a call that takes long, but not with an error. It panics
 // if it cannot save its term or read an entry; it goes on believing in a
 // configuration that it could not store, and in entries that it deleted and could
 // not replace; and a leader that could not store stands again at once.
-type patientStore struct {
+type retryingStore struct {
 	raft.LogStore
 	stable raft.StableStore
 	health *health
 	ctx    context.Context // ends the waiting
-	// unreadable hears of an entry that has stayed so for readPatience.
-	unreadable   func(index uint64, err error)
-	readPatience time.Duration
+	// unreadable hears of an entry that has stayed so for readTimeout.
+	unreadable  func(index uint64, err error)
+	readTimeout time.Duration
 
 	saving   sync.Mutex
 	voteTerm uint64 // waits for its candidate
 }
 
-// insist fails only when the log closes.
-func (s *patientStore) insist(bytes int, try func() error) error {
+// retry fails only when the log closes.
+func (s *retryingStore) retry(bytes int, try func() error) error {
 	call := s.health.begin(bytes)
 	defer s.health.end(call)
 	for {
@@ -61,8 +61,8 @@ func (s *patientStore) insist(bytes int, try func() error) error {
 	}
 }
 
-func (s *patientStore) write(bytes int, try func() error) error {
-	return s.insist(bytes, func() error { return s.health.timed(bytes, try) })
+func (s *retryingStore) write(bytes int, try func() error) error {
+	return s.retry(bytes, func() error { return s.health.timed(bytes, try) })
 }
 
 // exitOn ends raft's goroutine where it would panic at the error, and must not
@@ -73,9 +73,9 @@ func exitOn(err error) {
 	}
 }
 
-func (s *patientStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
+func (s *retryingStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
 
-func (s *patientStore) StoreLogs(entries []*raft.Log) error {
+func (s *retryingStore) StoreLogs(entries []*raft.Log) error {
 	bytes := 0
 	for _, e := range entries {
 		bytes += len(e.Data)
@@ -83,17 +83,17 @@ func (s *patientStore) StoreLogs(entries []*raft.Log) error {
 	return s.write(bytes, func() error { return s.LogStore.StoreLogs(entries) })
 }
 
-func (s *patientStore) DeleteRange(from, to uint64) error {
-	return s.insist(snapshotBytes, func() error { return s.LogStore.DeleteRange(from, to) })
+func (s *retryingStore) DeleteRange(from, to uint64) error {
+	return s.retry(snapshotBytes, func() error { return s.LogStore.DeleteRange(from, to) })
 }
 
-func (s *patientStore) GetLog(index uint64, into *raft.Log) (err error) {
+func (s *retryingStore) GetLog(index uint64, into *raft.Log) (err error) {
 	began := time.Now()
-	exitOn(s.insist(0, func() error {
+	exitOn(s.retry(0, func() error {
 		if err = s.LogStore.GetLog(index, into); err == nil || errors.Is(err, raft.ErrLogNotFound) {
 			return nil
 		}
-		if time.Since(began) > s.readPatience {
+		if time.Since(began) > s.readTimeout {
 			s.unreadable(index, err)
 		}
 		return err
@@ -101,11 +101,11 @@ func (s *patientStore) GetLog(index uint64, into *raft.Log) (err error) {
 	return err
 }
 
-func (s *patientStore) Get(key []byte) ([]byte, error) { return s.stable.Get(key) }
+func (s *retryingStore) Get(key []byte) ([]byte, error) { return s.stable.Get(key) }
 
-func (s *patientStore) GetUint64(key []byte) (uint64, error) { return s.stable.GetUint64(key) }
+func (s *retryingStore) GetUint64(key []byte) (uint64, error) { return s.stable.GetUint64(key) }
 
-func (s *patientStore) SetUint64(key []byte, value uint64) error {
+func (s *retryingStore) SetUint64(key []byte, value uint64) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	switch string(key) {
@@ -125,7 +125,7 @@ func (s *patientStore) SetUint64(key []byte, value uint64) error {
 // Set saves a vote's candidate before its term. Cut short in raft's order, the
 // two would read as a vote in the new term for the candidate of an old one. In
 // this order they concern a term that is over.
-func (s *patientStore) Set(key, value []byte) error {
+func (s *retryingStore) Set(key, value []byte) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	err := s.write(0, func() error { return s.stable.Set(key, value) })

@@ -18,9 +18,9 @@ const (
 	bulkStride          = 50
 )
 
-// torment has the cluster suffer rounds of faults. It must heal by itself after each.
-func (c *cluster) torment(ctx context.Context, seed uint64, faults int, harms []harm) error {
-	s := &schedule{cluster: c, random: rand.New(rand.NewPCG(seed, 0)), harms: harms}
+// runFaults injects rounds of faults. It must heal by itself after each.
+func (c *cluster) runFaults(ctx context.Context, seed uint64, faults int, faultKinds []faultKind) error {
+	s := &schedule{cluster: c, random: rand.New(rand.NewPCG(seed, 0)), faultKinds: faultKinds}
 	c.later(c.watchVotes())
 	admin := c.startAdministrator(ctx)
 	defer admin.stop()
@@ -32,7 +32,7 @@ func (c *cluster) torment(ctx context.Context, seed uint64, faults int, harms []
 			r = round{}
 		}
 		due := (len(c.members) - len(old)) * faults / mixedPart / len(c.members)
-		upgrading := len(old) > 0 && (len(r.faults) == 0 || done >= due && !r.faults[0].scene)
+		upgrading := len(old) > 0 && (len(r.faults) == 0 || done >= due && !r.faults[0].scenario)
 		if upgrading {
 			r.faults = append(r.faults, s.aim(upgrade, s.anyOf(old), c.lease/2, 0))
 		}
@@ -59,14 +59,14 @@ func (c *cluster) leader(ctx context.Context) *member {
 
 // play returns when the cluster has healed, with the number of faults that found a target.
 func (c *cluster) play(ctx context.Context, r round) (int, error) {
-	c.diary.Print("round: ", r)
+	c.timeline.Print("round: ", r)
 	began := time.Now()
-	if err := c.moody().setMood(r.mood); err != nil {
+	if err := c.suspendingMember().setAppMode(r.appMode); err != nil {
 		return 0, err
 	}
-	n, err := c.suffer(ctx, r.faults)
+	n, err := c.inject(ctx, r.faults)
 	over := time.Now()
-	if err = errors.Join(err, c.moody().setMood(busy)); err == nil {
+	if err = errors.Join(err, c.suspendingMember().setAppMode(busy)); err == nil {
 		err = c.awaitHealth(ctx)
 	}
 	if err == nil {
@@ -79,19 +79,19 @@ func (c *cluster) play(ctx context.Context, r round) (int, error) {
 	return n, errors.Join(err, c.checkFences(), c.takeProblems())
 }
 
-func (c *cluster) suffer(ctx context.Context, faults []fault) (n int, err error) {
+func (c *cluster) inject(ctx context.Context, faults []fault) (n int, err error) {
 	var hits atomic.Int64
 	err = atOnce(len(faults), func(i int) error {
 		f := faults[i]
 		sleep(ctx, f.after)
-		c.account.harm(time.Now(), f.hurts(f)...)
-		c.diary.Print("begins: ", f)
+		c.account.noteFault(time.Now(), f.hurts(f)...)
+		c.timeline.Print("begins: ", f)
 		err := f.inflict(ctx, f)
 		if errors.Is(err, errNoTarget) {
-			c.diary.Print("has no target: ", f)
+			c.timeline.Print("has no target: ", f)
 			return nil
 		}
-		c.diary.Print("is over: ", f)
+		c.timeline.Print("is over: ", f)
 		if f.name != upgrade.name {
 			hits.Add(1)
 			c.score.add(faultsSuffered, f.name, 1)

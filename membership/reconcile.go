@@ -30,17 +30,17 @@ const (
 
 var errUnsettled = errors.New("the voters are not as wanted, and no step is safe yet")
 
-// A helm is a leader's memory between steps.
-type helm struct {
+// A reconciler is a leader's memory between steps.
+type reconciler struct {
 	*Cluster
 	caughtUp bool
 	silent   map[string]time.Time
 }
 
-// steer brings raft's configuration in line with gossip and the log, for as
+// reconcile brings raft's configuration in line with gossip and the log, for as
 // long as this member leads. It sleeps while they agree.
-func (c *Cluster) steer(ctx context.Context) {
-	h := helm{Cluster: c, silent: map[string]time.Time{}}
+func (c *Cluster) reconcile(ctx context.Context) {
+	h := reconciler{Cluster: c, silent: map[string]time.Time{}}
 	for pauses := wait.Backoff(firstRetry, longestRetry); ; {
 		_, changed := c.config.Members()
 		var retry <-chan time.Time
@@ -65,7 +65,7 @@ func (c *Cluster) steer(ctx context.Context) {
 	}
 }
 
-func (h *helm) step(ctx context.Context) (stepped bool, err error) {
+func (h *reconciler) step(ctx context.Context) (stepped bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	if !h.caughtUp {
@@ -75,17 +75,17 @@ func (h *helm) step(ctx context.Context) (stepped bool, err error) {
 		return true, err
 	}
 	members, changed := h.config.Members()
-	seats := h.seats(members)
-	change, id := h.nextListener(seats)
+	raftServers := h.raftServers(members)
+	change, id := h.nextListener(raftServers)
 	if change == 0 {
 		// Probing is for when something would change if all were well.
-		if change, _ = nextChange(seats); change == 0 {
+		if change, _ = nextChange(raftServers); change == 0 {
 			return false, nil
 		}
-		if !h.probe(ctx, seats, changed) {
+		if !h.probe(ctx, raftServers, changed) {
 			return true, nil
 		}
-		if change, id = nextChange(seats); change == 0 {
+		if change, id = nextChange(raftServers); change == 0 {
 			return false, errUnsettled
 		}
 	}
@@ -102,35 +102,35 @@ func (h *helm) step(ctx context.Context) (stepped bool, err error) {
 	return true, nil
 }
 
-// seats assumes that every server is reachable and caught up.
-func (h *helm) seats(members []roster.Member) []seat {
-	var seats []seat
+// raftServers assumes that every server is reachable and caught up.
+func (h *reconciler) raftServers(members []roster.Member) []raftServer {
+	var raftServers []raftServer
 	disks := h.Disks()
 	for _, server := range h.config.Consensus.Servers() {
-		s := seat{id: server.ID, disk: disks[server.ID], voter: server.Voter, leader: server.ID == h.id, reachable: true, caughtUp: true}
+		s := raftServer{id: server.ID, disk: disks[server.ID], voter: server.Voter, leader: server.ID == h.id, reachable: true, caughtUp: true}
 		for _, m := range members {
 			// A renamed member has an old entry too.
 			if m.ID == s.id && s.state != roster.Alive {
 				s.weight, s.state = m.Weight, m.State
 			}
 		}
-		seats = append(seats, s)
+		raftServers = append(raftServers, s)
 	}
-	return seats
+	return raftServers
 }
 
 // nextListener adds a member that gossip shows, or removes a non-voter that has
 // gone from both gossip and the log.
-func (h *helm) nextListener(seats []seat) (roster.Change, string) {
+func (h *reconciler) nextListener(raftServers []raftServer) (roster.Change, string) {
 	own, live := h.view.snapshot()
-	for _, s := range seats {
+	for _, s := range raftServers {
 		if _, heard := live[s.id]; !heard && !s.voter && s.state != roster.Alive {
 			return roster.Remove, s.id
 		}
 		delete(live, s.id)
 	}
-	for id, card := range live {
-		if card.Cluster == own.Cluster && own.Cluster != "" {
+	for id, metadata := range live {
+		if metadata.Cluster == own.Cluster && own.Cluster != "" {
 			return roster.Add, id
 		}
 	}
@@ -139,9 +139,9 @@ func (h *helm) nextListener(seats []seat) (roster.Change, string) {
 
 // probe returns false if the members have changed meanwhile: one that has just
 // left must not be given a vote.
-func (h *helm) probe(ctx context.Context, seats []seat, changed <-chan struct{}) bool {
+func (h *reconciler) probe(ctx context.Context, raftServers []raftServer, changed <-chan struct{}) bool {
 	timeout := patientProbe
-	if slices.ContainsFunc(seats, func(s seat) bool { return s.voter && s.state == roster.Left }) {
+	if slices.ContainsFunc(raftServers, func(s raftServer) bool { return s.voter && s.state == roster.Left }) {
 		timeout = hastyProbe
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -154,9 +154,9 @@ func (h *helm) probe(ctx context.Context, seats []seat, changed <-chan struct{})
 		}
 	}()
 	var probes sync.WaitGroup
-	var asked []*seat
-	for i := range seats {
-		s := &seats[i]
+	var asked []*raftServer
+	for i := range raftServers {
+		s := &raftServers[i]
 		if s.leader {
 			continue
 		}
@@ -185,7 +185,7 @@ func (h *helm) probe(ctx context.Context, seats []seat, changed <-chan struct{})
 
 // GiveUpVote waits, once the log has recorded that this member left, until the
 // leader has taken its vote. The last member keeps it, and so does one that
-// finds no heir before ctx ends.
+// finds no successor before ctx ends.
 func (c *Cluster) GiveUpVote(ctx context.Context) error {
 	// A leader that probed this member just before it left may yet promote it.
 	mayBePromoted := c.config.Consensus.ProbedAt().Add(promotionLag)

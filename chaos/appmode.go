@@ -9,26 +9,26 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/client"
 )
 
-// A mood says what an app does. Only the one that runs under
+// An appMode says what an app does. Only the one that runs under
 // --on-quorum-loss suspend is ever other than busy.
-type mood string
+type appMode string
 
 const (
-	busy mood = ""
-	idle mood = "idle"
+	busy appMode = ""
+	idle appMode = "idle"
 	// inDoubt is to have nothing but a transaction in doubt, which will hand a lock back.
-	inDoubt mood = "in doubt"
+	inDoubt appMode = "in doubt"
 )
 
-func (c *cluster) moody() *member { return c.members[1] }
+func (c *cluster) suspendingMember() *member { return c.members[1] }
 
-func (m *member) setMood(to mood) error {
-	return errors.Join(os.RemoveAll(filepath.Join(m.home, settledFile)), os.WriteFile(filepath.Join(m.home, moodFile), []byte(to), 0o600))
+func (m *member) setAppMode(to appMode) error {
+	return errors.Join(os.RemoveAll(filepath.Join(m.home, settledFile)), os.WriteFile(filepath.Join(m.home, appModeFile), []byte(to), 0o600))
 }
 
-// awaitMood returns the key that the app has locked, if any.
-func (m *member) awaitMood(ctx context.Context, to mood) (key string, err error) {
-	if err := m.setMood(to); err != nil {
+// awaitAppMode returns the key that the app has locked, if any.
+func (m *member) awaitAppMode(ctx context.Context, to appMode) (key string, err error) {
+	if err := m.setAppMode(to); err != nil {
 		return "", err
 	}
 	err = await(ctx, "the app of "+m.name+" to be "+string(to), func() (err error) {
@@ -38,16 +38,16 @@ func (m *member) awaitMood(ctx context.Context, to mood) (key string, err error)
 	return key, err
 }
 
-func (a *app) mood() mood {
-	text, _ := os.ReadFile(filepath.Join(a.home, moodFile))
-	return mood(text)
+func (a *app) appMode() appMode {
+	text, _ := os.ReadFile(filepath.Join(a.home, appModeFile))
+	return appMode(text)
 }
 
-// followMoods acts a mood out once all jobs have ended their sessions.
-func (a *app) followMoods(stopping context.Context) {
+// followAppModes carries a mode out once all jobs have ended their sessions.
+func (a *app) followAppModes(stopping context.Context) {
 	ctx := context.WithoutCancel(stopping)
-	for ; stopping.Err() == nil; sleep(stopping, glance) {
-		wanted := a.mood()
+	for ; stopping.Err() == nil; sleep(stopping, pollInterval) {
+		wanted := a.appMode()
 		if wanted == busy {
 			continue
 		}
@@ -64,9 +64,9 @@ func (a *app) followMoods(stopping context.Context) {
 	}
 }
 
-// stay says that the app is in a mood, and returns when that is over.
-func (a *app) stay(ctx context.Context, in mood, key string) {
-	for ; ctx.Err() == nil && a.mood() == in; sleep(ctx, glance) {
+// stay says that the app is in that mode, and returns when that is over.
+func (a *app) stay(ctx context.Context, in appMode, key string) {
+	for ; ctx.Err() == nil && a.appMode() == in; sleep(ctx, pollInterval) {
 		_ = os.Symlink(key, filepath.Join(a.home, settledFile)) // it appears whole, or is there already
 	}
 }

@@ -10,16 +10,16 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/client"
 )
 
-// sceneLeases bounds a scene's wait for what the cluster should do by itself.
-const sceneLeases = 5
+// scenarioLeases bounds a scenario's wait for what the cluster should do by itself.
+const scenarioLeases = 5
 
 var errKeptVote = errors.New("has kept its vote")
 
 // cutOffIdleApp counts the times that the app outlives its lease, as it may.
 func cutOffIdleApp(ctx context.Context, f fault) error {
 	c := f.victim.cluster
-	m := c.moody()
-	if _, err := m.awaitMood(ctx, idle); err != nil {
+	m := c.suspendingMember()
+	if _, err := m.awaitAppMode(ctx, idle); err != nil {
 		return err
 	}
 	return c.isolate(m, func() error {
@@ -35,7 +35,7 @@ func cutOffIdleApp(ctx context.Context, f fault) error {
 // administrator has committed the transaction.
 func cutOffAppInDoubt(ctx context.Context, f fault) error {
 	c := f.victim.cluster
-	key, err := c.moody().awaitMood(ctx, inDoubt)
+	key, err := c.suspendingMember().awaitAppMode(ctx, inDoubt)
 	if err != nil {
 		return err
 	}
@@ -44,9 +44,9 @@ func cutOffAppInDoubt(ctx context.Context, f fault) error {
 		return err
 	}
 	defer j.file.Close()
-	return c.isolate(c.moody(), func() error {
-		if c.members[0].visit(ctx, sceneLeases*c.lease, func(ctx context.Context, _ *client.Client, s *client.Session) error {
-			return j.hold(ctx, s, []string{key}, patience, func(uint64) error { time.Sleep(meanPause); return nil })
+	return c.isolate(c.suspendingMember(), func() error {
+		if c.members[0].visit(ctx, scenarioLeases*c.lease, func(ctx context.Context, _ *client.Client, s *client.Session) error {
+			return j.hold(ctx, s, []string{key}, waitLimit, func(uint64) error { time.Sleep(meanPause); return nil })
 		}) == nil {
 			c.score.add(checks, "locks taken from an app in doubt", 1)
 		}
@@ -60,9 +60,9 @@ func cutOffAppInDoubt(ctx context.Context, f fault) error {
 func fillDiskThenIsolate(ctx context.Context, f fault) error {
 	c, full := f.victim.cluster, f.victim
 	others := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return m == full })
-	c.account.harm(time.Now(), full.name)
+	c.account.noteFault(time.Now(), full.name)
 	return full.withFullDisk(func() error {
-		waiting, cancel := context.WithTimeout(ctx, sceneLeases*c.lease)
+		waiting, cancel := context.WithTimeout(ctx, scenarioLeases*c.lease)
 		defer cancel()
 		began := time.Now()
 		err := await(waiting, "the vote to move", func() error {
@@ -72,7 +72,7 @@ func fillDiskThenIsolate(ctx context.Context, f fault) error {
 			}
 			return err
 		})
-		if stalled := c.sentinel.stalled(span{began, time.Now()}); err != nil && ctx.Err() == nil && (c.crowded || stalled > c.lease) {
+		if stalled := c.stallWatcher.stalled(span{began, time.Now()}); err != nil && ctx.Err() == nil && (c.crowded || stalled > c.lease) {
 			c.say("not judged, since the machine is too busy and stalled for %s: %v", stalled, err)
 			return nil
 		} else if err != nil {
@@ -83,8 +83,8 @@ func fillDiskThenIsolate(ctx context.Context, f fault) error {
 }
 
 func (c *cluster) isolate(m *member, meanwhile func() error) (err error) {
-	c.account.harm(time.Now(), m.name)
-	c.diary.Printf("isolating %s", m.name)
+	c.account.noteFault(time.Now(), m.name)
+	c.timeline.Printf("isolating %s", m.name)
 	cutErr := c.cut(func() { err = meanwhile() }, func() error { return c.net.Isolate(m.host) })
 	return errors.Join(cutErr, err)
 }

@@ -17,15 +17,15 @@ import (
 )
 
 const (
-	sentinelCommand = "sentinel"
-	sentinelNap     = 10 * time.Millisecond
+	stallWatcherCommand = "stall-watcher"
+	sentinelNap         = 10 * time.Millisecond
 	// shortestStall is more than a thread waits for its turn on a machine that is merely busy.
 	shortestStall = 40 * time.Millisecond
 )
 
-// A sentinel notices when the machine does not run a thread that is due. It is
+// A stallWatcher notices when the machine does not run a thread that is due. It is
 // a process of its own, so that our own work and garbage are not taken for that.
-type sentinel struct {
+type stallWatcher struct {
 	process *exec.Cmd
 	inUse   io.Closer
 
@@ -33,12 +33,12 @@ type sentinel struct {
 	stalls []span
 }
 
-func startSentinel() (*sentinel, error) {
+func startSentinel() (*stallWatcher, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	s := &sentinel{process: exec.Command(self, sentinelCommand)}
+	s := &stallWatcher{process: exec.Command(self, stallWatcherCommand)}
 	// A session of its own has the same share of the processors as a member's.
 	s.process.Stderr, s.process.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Setsid: true}
 	if s.inUse, err = s.process.StdinPipe(); err != nil {
@@ -59,16 +59,16 @@ func startSentinel() (*sentinel, error) {
 	return s, s.process.Start()
 }
 
-func (s *sentinel) close() error { return errors.Join(s.inUse.Close(), s.process.Wait()) }
+func (s *stallWatcher) close() error { return errors.Join(s.inUse.Close(), s.process.Wait()) }
 
-func (s *sentinel) note(stall span) {
+func (s *stallWatcher) note(stall span) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stalls = append(s.stalls, stall)
 }
 
 // stalled is for how much of the window any processor stalled.
-func (s *sentinel) stalled(window span) (total time.Duration) {
+func (s *stallWatcher) stalled(window span) (total time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	slices.SortFunc(s.stalls, func(a, b span) int { return a.from.Compare(b.from) })
@@ -104,7 +104,7 @@ func watchProcessor(cpu int) {
 	var only unix.CPUSet
 	only.Set(cpu)
 	if err := unix.SchedSetaffinity(0, &only); err != nil {
-		log.Fatal("sentinel: ", err)
+		log.Fatal("stall watcher: ", err)
 	}
 	nap := unix.NsecToTimespec(int64(sentinelNap))
 	for due := time.Now(); ; {
