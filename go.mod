@@ -33,7 +33,7 @@ require (
 
 require github.com/dustin/go-humanize v1.0.1
 
-require github.com/cenkalti/backoff/v5 v5.0.3 // indirect
+require github.com/cenkalti/backoff/v5 v5.0.3
 
 require (
 	github.com/armon/go-metrics v0.4.1 // indirect
