@@ -152,8 +152,8 @@ func TestARefusalStopsTheServerOnce(t *testing.T) {
 
 func TestCrashesInARowBackOffAndThenGiveUp(t *testing.T) {
 	s := joined(t)
-	for _, ms := range []time.Duration{250, 500, 1000, 2000, 4000, 8000, 16000, 30000, 30000} {
-		if s.on(AppExited{Code: 1, ReadyFor: 59 * time.Second}, Restart); s.Backoff != ms*time.Millisecond {
+	for _, ms := range []int{250, 500, 1000, 2000, 4000, 8000, 16000, 30000, 30000} {
+		if s.on(AppExited{Code: 1, ReadyFor: 59 * time.Second}, Restart); s.Backoff != time.Duration(ms)*time.Millisecond {
 			t.Fatalf("crash %d: back-off = %s", s.Crashes, s.Backoff)
 		}
 	}
