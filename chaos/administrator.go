@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // An administrator commits the transactions that have been in doubt for two
@@ -28,7 +29,7 @@ func (c *cluster) startAdministrator(ctx context.Context) *administrator {
 	running.Go(func() {
 		for turn := 0; ctx.Err() == nil; turn++ {
 			a.settleThrough(ctx, c.members[turn%c.servers])
-			sleep(ctx, 3*meanPause)
+			wait.Sleep(ctx, 3*meanPause)
 		}
 	})
 	return a

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -44,7 +45,7 @@ func runApp(home string) (err error) {
 	}
 	for a.supervisor == nil && stopping.Err() == nil {
 		a.supervisor, _ = client.Dial(stopping, "") // a fault may break the handshake
-		sleep(stopping, time.Millisecond)
+		wait.Sleep(stopping, time.Millisecond)
 	}
 	var workers sync.WaitGroup
 	for _, job := range []job{a.sit, a.sit, a.transfer, a.claimKey, a.swap, a.prepare} {
@@ -58,7 +59,7 @@ func runApp(home string) (err error) {
 type job func(context.Context, *client.Session) error
 
 func (a *app) repeat(stopping context.Context, do job) {
-	for ; stopping.Err() == nil; sleep(stopping, rand.N(2*meanPause)) {
+	for ; stopping.Err() == nil; wait.Sleep(stopping, rand.N(2*meanPause)) {
 		if !a.quiet() && a.appMode() == busy {
 			a.inSession(stopping, do)
 		}
@@ -80,7 +81,7 @@ func (a *app) inSession(stopping context.Context, do job) {
 		return
 	}
 	for a.appMode() == busy && (a.quiet() || do(ctx, s) == nil) {
-		if sleep(stopping, rand.N(2*meanPause)); stopping.Err() != nil {
+		if wait.Sleep(stopping, rand.N(2*meanPause)); stopping.Err() != nil {
 			return
 		}
 	}
@@ -89,7 +90,7 @@ func (a *app) inSession(stopping context.Context, do job) {
 
 func (a *app) end(stopping context.Context, s *client.Session) {
 	for errors.Is(s.Close(context.WithoutCancel(stopping)), client.Unavailable) && stopping.Err() == nil {
-		sleep(stopping, meanPause)
+		wait.Sleep(stopping, meanPause)
 	}
 }
 

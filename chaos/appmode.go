@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // An appMode says what an app does. Only the one that runs under
@@ -46,7 +47,7 @@ func (a *app) appMode() appMode {
 // followAppModes carries a mode out once all jobs have ended their sessions.
 func (a *app) followAppModes(stopping context.Context) {
 	ctx := context.WithoutCancel(stopping)
-	for ; stopping.Err() == nil; sleep(stopping, pollInterval) {
+	for ; stopping.Err() == nil; wait.Sleep(stopping, pollInterval) {
 		wanted := a.appMode()
 		if wanted == busy {
 			continue
@@ -66,7 +67,7 @@ func (a *app) followAppModes(stopping context.Context) {
 
 // stay says that the app is in that mode, and returns when that is over.
 func (a *app) stay(ctx context.Context, in appMode, key string) {
-	for ; ctx.Err() == nil && a.appMode() == in; sleep(ctx, pollInterval) {
+	for ; ctx.Err() == nil && a.appMode() == in; wait.Sleep(ctx, pollInterval) {
 		_ = os.Symlink(key, filepath.Join(a.home, settledFile)) // it appears whole, or is there already
 	}
 }

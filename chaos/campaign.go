@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -43,7 +45,7 @@ func (c campaign) run(ctx context.Context, fail func(error)) {
 
 func (c campaign) showProgress(ctx context.Context) {
 	began := time.Now()
-	for sleep(ctx, progressEvery); ctx.Err() == nil; sleep(ctx, progressEvery) {
+	for wait.Sleep(ctx, progressEvery); ctx.Err() == nil; wait.Sleep(ctx, progressEvery) {
 		c.say("%d of %d faults in %s; %d leases lost; the machine has stalled for %s", c.score.of(faultsSuffered).total(), c.faults,
 			time.Since(began).Round(time.Second), c.score.of(lostLeases).total(), c.stallWatcher.stalled(span{began, time.Now()}).Round(time.Millisecond))
 	}

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testrelease"
 )
@@ -160,7 +161,7 @@ func TestChecksFindADifferentCopyAndANeedlessFence(t *testing.T) {
 		}); err != nil {
 			return err
 		}
-		sleep(ctx, c.lease/2) // so that the start is not in the window that is judged
+		wait.Sleep(ctx, c.lease/2) // so that the start is not in the window that is judged
 		if err := c.net.Isolate(locator.host); err != nil {
 			return err
 		}

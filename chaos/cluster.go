@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testnet"
 )
 
@@ -186,7 +187,7 @@ func (c *cluster) awaitHealth(ctx context.Context) error {
 }
 
 func await(ctx context.Context, what string, obstacle func() error) error {
-	for began := time.Now(); ; sleep(ctx, pollInterval) {
+	for began := time.Now(); ; wait.Sleep(ctx, pollInterval) {
 		err := obstacle()
 		if err == nil {
 			return nil
@@ -194,12 +195,5 @@ func await(ctx context.Context, what string, obstacle func() error) error {
 		if waited := time.Since(began); ctx.Err() != nil || waited > waitLimit {
 			return fmt.Errorf("waited %s for %s: %w", waited.Round(time.Second), what, err)
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

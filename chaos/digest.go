@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 var errCopiesDiffer = errors.New("the copies differ")
@@ -100,7 +101,7 @@ func (c *cluster) checkCopies(ctx context.Context, admin *administrator, stride 
 	for i := c.score.of(checks)[comparisons] % stride; i < c.sized(bulkEntries); i += stride {
 		keys = append(keys, bulkKey(i))
 	}
-	sleep(ctx, 3*meanPause) // most jobs end meanwhile, which saves reading twice
+	wait.Sleep(ctx, 3*meanPause) // most jobs end meanwhile, which saves reading twice
 	err := await(ctx, "the copies to be the same", func() error { return c.compareCopies(ctx, keys) })
 	c.score.add(checks, comparisons, 1)
 	return errors.Join(err, os.Remove(c.dir.path(quietFile)))

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // onDisk lets one fault at a time at a member's disk.
@@ -29,7 +31,7 @@ func stallDisk(ctx context.Context, f fault) error {
 func slowDisk(ctx context.Context, f fault) (err error) {
 	end, stall := time.Now().Add(f.length), f
 	stall.length = f.victim.cluster.lease / time.Duration(3+f.length.Milliseconds()%18)
-	for ; err == nil && ctx.Err() == nil && time.Now().Before(end); sleep(ctx, moment) {
+	for ; err == nil && ctx.Err() == nil && time.Now().Before(end); wait.Sleep(ctx, moment) {
 		err = stallDisk(ctx, stall)
 	}
 	return err

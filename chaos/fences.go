@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // lapseLine also matches a locator or an idle app that outlives the loss of its lease.
@@ -90,7 +92,7 @@ func (c *cluster) watchVotes() (stop func() error) {
 			continue
 		}
 		watching.Go(func() {
-			for ; ctx.Err() == nil; sleep(ctx, c.lease/10) {
+			for ; ctx.Err() == nil; wait.Sleep(ctx, c.lease/10) {
 				if votes, err := m.seesVotes(ctx); err == nil && c.account.saw(m.name, votes) {
 					c.timeline.Printf("%s sees the voters %s", m.name, votes)
 				}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -111,7 +112,7 @@ func (a *app) keepUsing(key string, token uint64) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var using sync.WaitGroup
 	using.Go(func() {
-		for ; ctx.Err() == nil; sleep(ctx, 3*moment) {
+		for ; ctx.Err() == nil; wait.Sleep(ctx, 3*moment) {
 			a.note(event{Kind: used, Key: key, Token: token})
 		}
 	})

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -83,7 +85,7 @@ func (c *cluster) inject(ctx context.Context, faults []fault) (n int, err error)
 	var hits atomic.Int64
 	err = atOnce(len(faults), func(i int) error {
 		f := faults[i]
-		sleep(ctx, f.after)
+		wait.Sleep(ctx, f.after)
 		c.account.noteFault(time.Now(), f.hurts(f)...)
 		c.timeline.Print("begins: ", f)
 		err := f.inflict(ctx, f)

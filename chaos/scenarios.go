@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // scenarioLeases bounds a scenario's wait for what the cluster should do by itself.
@@ -23,7 +24,7 @@ func cutOffIdleApp(ctx context.Context, f fault) error {
 		return err
 	}
 	return c.isolate(m, func() error {
-		sleep(ctx, c.lease+f.length/4)
+		wait.Sleep(ctx, c.lease+f.length/4)
 		if _, err := m.app(); err == nil {
 			c.score.add(checks, "idle apps kept alive", 1)
 		}
@@ -78,7 +79,7 @@ func fillDiskThenIsolate(ctx context.Context, f fault) error {
 		} else if err != nil {
 			return err
 		}
-		return c.isolate(others[f.length.Milliseconds()%int64(len(others))], func() error { sleep(ctx, c.lease); return nil })
+		return c.isolate(others[f.length.Milliseconds()%int64(len(others))], func() error { wait.Sleep(ctx, c.lease); return nil })
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testnet"
 )
 
@@ -25,7 +26,7 @@ type fault struct {
 	after, length time.Duration
 }
 
-func (f fault) last(ctx context.Context) { sleep(ctx, f.length) }
+func (f fault) last(ctx context.Context) { wait.Sleep(ctx, f.length) }
 
 func (f fault) String() string {
 	return fmt.Sprintf("%s: %s, %s (+%s, %s)", f.name, f.victim.name, f.victim.cluster.nameOf(f.other), f.after, f.length)

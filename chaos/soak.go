@@ -15,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -41,7 +43,7 @@ func (c *cluster) soak(ctx context.Context, length time.Duration) error {
 	defer admin.stop()
 	series, done := map[gauge][]float64{}, tally{}
 	for n, end := 1, time.Now().Add(length); time.Now().Before(end); n++ {
-		sleep(ctx, samplePeriod)
+		wait.Sleep(ctx, samplePeriod)
 		for _, m := range c.members {
 			if err := m.sample(ctx, series); err != nil {
 				return fmt.Errorf("cannot sample %s: %w", m.name, err)

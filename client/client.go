@@ -19,6 +19,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -58,10 +60,8 @@ func Dial(ctx context.Context, socket string) (*Client, error) {
 		if errors.Is(err, os.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, Invalid) {
 			return nil, fmt.Errorf("cannot connect to a supervisor: %w", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, redialPause) {
 			return nil, fmt.Errorf("no supervisor at %s (%w): %w", socket, err, ctx.Err())
-		case <-time.After(redialPause):
 		}
 	}
 }

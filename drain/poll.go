@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // A Poll waits for work that the app counts itself.
@@ -40,10 +42,7 @@ func (p Poll) Wait(ctx context.Context, step *Step) error {
 		if news {
 			step.WaitFor(seen.describe)
 		}
-		select {
-		case <-time.After(p.Interval):
-		case <-ctx.Done():
-		}
+		wait.Sleep(ctx, p.Interval)
 	}
 	if seen.count > 0 {
 		step.Abandon(Work{Kind: p.Kind, ID: p.Name, Count: seen.count})

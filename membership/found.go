@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -37,9 +38,7 @@ func (c *Cluster) settle(ctx context.Context) error {
 				return err
 			}
 		}
-		select {
-		case <-time.After(settleInterval):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, settleInterval) {
 			return ctx.Err()
 		}
 	}

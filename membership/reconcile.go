@@ -204,9 +204,6 @@ func (c *Cluster) GiveUpVote(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return errors.New("left, but still counts as a voter: no majority could be reached to take the vote")
 		}
-		select {
-		case <-time.After(leaveInterval):
-		case <-ctx.Done():
-		}
+		wait.Sleep(ctx, leaveInterval)
 	}
 }

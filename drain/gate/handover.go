@@ -39,7 +39,7 @@ type Peer struct {
 func (g *Gate) SetPeers(peers []Peer) {
 	if g.http != nil {
 		g.http.peers.set(peers)
-		g.queue.wake()
+		g.queue.changed.Fire()
 	}
 }
 

@@ -2,11 +2,11 @@ package gate
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // peerRetry is how often a queued request asks the peers again. They may become
@@ -17,35 +17,14 @@ const peerRetry = 250 * time.Millisecond
 type queue struct {
 	open    atomic.Bool
 	waiting atomic.Int64
-
-	mu      sync.Mutex
-	changed chan struct{}
-}
-
-// next returns a channel that is closed when work should try again.
-func (l *queue) next() <-chan struct{} {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.changed == nil {
-		l.changed = make(chan struct{})
-	}
-	return l.changed
-}
-
-func (l *queue) wake() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.changed != nil {
-		close(l.changed)
-		l.changed = nil
-	}
+	changed wait.Signal // work should try again
 }
 
 // SetHolding makes new work that nobody can take wait, within the limits of
 // Config, in place of being turned away. Ending it lets that work try once more.
 func (g *Gate) SetHolding(holding bool) {
 	g.queue.open.Store(holding)
-	g.queue.wake()
+	g.queue.changed.Fire()
 }
 
 // Held is how many requests and connections are waiting.
@@ -61,7 +40,7 @@ func (g *Gate) enqueue(ctx context.Context, place func() bool) bool {
 	limit := time.NewTimer(g.config.HoldTimeout)
 	defer limit.Stop()
 	for {
-		changed, holding := g.queue.next(), g.queue.open.Load()
+		changed, holding := g.queue.changed.Next(), g.queue.open.Load()
 		if placed := place(); placed || !holding {
 			return placed
 		}

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // A Kind is a use of descriptors. Each has a share that no other can take.
@@ -50,7 +52,7 @@ type Pool struct {
 	mu      sync.Mutex
 	used    [kinds]int
 	idle    [kinds]list.List // of *Slot, idlest first
-	changed chan struct{}    // closed when a slot is next released or idle
+	changed wait.Signal      // a slot is released or idle
 	log     *slog.Logger
 	warned  time.Time
 }
@@ -179,10 +181,7 @@ func (p *Pool) makeRoom(ctx context.Context, kind Kind, patient bool) error {
 			p.mu.Lock()
 			continue
 		}
-		if p.changed == nil {
-			p.changed = make(chan struct{})
-		}
-		changed := p.changed
+		changed := p.changed.Next()
 		p.mu.Unlock()
 		select {
 		case <-changed:
@@ -192,11 +191,4 @@ func (p *Pool) makeRoom(ctx context.Context, kind Kind, patient bool) error {
 		p.mu.Lock()
 	}
 	return nil
-}
-
-func (p *Pool) wake() {
-	if p.changed != nil {
-		close(p.changed)
-		p.changed = nil
-	}
 }

@@ -56,7 +56,7 @@ func (s *Slot) end(alreadyIdle time.Duration) {
 	} else {
 		s.idleEntry = idle.InsertAfter(s, before)
 	}
-	p.wake()
+	p.changed.Fire()
 }
 
 // Become changes the kind of a busy slot. It does not wait for other busy ones.
@@ -73,7 +73,7 @@ func (s *Slot) Become(ctx context.Context, kind Kind) error {
 	p.used[s.kind] -= s.kind.size()
 	p.used[kind] += kind.size()
 	s.kind = kind
-	p.wake()
+	p.changed.Fire()
 	return nil
 }
 
@@ -89,7 +89,7 @@ func (s *Slot) release() {
 		s.released = true
 		s.leaveIdle()
 		s.pool.used[s.kind] -= s.kind.size()
-		s.pool.wake()
+		s.pool.changed.Fire()
 	}
 }
 

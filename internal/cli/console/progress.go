@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/control"
 )
 
@@ -31,12 +32,7 @@ func ShowProgress(out io.Writer, client *control.Client) (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for {
-			select {
-			case <-time.After(refreshInterval):
-			case <-ctx.Done():
-				return
-			}
+		for wait.Sleep(ctx, refreshInterval) {
 			// A supervisor that has gone is for the command itself to report.
 			if status := new(drain.Status); client.Get(ctx, "status", status) == nil {
 				show(*status)

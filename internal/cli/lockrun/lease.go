@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
 
@@ -26,10 +27,8 @@ func followLease(ctx context.Context, supervisor *client.Client, tree *supervise
 	var follower sync.WaitGroup
 	follower.Go(func() {
 		for {
-			select {
-			case <-ctx.Done():
+			if !wait.Sleep(ctx, max(time.Until(end)/5, shortestPoll)) {
 				return
-			case <-time.After(max(time.Until(end)/5, shortestPoll)):
 			}
 			// Without an answer the last deadline stands.
 			if next, err := askLease(ctx, supervisor); err == nil && !next.IsZero() {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -113,12 +114,10 @@ func (l *Lock) close() error {
 }
 
 func pause(ctx context.Context) error {
-	select {
-	case <-time.After(pollInterval):
-		return nil
-	case <-ctx.Done():
+	if !wait.Sleep(ctx, pollInterval) {
 		return context.Cause(ctx)
 	}
+	return nil
 }
 
 func (l *Lock) take(ctx context.Context) (err error) {

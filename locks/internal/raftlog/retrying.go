@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // Raft's keys in its stable store.
@@ -53,9 +55,7 @@ func (s *retryingStore) retry(bytes int, try func() error) error {
 			return nil
 		}
 		s.health.fail(call, err)
-		select {
-		case <-time.After(redialPause):
-		case <-s.ctx.Done():
+		if !wait.Sleep(s.ctx, redialPause) {
 			return err
 		}
 	}

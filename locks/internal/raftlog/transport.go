@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -85,9 +86,7 @@ func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, re
 		if err == nil && !unstored || heartbeat || !t.log.replicatesTo(string(id), request.Term) {
 			return err
 		}
-		select {
-		case <-time.After(redialPause):
-		case <-t.log.ctx.Done():
+		if !wait.Sleep(t.log.ctx, redialPause) {
 			return err
 		}
 		if unstored {
