@@ -84,8 +84,8 @@ func (a *account) allWell(at time.Time) {
 	}
 }
 
-// harmedFor is zero for a member that is healthy.
-func (a *account) harmedFor(name string, at time.Time) time.Duration {
+// faultedFor is zero for a member that is healthy.
+func (a *account) faultedFor(name string, at time.Time) time.Duration {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if spans := a.faulted[name]; len(spans) > 0 && spans[len(spans)-1].to.IsZero() {

@@ -100,8 +100,8 @@ func TestOnlyOthersWorkOnAFullMachineIsCrowding(t *testing.T) {
 	}
 }
 
-func TestSentinelReportsAStall(t *testing.T) {
-	s, stopped := newSentinel(t), span{}
+func TestStallWatcherReportsAStall(t *testing.T) {
+	s, stopped := newStallWatcher(t), span{}
 	const stall = 5 * shortestStall
 	// A stall that comes before it has begun to watch goes unseen.
 	if err := await(t.Context(), "a report", func() error {
@@ -144,7 +144,7 @@ func TestDifferentCopiesAreExplained(t *testing.T) {
 }
 
 func TestDeckKeepsBackWhatDoesNotFit(t *testing.T) {
-	s := &schedule{random: rand.New(rand.NewPCG(1, 0)), faultKinds: harmsOn(onRaft)}
+	s := &schedule{random: rand.New(rand.NewPCG(1, 0)), faultKinds: faultKindsOn(onRaft)}
 	for range 100 {
 		if h, found := s.draw(func(h faultKind) bool { return !h.breaksRelease }); !found || h.breaksRelease {
 			t.Fatalf("got %q, %v", h.name, found)

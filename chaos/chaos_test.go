@@ -97,12 +97,12 @@ func newSetup(t *testing.T, log string, buildFlags ...string) setup {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return setup{binary: binary, log: log, servers: 3, lease: shortLease, load: 0.05, stallWatcher: newSentinel(t), score: newScore(), say: t.Logf}
+	return setup{binary: binary, log: log, servers: 3, lease: shortLease, load: 0.05, stallWatcher: newStallWatcher(t), score: newScore(), say: t.Logf}
 }
 
-func newSentinel(t *testing.T) *stallWatcher {
+func newStallWatcher(t *testing.T) *stallWatcher {
 	t.Helper()
-	s, err := startSentinel()
+	s, err := startStallWatcher()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -131,7 +131,7 @@ func TestClusterSurvivesFaults(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				s := newSetup(t, log)
 				s.crowded = true
-				faultKinds := slices.DeleteFunc(harmsOn(log), func(h faultKind) bool { return h.breaksRelease == upgrading })
+				faultKinds := slices.DeleteFunc(faultKindsOn(log), func(h faultKind) bool { return h.breaksRelease == upgrading })
 				if upgrading {
 					var err error
 					if s.release, err = releaseBinary(); err != nil {

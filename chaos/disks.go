@@ -11,10 +11,10 @@ import (
 // onDisk lets one fault at a time at a member's disk.
 func onDisk(inflict injection) injection {
 	return func(ctx context.Context, f fault) error {
-		if !f.victim.diskHarm.TryLock() {
+		if !f.victim.diskFault.TryLock() {
 			return errNoTarget
 		}
-		defer f.victim.diskHarm.Unlock()
+		defer f.victim.diskFault.Unlock()
 		return inflict(ctx, f)
 	}
 }

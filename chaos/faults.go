@@ -58,7 +58,7 @@ var faultKinds = []faultKind{
 
 func hosts(h *testnet.Host) []*testnet.Host { return []*testnet.Host{h} }
 
-func harmsOn(log string) []faultKind {
+func faultKindsOn(log string) []faultKind {
 	return slices.DeleteFunc(slices.Clone(faultKinds), func(h faultKind) bool { return h.onlyOn != "" && h.onlyOn != log })
 }
 

@@ -30,14 +30,14 @@ func main() {
 	log.Print("PASS")
 }
 
-// becomeChildIfAsked returns unless this process was started as an app or a stallWatcher.
+// becomeChildIfAsked returns unless this process was started as an app or a stall watcher.
 func becomeChildIfAsked() {
 	var err error
 	switch args := os.Args[1:]; {
 	case len(args) == 2 && args[0] == appCommand:
 		err = runApp(args[1])
 	case len(args) == 1 && args[0] == stallWatcherCommand:
-		err = runSentinel()
+		err = runStallWatcher()
 	default:
 		return
 	}
@@ -75,7 +75,7 @@ func run() (err error) {
 			return err
 		}
 	}
-	if c.stallWatcher, err = startSentinel(); err != nil {
+	if c.stallWatcher, err = startStallWatcher(); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.stallWatcher.close()) }()
@@ -93,8 +93,8 @@ func runAll(template campaign, logs []string, only *regexp.Regexp, soakFor time.
 	for _, name := range logs {
 		c := template
 		c.log, c.score, c.say = name, newScore(), log.New(os.Stderr, name+": ", 0).Printf
-		if c.faultKinds = slices.DeleteFunc(harmsOn(name), func(h faultKind) bool { return !only.MatchString(h.name) }); len(c.faultKinds) == 0 {
-			fail(fmt.Errorf("-faultKinds %s picks none on %s", only, name))
+		if c.faultKinds = slices.DeleteFunc(faultKindsOn(name), func(h faultKind) bool { return !only.MatchString(h.name) }); len(c.faultKinds) == 0 {
+			fail(fmt.Errorf("-kinds %s picks none on %s", only, name))
 			break
 		}
 		running.Go(func() {

@@ -41,8 +41,8 @@ type member struct {
 	old     atomic.Bool // its next supervisor is the release's
 	judged  int         // how much of its log
 
-	disk     *testdisk.Disk // nil unless it can be faulted
-	diskHarm sync.Mutex
+	disk      *testdisk.Disk // nil unless it can be faulted
+	diskFault sync.Mutex
 
 	mu      sync.Mutex
 	process *os.Process

@@ -20,7 +20,7 @@ const (
 	bulkStride          = 50
 )
 
-// runFaults injects rounds of faults. It must heal by itself after each.
+// runFaults injects rounds of faults. The cluster must heal by itself after each.
 func (c *cluster) runFaults(ctx context.Context, seed uint64, faults int, faultKinds []faultKind) error {
 	s := &schedule{cluster: c, random: rand.New(rand.NewPCG(seed, 0)), faultKinds: faultKinds}
 	c.later(c.watchVotes())

@@ -18,7 +18,7 @@ import (
 
 const (
 	stallWatcherCommand = "stall-watcher"
-	sentinelNap         = 10 * time.Millisecond
+	stallWatcherNap     = 10 * time.Millisecond
 	// shortestStall is more than a thread waits for its turn on a machine that is merely busy.
 	shortestStall = 40 * time.Millisecond
 )
@@ -33,7 +33,7 @@ type stallWatcher struct {
 	stalls []span
 }
 
-func startSentinel() (*stallWatcher, error) {
+func startStallWatcher() (*stallWatcher, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -80,8 +80,8 @@ func (s *stallWatcher) stalled(window span) (total time.Duration) {
 	return total
 }
 
-// runSentinel watches each processor, since a hypervisor can hold up one alone.
-func runSentinel() error {
+// runStallWatcher watches each processor, since a hypervisor can hold up one alone.
+func runStallWatcher() error {
 	var allowed unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
 		return err
@@ -106,13 +106,13 @@ func watchProcessor(cpu int) {
 	if err := unix.SchedSetaffinity(0, &only); err != nil {
 		log.Fatal("stall watcher: ", err)
 	}
-	nap := unix.NsecToTimespec(int64(sentinelNap))
+	nap := unix.NsecToTimespec(int64(stallWatcherNap))
 	for due := time.Now(); ; {
 		woke := time.Now()
 		if woke.Sub(due) >= shortestStall {
 			reportStall(span{due, woke})
 		}
-		due = woke.Add(sentinelNap)
+		due = woke.Add(stallWatcherNap)
 		_ = unix.Nanosleep(&nap, nil) // a signal only ends it early
 	}
 }

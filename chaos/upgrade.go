@@ -33,5 +33,5 @@ func (c *cluster) oldMembers() []*member {
 func (m *member) leftBehind(log string) bool {
 	const leasesAfterLeave = 3
 	refused := strings.Contains(log, "speaks peer protocol") || strings.Contains(log, "another member is newer")
-	return refused && m.old.Load() && m.cluster.account.harmedFor(m.name, time.Now()) > leasesAfterLeave*m.cluster.lease
+	return refused && m.old.Load() && m.cluster.account.faultedFor(m.name, time.Now()) > leasesAfterLeave*m.cluster.lease
 }

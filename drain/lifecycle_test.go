@@ -100,9 +100,9 @@ func (r *rig) wantResults(report Report, want string) {
 	}
 }
 
-func story(t *testing.T, name string, post func(t *testing.T, r *rig)) {
+func story(t *testing.T, name string, tell func(t *testing.T, r *rig)) {
 	t.Run(name, func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) { post(t, &rig{t: t}) })
+		synctest.Test(t, func(t *testing.T) { tell(t, &rig{t: t}) })
 	})
 }
 

@@ -283,7 +283,7 @@ func (m *member) waitSees(other *member, state string) {
 	m.await(m.name+" to see "+other.name+" as "+state, func() bool { return m.members()[other.name].State == state })
 }
 
-// bounded ends when the test's waitLimit does.
+// bounded ends after waitLimit.
 func bounded(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	t.Cleanup(cancel)

@@ -40,17 +40,17 @@ func TestOnlyTheFirstFounderFoundsAndOnlyWithAll(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		seldom := func(what string) bool { return rapid.IntRange(0, 9).Draw(t, what) == 5 }
 		var founders []string
-		metadataByID, agreed := map[string]metadata{"joiner": {List: "its own"}}, true
+		byName, agreed := map[string]metadata{"joiner": {List: "its own"}}, true
 		for i := range rapid.IntRange(1, 4).Draw(t, "founders") {
 			c := metadata{Founds: 1 << i, Listened: !seldom("hasty")}
 			if i > 0 && seldom("another list") {
 				c.List = "other"
 			}
 			founders = append(founders, fmt.Sprint("host:", i))
-			metadataByID[founders[i]], agreed = c, agreed && c.Listened && c.List == ""
+			byName[founders[i]], agreed = c, agreed && c.Listened && c.List == ""
 		}
 		for _, name := range append(founders, "joiner") {
-			others, silent, whole := maps.Clone(metadataByID), map[string]error{}, true
+			others, silent, whole := maps.Clone(byName), map[string]error{}, true
 			delete(others, name)
 			for _, other := range founders {
 				if other != name && seldom("silent") {
@@ -61,7 +61,7 @@ func TestOnlyTheFirstFounderFoundsAndOnlyWithAll(t *testing.T) {
 					whole = false
 				}
 			}
-			if obstacle := foundingObstacle(founders, silent, metadataByID[name], others); (obstacle == "") != (name == founders[0] && whole && agreed) {
+			if obstacle := foundingObstacle(founders, silent, byName[name], others); (obstacle == "") != (name == founders[0] && whole && agreed) {
 				t.Fatalf("%s waits for %q", name, obstacle)
 			}
 		}

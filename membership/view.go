@@ -90,11 +90,11 @@ type view struct {
 
 	mu           sync.Mutex
 	own          metadata
-	metadataByID map[string]metadata // of the live others, by gossip name
+	byGossipName map[string]metadata // of the live others
 }
 
 func newView(peers *peer.Net, own metadata) *view {
-	return &view{net: peers, outdated: func(string) {}, diskChanged: func(metadata) {}, own: own, changed: make(chan struct{}, 1), metadataByID: map[string]metadata{}}
+	return &view{net: peers, outdated: func(string) {}, diskChanged: func(metadata) {}, own: own, changed: make(chan struct{}, 1), byGossipName: map[string]metadata{}}
 }
 
 func (v *view) edit(edit func(*metadata)) (changed bool) {
@@ -109,8 +109,8 @@ func (v *view) edit(edit func(*metadata)) (changed bool) {
 func (v *view) snapshot() (own metadata, others map[string]metadata) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	others = make(map[string]metadata, len(v.metadataByID))
-	for _, c := range v.metadataByID {
+	others = make(map[string]metadata, len(v.byGossipName))
+	for _, c := range v.byGossipName {
 		if c.Boot >= others[c.ID].Boot && c.foreignTo(v.own) == nil {
 			others[c.ID] = c
 		}
@@ -127,11 +127,11 @@ func (v *view) NotifyUpdate(node *memberlist.Node) {
 	if err != nil || c.ID == v.own.ID {
 		return
 	}
-	if c.Disk != v.metadataByID[node.Name].Disk {
+	if c.Disk != v.byGossipName[node.Name].Disk {
 		v.diskChanged(c)
 	}
-	v.metadataByID[node.Name] = c
-	for _, other := range v.metadataByID {
+	v.byGossipName[node.Name] = c
+	for _, other := range v.byGossipName {
 		if other.ID == c.ID && other.Boot > c.Boot {
 			return
 		}
@@ -144,7 +144,7 @@ func (v *view) NotifyUpdate(node *memberlist.Node) {
 func (v *view) NotifyLeave(node *memberlist.Node) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	delete(v.metadataByID, node.Name)
+	delete(v.byGossipName, node.Name)
 	v.notify()
 }
 

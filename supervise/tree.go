@@ -131,7 +131,7 @@ func (t *Tree) ask(amend func(*order)) {
 	t.mu.Lock()
 	amend(&t.pending)
 	if t.handle != nil {
-		_ = t.handle.Signal(syscall.SIGCONT) // a stopped guard would never execute
+		_ = t.handle.Signal(syscall.SIGCONT) // a stopped guard would never carry the order out
 	}
 	t.mu.Unlock()
 	wait.Wake(t.ordered)

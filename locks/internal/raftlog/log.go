@@ -153,11 +153,11 @@ func (l *Log) Start(replica store.Replica) error {
 
 // startRaft has a goroutine to lose, since raft reads the log as it starts.
 func (l *Log) startRaft(config *raft.Config) error {
-	patient := &retryingStore{
+	retrying := &retryingStore{
 		LogStore: l.stores.logs, stable: l.stores.stable, health: l.health, ctx: l.ctx,
 		unreadable: l.noteUnreadable, readTimeout: 2 * l.timeout,
 	}
-	logs, err := raft.NewLogCache(cachedEntries, patient)
+	logs, err := raft.NewLogCache(cachedEntries, retrying)
 	if err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func (l *Log) startRaft(config *raft.Config) error {
 				err = fmt.Errorf("the log in %s is damaged: %v", l.folder(), cause)
 			}
 		}()
-		started, err = raft.NewRaft(config, l.fsm, logs, patient, watchedSnapshots{l.stores.snapshots, l.health}, l.transport)
+		started, err = raft.NewRaft(config, l.fsm, logs, retrying, watchedSnapshots{l.stores.snapshots, l.health}, l.transport)
 	}()
 	select {
 	case <-done:
