@@ -161,16 +161,13 @@ func TestChecksFindADifferentCopyAndANeedlessFence(t *testing.T) {
 		}); err != nil {
 			return err
 		}
-		wait.Sleep(ctx, c.lease/2) // so that the start is not in the window that is judged
-		if err := c.net.Isolate(locator.host); err != nil {
+		// Once its lease has lapsed, the locator shows its tables but not its maps.
+		cutOff, err := locator.readCopy(ctx, keys)
+		if err != nil {
 			return err
 		}
-		if err := await(ctx, "a write", func() error {
-			return c.members[0].visit(ctx, waitLimit, func(ctx context.Context, supervisor *client.Client, _ *client.Session) error {
-				_, err := supervisor.Map(mapName).Put(ctx, keys[0], "unseen")
-				return err
-			})
-		}); err != nil {
+		wait.Sleep(ctx, c.lease/2) // so that the start is not in the window that is judged
+		if err := c.net.Isolate(locator.host); err != nil {
 			return err
 		}
 		finds := func(want error, check func() error) error {
@@ -181,7 +178,30 @@ func TestChecksFindADifferentCopyAndANeedlessFence(t *testing.T) {
 				return nil
 			})
 		}
-		return errors.Join(finds(errCopiesDiffer, func() error { return c.compareCopies(ctx, keys) }), finds(errNeedlessFence, c.checkFences))
+		visit := func(use func(context.Context, *client.Client) error) error {
+			return c.members[0].visit(ctx, waitLimit, func(ctx context.Context, supervisor *client.Client, _ *client.Session) error {
+				return use(ctx, supervisor)
+			})
+		}
+		if err := await(ctx, "a write", func() error {
+			return visit(func(ctx context.Context, supervisor *client.Client) error {
+				_, err := supervisor.Map(mapName).Put(ctx, keys[0], "unseen")
+				return err
+			})
+		}); err != nil {
+			return err
+		}
+		unseenEntry := func() error {
+			current, err := c.members[0].readCopy(ctx, keys)
+			if err != nil {
+				return err
+			}
+			return checkSame(current, cutOff)
+		}
+		unseenSession := func() error {
+			return visit(func(ctx context.Context, _ *client.Client) error { return c.compareCopies(ctx, nil) })
+		}
+		return errors.Join(finds(errCopiesDiffer, unseenEntry), finds(errCopiesDiffer, unseenSession), finds(errNeedlessFence, c.checkFences))
 	})
 }
 

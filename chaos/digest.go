@@ -54,6 +54,8 @@ func checkSame(a, b stateCopy) error {
 
 // readCopy takes the keys of the map, which the API does not list.
 func (m *member) readCopy(ctx context.Context, keys []string) (stateCopy, error) {
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
+	defer cancel()
 	s := stateCopy{member: m.name}
 	for _, table := range []string{"lock", "connection", "transaction"} {
 		var rows []listedRow

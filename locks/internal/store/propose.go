@@ -121,6 +121,7 @@ func (p *proposer) answer(reply Reply, result any, err error) {
 }
 
 // read calls look, with mu held, once every command proposed so far is applied.
+// A refusal does not wait for that: a member with no quorum has its join pending.
 func (p *proposer) read(reply Reply, look func() (any, error)) {
 	run := func() {
 		if p.refusal != nil {
@@ -131,7 +132,7 @@ func (p *proposer) read(reply Reply, look func() (any, error)) {
 		p.answer(reply, result, err)
 	}
 	p.update(func() {
-		if last := p.pending[p.number]; last != nil {
+		if last := p.pending[p.number]; last != nil && p.refusal == nil {
 			last.reads = append(last.reads, run)
 		} else {
 			run()
