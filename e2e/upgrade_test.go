@@ -72,11 +72,16 @@ func TestClusterOfTheReleaseUpgradesOneMemberAtATime(t *testing.T) {
 		join(members...)
 		a := members[0]
 		storeSample(a.supervisor, "stored")
+		// Every run of an app takes its lock before it is stopped, so the counts stay equal.
+		waitLock := func(m *member) {
+			t.Helper()
+			m.await(m.name+" to have its lock", func() bool { return c.timesNoted(m.name+" uses "+m.name) == c.timesNoted(m.name+" started") })
+		}
 		written := 0
 		wantEqualCopies := func() {
 			t.Helper()
 			for _, m := range members {
-				m.await(m.name+" to have its lock", func() bool { return c.timesNoted(m.name+" uses "+m.name) == c.timesNoted(m.name+" started") })
+				waitLock(m)
 				m.call("map/patch", object{"map": "log", "key": fmt.Sprint(written), "value": object{"by": m.name, "n": 1.50}})
 				written++
 			}
@@ -85,12 +90,14 @@ func TestClusterOfTheReleaseUpgradesOneMemberAtATime(t *testing.T) {
 			}
 		}
 
+		wantEqualCopies()
 		for i, m := range members {
 			c.stop(m)
 			if i == len(members)-1 {
 				c.start(m) // the last old member may still come back as it was
 				equal(t, "the cluster's version", a.clusterVersion(), 1)
 				a.waitLog("until these members are upgraded")
+				waitLock(m)
 				c.stop(m)
 			}
 			m.program = ""
