@@ -49,10 +49,10 @@ func (a *app) followAppModes(stopping context.Context) {
 	ctx := context.WithoutCancel(stopping)
 	for ; stopping.Err() == nil; wait.Sleep(stopping, pollInterval) {
 		wanted := a.appMode()
-		if wanted == busy {
+		// To wait for the lock would shut all jobs out for good, if one misses a short mode.
+		if wanted == busy || !a.atWork.TryLock() {
 			continue
 		}
-		a.atWork.Lock()
 		if s, err := a.supervisor.OpenSession(ctx, client.SessionOptions{}); err == nil {
 			if wanted == idle {
 				a.stay(stopping, idle, "none")
