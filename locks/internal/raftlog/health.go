@@ -38,6 +38,8 @@ type health struct {
 	// warning is the failure of a write that raft can do without. The next trial
 	// replaces it.
 	warning error
+	// blockedUntil is when raft may learn that its entries are stored.
+	blockedUntil time.Time
 }
 
 type diskCall struct {
@@ -106,6 +108,19 @@ func (h *health) warn(err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.warning = err
+}
+
+// stayBlocked hides for a while that the disk works again.
+func (h *health) stayBlocked(period time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.blockedUntil = time.Now().Add(period)
+}
+
+func (h *health) blockedFor() time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return time.Until(h.blockedUntil)
 }
 
 func (h *health) diagnose() diagnosis {

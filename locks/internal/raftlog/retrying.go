@@ -80,7 +80,11 @@ func (s *retryingStore) StoreLogs(entries []*raft.Log) error {
 	for _, e := range entries {
 		bytes += len(e.Data)
 	}
-	return s.write(bytes, func() error { return s.LogStore.StoreLogs(entries) })
+	err := s.write(bytes, func() error { return s.LogStore.StoreLogs(entries) })
+	if pause := s.health.blockedFor(); pause > 0 {
+		wait.Sleep(s.ctx, pause)
+	}
+	return err
 }
 
 func (s *retryingStore) DeleteRange(from, to uint64) error {

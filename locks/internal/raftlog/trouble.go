@@ -188,6 +188,8 @@ func (l *Log) yield(d diagnosis) (begun bool) {
 	l.config.Log.Warn("giving up the lead, since this member's disk is " + d.disk.String())
 	var err error
 	if d.blocked {
+		// An entry that reached some voters now would cost the successor their votes.
+		l.health.stayBlocked(2 * l.timeout)
 		err = l.callElection(successor)
 	} else if err = l.handOver(successor); errors.Is(err, errBlocked) {
 		return l.yield(l.health.diagnose()) // the voters' logs have grown meanwhile

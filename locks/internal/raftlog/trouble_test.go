@@ -180,6 +180,22 @@ func TestAStalledLeaderIsReplacedEvenIfItsHeirsFirstElectionFails(t *testing.T) 
 	written.OK()
 }
 
+func TestADiskThatRecoversDoesNotSpoilTheHeirsElection(t *testing.T) {
+	r := newFaultyRig(t, "a", "b", "c")
+	a, b, c := r.logs["a"], r.logs["b"], r.logs["c"]
+	term, began := a.raft.CurrentTerm(), time.Now()
+	r.disks["a"].set(r.disks["a"].stalled)
+	written := put(r.members["b"], "k", 1)
+	r.until("an election", func() bool { return max(b.raft.CurrentTerm(), c.raft.CurrentTerm()) > term })
+	stored := a.raft.LastIndex()
+	r.disks["a"].mend()
+	r.until("the old leader's log to grow", func() bool { return a.raft.LastIndex() > stored })
+	if took, least := time.Since(began), a.health.stalledAfter+a.timeout; took < least {
+		t.Errorf("it grew after %s, want at least %s", took, least)
+	}
+	written.OK()
+}
+
 func TestAHandOverIsGivenUpWhenTheDiskBlocksIt(t *testing.T) {
 	r := newFaultyRig(t, "a", "b", "c")
 	a := r.logs["a"]
