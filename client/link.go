@@ -97,7 +97,7 @@ func (l *link) failure() error {
 	}
 }
 
-// call sends r and waits for its outcome. It takes r over.
+// call sends r and waits for its outcome.
 func (l *link) call(ctx context.Context, r *request) error {
 	if err := ctx.Err(); err != nil && !r.cleanup {
 		return err
@@ -107,14 +107,13 @@ func (l *link) call(ctx context.Context, r *request) error {
 	return err
 }
 
-// await takes r over if it is answered. If not, its outcome is yet to come.
+// await leaves the outcome to come if ctx ends first.
 func (l *link) await(ctx context.Context, r *request) (answered bool, err error) {
 	if ctx.Err() == nil {
 		l.borrow(r)
 	}
 	select {
 	case err := <-r.outcome:
-		r.recycle()
 		return true, err
 	case <-ctx.Done():
 		return false, ctx.Err()

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"sync"
 	"time"
 	"unicode/utf8"
 )
@@ -24,26 +23,12 @@ type request struct {
 	outcome chan error // gets one value
 }
 
-var requests = sync.Pool{New: func() any { return &request{outcome: make(chan error, 1)} }}
-
-func newRequest(op string) *request {
-	r := requests.Get().(*request)
-	r.op = op
-	return r
-}
+func newRequest(op string) *request { return &request{op: op, outcome: make(chan error, 1)} }
 
 func newCleanup(op string) *request {
 	r := newRequest(op)
 	r.cleanup = true
 	return r
-}
-
-// recycle may be called once the outcome has been received.
-func (r *request) recycle() {
-	if cap(r.fields) <= smallRequest {
-		*r = request{fields: r.fields[:0], outcome: r.outcome}
-		requests.Put(r)
-	}
 }
 
 func (r *request) then(accept func(result []byte) error) *request {

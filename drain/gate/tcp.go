@@ -9,7 +9,6 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/base/quiet"
 )
 
 const smallMessage = 4 << 10
@@ -90,18 +89,16 @@ func (g *Gate) splice(ctx context.Context, conn *clientConn, app *appConn) {
 	<-sent
 }
 
-// relay copies until the end of from. Small messages are cheaper to copy than to
-// splice; from the first large one on, bare sockets keep the bytes in the kernel,
-// if there are descriptors for a pipe.
+// relay copies until the end of from. From the first large message on, bare sockets
+// keep the bytes in the kernel, if there are descriptors for a pipe.
 func (g *Gate) relay(to, from net.Conn, begin func() bool) error {
-	output, input := quiet.Wrap(to), quiet.Wrap(from)
 	for buffer := make([]byte, smallMessage); ; {
-		n, err := input.Read(buffer)
+		n, err := from.Read(buffer)
 		if n > 0 {
 			if !begin() {
 				return net.ErrClosed
 			}
-			if _, err := output.Write(buffer[:n]); err != nil {
+			if _, err := to.Write(buffer[:n]); err != nil {
 				return err
 			}
 		}

@@ -70,7 +70,7 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) {
 		_ = respond(w, nil, err)
 		return
 	}
-	socket := takeOver(conn.(*connlimit.Conn).Conn)
+	socket := conn.(*connlimit.Conn).Conn
 	st := &Stream{ops: s.config.Ops, calls: make(map[*streamCall]func())}
 	st.out = newOutbox(func(data []byte) error { _, err := socket.Write(data); return err })
 	st.out.add([]byte("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + upgradeProtocol + "\r\n\r\n"))
