@@ -3,22 +3,36 @@ ARCHES    ?= amd64 arm64
 IMAGE     ?= fwdsupervisor
 APP_IMAGE ?= fwdsupervisor-tomcat
 COMPOSE   ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose)
+STOPS     ?= 100
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 # The tag leaves out a Markdown library that would slow every start.
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build install dist test chaos soak lint demo image cluster-up cluster-down bench
+# Maven runs for seconds, too short for its optimising compiler to pay.
+MVN = MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC $$MAVEN_OPTS" mvn -B -q
+
+.PHONY: build java install dist test test-servers chaos soak lint demo image cluster-up cluster-down bench
 
 build:
 	$(GO_BUILD) -o bin/fwdsupervisor ./cmd/fwdsupervisor
 
+java: bin/fwdsupervisor-agent.jar bin/fwdsupervisor-client.jar
+
+bin/fwdsupervisor-agent.jar: $(shell find agent/pom.xml agent/src)
+	$(MVN) -f agent package
+	install -D -m 644 agent/target/fwdsupervisor-agent.jar $@
+
+bin/fwdsupervisor-client.jar: $(shell find client/java/pom.xml client/java/src)
+	$(MVN) -f client/java package
+	install -D -m 644 client/java/target/fwdsupervisor-client.jar $@
+
 # sudo's PATH seldom has Go, so without it this takes what `make` has built.
-install: $(if $(shell command -v go),build)
+install: $(if $(shell command -v go),build) $(if $(shell command -v mvn),java)
 	@test -x bin/fwdsupervisor || { echo 'Go is not on the PATH: run make first, as a user who has it.' >&2; exit 1; }
 	scripts/install-files bin/fwdsupervisor '$(DESTDIR)$(PREFIX)' '$(PREFIX)'
 
-dist: build $(ARCHES:%=build-linux-%)
+dist: build java $(ARCHES:%=build-linux-%)
 	scripts/dist '$(VERSION)' $(ARCHES)
 
 build-linux-%:
@@ -31,6 +45,16 @@ test:
 	scripts/run-tests -race -timeout 20m ./e2e
 	scripts/run-tests -race -timeout 20m ./chaos
 
+# Every server and JDK, and then STOPS stops of each at random moments: with the agent, without, and by its own means.
+test-servers:
+	scripts/install-packages scripts/packages/test.txt
+	go test -v -timeout 0 ./e2e -run TestAgent -matrix
+	go test -v -timeout 0 ./e2e -run TestRandomStops -stops $(STOPS)
+
+e2e/servers/target/built: $(shell find e2e/servers -name target -prune -o -type f -print)
+	$(MVN) -f e2e/servers package
+	install -D /dev/null $@
+
 # Both need root. CHAOS takes flags, such as -seed 7 -faults 500.
 chaos: build
 	scripts/install-packages scripts/packages/test.txt
@@ -40,13 +64,14 @@ soak: build
 	scripts/install-packages scripts/packages/test.txt
 	CGO_ENABLED=0 go run ./chaos -soak 15m -lease 10s $(CHAOS)
 
-lint:
+# The agent is compiled with -Xlint.
+lint: java
 	scripts/lint
 
 demo: build
 	CGO_ENABLED=0 go run ./examples/demo bin/fwdsupervisor
 
-image: build
+image: build java
 	docker build -f docker/Dockerfile -t '$(IMAGE)' .
 
 cluster-up: image

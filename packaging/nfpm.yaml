@@ -13,6 +13,7 @@ description: |-
 contents:
   - {src: usr/bin/fwdsupervisor, dst: /usr/bin/fwdsupervisor}
   - {src: usr/lib/systemd/system/*, dst: /usr/lib/systemd/system/}
+  - {src: usr/share/fwdsupervisor, dst: /usr/share/fwdsupervisor, type: tree}
   - {src: usr/share/man/man1/*, dst: /usr/share/man/man1/}
   - {src: usr/share/bash-completion/completions/*, dst: /usr/share/bash-completion/completions/}
   - {src: usr/share/fish/vendor_completions.d/*, dst: /usr/share/fish/vendor_completions.d/}

@@ -23,6 +23,7 @@
   </dependencies>
 
   <build>
+    <finalName>fwdsupervisor-client</finalName>
     <plugins>
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/sockdiag"
 )
 
 const warnInterval = time.Minute
@@ -43,12 +44,13 @@ func (n *Net) checkAccount(raw net.Conn) error {
 	if n.secret != nil {
 		return nil
 	}
-	uid, err := ownerOf(raw)
+	socket, err := sockdiag.Find(raw.RemoteAddr().(*net.TCPAddr).AddrPort(), raw.LocalAddr().(*net.TCPAddr).AddrPort())
+	uid := socket.UID
 	a := &n.accounts
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
-	case errors.Is(err, errHungUp):
+	case errors.Is(err, sockdiag.ErrHungUp):
 		return err
 	case err != nil:
 		err = fmt.Errorf("cannot tell the account of a peer (%w): %w", err, ErrAccount)

@@ -55,6 +55,14 @@ func PrintStatus(out io.Writer, s report.Status) {
 	if a := s.Active; a.Queued+a.HandedOver > 0 {
 		t.row("elsewhere", fmt.Sprintf("held %d, handed over %d", a.Queued, a.HandedOver))
 	}
+	if java := s.Java; java != nil {
+		for _, w := range java.Work[:min(len(java.Work), maxListed)] {
+			t.row(w.Kind, fmt.Sprintf("%s, for %s", w.ID, age(w.Age)))
+		}
+		if java.Unknown != "" {
+			t.row("unknown", java.Unknown)
+		}
+	}
 	if s.LeaseLeft != nil {
 		t.row("lease left", age(*s.LeaseLeft))
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
@@ -29,6 +30,8 @@ type Config struct {
 	Command  []string
 	// Socket is the path of the supervisor's own.
 	Socket string
+	// AppOnly are variables that hooks do not get. They replace ours of the same name.
+	AppOnly []string
 	// Activated are the sockets from systemd that no gate took.
 	Activated []*os.File
 	Reaper    *supervise.Reaper
@@ -64,9 +67,13 @@ func (l *Launcher) Close() error {
 // Start starts a run, which its guard kills at deadline unless that is zero. The
 // guard keeps the inherited files open until the tree is empty.
 func (l *Launcher) Start(deadline time.Time, inherited ...*os.File) (*Run, error) {
-	s, env := l.Settings, l.env
+	s, env := l.Settings, slices.Clone(l.env)
+	for _, variable := range l.AppOnly {
+		name, _, _ := strings.Cut(variable, "=")
+		env = append(slices.DeleteFunc(env, func(ours string) bool { return strings.HasPrefix(ours, name+"=") }), variable)
+	}
 	if l.notify != nil {
-		env = append(slices.Clone(env), l.notify.Env())
+		env = append(env, l.notify.Env())
 	}
 	tree, err := l.Reaper.Start(
 		supervise.Command{Args: l.Command, Env: env, User: s.User},

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
+	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
 
 // A Slot has one run at a time. A stop closes it, and may overtake a start.
@@ -28,6 +29,14 @@ func (s *Slot) Current() *Run {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.run
+}
+
+// Processes lists those of the current run.
+func (s *Slot) Processes() []supervise.Process {
+	if run := s.Current(); run != nil {
+		return run.Processes()
+	}
+	return nil
 }
 
 // Started is Current, once a start that is under way is over.

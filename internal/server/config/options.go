@@ -49,6 +49,7 @@ func Options() []Option {
 		grouped("Stopping", forLocators(budgetOptions())),
 		grouped("Stopping", drainOptions()),
 		grouped("The app", appOptions()),
+		grouped("Java", javaOptions()),
 		grouped("Gates and readiness", gateOptions()),
 		grouped("Restarts", restartOptions()),
 		grouped("Transactions and locks", stateOptions()),

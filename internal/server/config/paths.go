@@ -8,7 +8,7 @@ import (
 )
 
 // pathOptions are those whose value is a file or a folder.
-var pathOptions = []string{"socket", "data-dir", "report", "gate-cert", "gate-key", "secret-file", "standby-file", "bootstrap"}
+var pathOptions = []string{"socket", "data-dir", "report", "gate-cert", "gate-key", "secret-file", "standby-file", "bootstrap", "java-agent-jar"}
 
 // notingPaths has the options keep the paths that they are given.
 func notingPaths(options []Option) []Option {

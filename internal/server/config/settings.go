@@ -47,6 +47,7 @@ type Settings struct {
 	Forking     bool
 	Foreground  bool
 	User        *supervise.User
+	Java        Java
 
 	Gates    []gate.Spec
 	GatePass []string
@@ -138,7 +139,7 @@ func (s *Settings) SeesWork() bool {
 			return true
 		}
 	}
-	return false
+	return s.Java.Agent
 }
 
 // LongestStop is how long a whole stop can take, or negative for no limit.

@@ -36,6 +36,7 @@ func (s *Stack) stopApp(ctx context.Context, step *drain.Step) error {
 	if !wait.Closed(run.Stuck()) {
 		_ = within(passedGrace, s.Work.Passed.Wait)(ctx, step) // they count for nothing
 	}
+	defer s.Java.BeginStop(ctx, step)()
 	return run.Shutdown(ctx, overtime, step)
 }
 

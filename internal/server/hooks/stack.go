@@ -10,6 +10,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/jvm"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/polls"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/shared"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/work"
@@ -23,7 +24,9 @@ type Config struct {
 	Work     *work.Ledgers
 	Shared   *shared.Opener
 	Polls    *polls.Set
-	Log      *slog.Logger
+	// Java is nil without the agent.
+	Java *jvm.Set
+	Log  *slog.Logger
 }
 
 // A Stack builds the hooks.
@@ -64,6 +67,12 @@ func (s *Stack) FromAppUp() []drain.Hook {
 		s.Work.Requests.Refuse()
 		s.Work.Sessions.Refuse()
 		s.Work.Transactions.Refuse()
+		if s.Java != nil {
+			s.Java.SetMode(jvm.Draining)
+		}
+	}
+	if s.Settings.Java.Agent {
+		hooks = append(hooks, s.javaRequestsHook())
 	}
 	if len(s.Settings.Gates) == 0 {
 		return hooks
@@ -75,6 +84,9 @@ func (s *Stack) gatesHook() drain.Hook {
 	hook := s.Work.Requests.Hook("gates", drain.Entrance)
 	hook.PreSuspend = inTurn(hook.PreSuspend, do(func() { s.Gates.SetLeaving(true) }))
 	hook.Resume = inTurn(do(func() { s.Gates.SetLeaving(false) }), hook.Resume)
+	if s.Java != nil { // no job is to begin while the gates wait
+		hook.Suspend = inTurn(s.setJavaMode(jvm.Refusing), hook.Suspend)
+	}
 	return hook
 }
 

@@ -32,6 +32,13 @@ func (s *Stack) transactionsHook() drain.Hook {
 		}
 	}
 	hook := s.Work.Transactions.Hook("transactions", drain.InFlight)
+	if s.Java != nil {
+		// The JVMs' work may yet begin a transaction through the API.
+		hook.Suspend, hook.Resume = inTurn(s.Java.AwaitWork, hook.Suspend), inTurn(hook.Resume, do(s.Java.ResumeThreads))
+		if s.Settings.WaitForInDoubt {
+			waits = append([]drain.Action{whileAppLives(s.App, s.Java.AwaitRecovery(polls.InDoubtKind))}, waits...)
+		}
+	}
 	hook.Suspend = inTurn(hook.Suspend, inTurn(waits...), s.awaitClosingSessions)
 	return hook
 }

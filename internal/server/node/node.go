@@ -21,6 +21,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/headroom"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/hooks"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/jvm"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/ops"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/polls"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/ports"
@@ -50,6 +51,7 @@ type node struct {
 	progress     *progress.Board
 	work         *work.Ledgers
 	socket       *net.UnixListener
+	javaSocket   *net.UnixListener // nil without the agent, as java is
 	health, page ports.HTTP
 	gates        *gates.Set
 	app          *app.Slot
@@ -60,6 +62,7 @@ type node struct {
 	serving *serving.Controller
 	shared  *shared.Opener
 	polls   *polls.Set
+	java    *jvm.Set
 	stack   *hooks.Stack
 	view    *report.View
 	rollout *rollout.Rollout
@@ -80,7 +83,7 @@ func Run(c Config) (int, error) {
 		n.close()
 		return report.ExitCodeOf(err), err
 	}
-	check.Advise(c.Settings, os.Getpid(), c.Log)
+	check.Advise(c.Settings, c.Command, os.Getpid(), c.Log)
 	return n.run(signals)
 }
 
@@ -111,6 +114,9 @@ func (n *node) run(signals caught) (exitCode int, err error) {
 	add(func(ctx context.Context) error { n.notifier.Run(ctx); return nil })
 	add(func(ctx context.Context) error { n.handleSignals(ctx, signals); return nil })
 	add(func(context.Context) error { return n.api.Serve(n.socket) })
+	if n.java != nil {
+		add(func(ctx context.Context) error { return n.java.Serve(ctx, n.javaSocket) })
+	}
 	if n.health.Listener != nil {
 		add(func(context.Context) error { return n.health.Serve(n.view.Health(), n.Log) })
 	}
@@ -178,6 +184,7 @@ func (n *node) observe(status drain.Status) {
 		return
 	}
 	n.serving.Observe(status.State)
+	n.java.Refresh()
 	n.events.Publish("state", status)
 	n.notifier.Status(string(status.State))
 }

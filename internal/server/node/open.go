@@ -14,6 +14,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/control"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/hooks"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/jvm"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/ops"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/polls"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/ports"
@@ -46,9 +47,18 @@ func (n *node) open() (err error) {
 	if err := n.openPorts(binder); err != nil {
 		return err
 	}
+	var appOnly []string
+	if s.Java.Agent {
+		path := n.socket.Addr().String() + ".java"
+		if n.javaSocket, err = control.Listen(path, s.AppUID()); err != nil {
+			return err
+		}
+		n.closers.add(n.javaSocket.Close)
+		appOnly = []string{jvm.Env(s, path)}
+	}
 	launcher, err := app.NewLauncher(app.Config{
 		Settings: s, Command: n.Command, Socket: n.socket.Addr().String(), Activated: binder.Inherited,
-		Reaper: reaper, Progress: n.progress, Log: n.Log,
+		AppOnly: appOnly, Reaper: reaper, Progress: n.progress, Log: n.Log,
 	})
 	if err != nil {
 		return err
@@ -97,10 +107,13 @@ func (n *node) connect() {
 	n.polls = polls.New(polls.Config{Hooks: s.Hooks, State: n.life.State, Log: log, Exec: func(ctx context.Context, args []string) ([]byte, error) {
 		return n.app.Exec(ctx, args, n.life.TimeLeft())
 	}})
-	n.stack = &hooks.Stack{Config: hooks.Config{Settings: s, App: n.app, Gates: n.gates, Work: n.work, Shared: n.shared, Polls: n.polls, Log: log}}
+	if s.Java.Agent {
+		n.java = jvm.New(jvm.Config{Processes: n.app.Processes, State: n.life.State, Gated: slices.ContainsFunc(s.Gates, gates.IsHTTP), Log: log})
+	}
+	n.stack = &hooks.Stack{Config: hooks.Config{Settings: s, App: n.app, Gates: n.gates, Work: n.work, Shared: n.shared, Polls: n.polls, Java: n.java, Log: log}}
 	n.view = &report.View{
 		Settings: s, Version: n.Version, Life: n.life, Serving: n.serving, App: n.app, Gates: n.gates, Work: n.work,
-		Shared: n.shared, Polls: n.polls, Progress: n.progress, Totals: &n.totals,
+		Shared: n.shared, Polls: n.polls, Java: n.java, Progress: n.progress, Totals: &n.totals,
 	}
 	parts := rollout.Config{
 		Settings: s, Life: n.life, Serving: n.serving, App: n.app, Gates: n.gates, Work: n.work,

@@ -3,6 +3,7 @@ package report
 import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/jvm"
 )
 
 // Status is the reply to GET /v1/status.
@@ -15,6 +16,8 @@ type Status struct {
 	// AppPID is 0 while there is no app.
 	AppPID int    `json:"app_pid"`
 	Active Active `json:"active"`
+	// Java is what the agent sees, if there is one.
+	Java *jvm.Status `json:"java,omitempty"`
 	// LeaseLeft is how long the app may live if no renewal comes. A single
 	// server has none, unless it has a standby file.
 	LeaseLeft *wire.Duration `json:"lease_left,omitempty"`

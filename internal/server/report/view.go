@@ -14,6 +14,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/check"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/jvm"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/polls"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/progress"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/serving"
@@ -32,25 +33,27 @@ type View struct {
 	Work     *work.Ledgers
 	Shared   *shared.Opener
 	Polls    *polls.Set
+	Java     *jvm.Set
 	Progress *progress.Board
 	Totals   *Totals
 }
 
 // Status is the reply to GET /v1/status.
 func (v *View) Status() Status {
-	w := v.Work
+	w, java := v.Work, v.Java.Status()
 	s := Status{
 		Status:  v.Life.Status(),
 		Name:    v.name(),
 		Version: v.Version,
 		PID:     os.Getpid(),
 		Active: Active{
-			Requests:     w.Requests.Len() + w.StickyRequests.Len(),
+			Requests:     max(w.Requests.Len()+w.StickyRequests.Len(), java.Count("request")), // a gate's are in both
 			Sessions:     w.Sessions.Len(),
-			Transactions: w.Transactions.Len(),
+			Transactions: w.Transactions.Len() + java.Count("transaction"),
 			Queued:       v.Gates.Queued(),
 			HandedOver:   w.HandedOver.Len() + w.HandedOverSessions.Len(),
 		},
+		Java:      java,
 		Unsettled: v.unsettled(),
 	}
 	s.Ready = s.State == drain.Running
@@ -90,6 +93,12 @@ func (v *View) unsettled() Unsettled {
 	for _, tx := range txs {
 		list := lists[tx.State]
 		*list = append(*list, Doubt{ID: tx.ID, Owner: tx.Owner, Member: tx.Member, Age: tx.Age})
+	}
+	inDoubt, heuristic := v.Java.Doubts()
+	for state, doubts := range map[string][]jvm.Doubt{"in-doubt": inDoubt, "heuristic": heuristic} {
+		for _, d := range doubts {
+			*lists[state] = append(*lists[state], Doubt{ID: d.ID, Owner: d.Owner, Age: d.Age})
+		}
 	}
 	for _, poll := range v.Polls.InDoubt {
 		if count, err := poll.Last(); err != nil {
@@ -131,7 +140,7 @@ func (v *View) FinalReport(unwound drain.Report) Report {
 	if !s.Locator && !s.SeesWork() && !v.Work.SeenByAPI.Load() {
 		r.Notes = append(r.Notes, "nothing saw the app's work, so it is unknown whether any was lost; "+check.GateAdvice)
 	}
-	r.Notes = append(r.Notes, v.Polls.Notes()...)
+	r.Notes = append(append(r.Notes, v.Polls.Notes()...), v.Java.Notes()...)
 	state := v.Serving.State()
 	end := ending{fenced: state.Fenced, failure: state.Failure, stopSignal: s.StopSignal, stopDecides: v.App.StopDecidesExit(), signalled: v.Work.Casualties.WasSignalled()}
 	if run := v.App.Current(); run != nil {

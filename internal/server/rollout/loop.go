@@ -77,6 +77,7 @@ func (r *Rollout) Run(ctx context.Context, state *shared.State) error {
 	for {
 		if !r.Serving.Stopping() {
 			r.Work.Casualties.Reset()
+			r.View.Java.Reset()
 		}
 		run, err := r.App.Fill(ctx)
 		if run == nil {

@@ -1,10 +1,11 @@
-package peer
+// Package sockdiag asks the kernel about a TCP socket of this host.
+package sockdiag
 
 import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"net"
+	"net/netip"
 	"os"
 	"syscall"
 
@@ -34,13 +35,16 @@ type (
 	}
 )
 
-var errHungUp = errors.New("the peer has hung up")
+// ErrHungUp says that the socket is no longer connected.
+var ErrHungUp = errors.New("the peer has hung up")
 
-// ownerOf asks the kernel which account has the other end of a loopback connection.
-func ownerOf(conn net.Conn) (uid uint32, err error) {
+// A Socket is one end of a connection.
+type Socket struct{ UID, Inode uint32 }
+
+// Find returns the socket that is connected from theirs to ours.
+func Find(theirs, ours netip.AddrPort) (Socket, error) {
 	request := diagRequest{Family: unix.AF_INET6, Protocol: unix.IPPROTO_TCP}
 	request.Header = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
-	theirs, ours := conn.RemoteAddr().(*net.TCPAddr).AddrPort(), conn.LocalAddr().(*net.TCPAddr).AddrPort()
 	if theirs.Addr().Unmap().Is4() {
 		request.Family = unix.AF_INET
 	}
@@ -53,14 +57,14 @@ func ownerOf(conn net.Conn) (uid uint32, err error) {
 
 	reply, err := askKernel(request)
 	if err != nil {
-		return 0, err
+		return Socket{}, err
 	}
 	// What is left of a closed socket is said to be root's, and for one that has
 	// gone the kernel describes a listener on its port.
 	if reply.State != unix.BPF_TCP_ESTABLISHED || reply.Inode == 0 {
-		return 0, errHungUp
+		return Socket{}, ErrHungUp
 	}
-	return reply.UID, nil
+	return Socket{reply.UID, reply.Inode}, nil
 }
 
 func askKernel(request diagRequest) (reply diagReply, err error) {

@@ -1,4 +1,4 @@
-package peer
+package sockdiag
 
 import (
 	"net"
@@ -29,5 +29,17 @@ func TestOwnerOfASocketIsKnownOnlyWhileItIsOpen(t *testing.T) {
 				t.Errorf("a closed socket belongs to %d", uid)
 			}
 		})
+	}
+}
+
+func ownerOf(conn net.Conn) (uint32, error) {
+	socket, err := Find(conn.RemoteAddr().(*net.TCPAddr).AddrPort(), conn.LocalAddr().(*net.TCPAddr).AddrPort())
+	return socket.UID, err
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

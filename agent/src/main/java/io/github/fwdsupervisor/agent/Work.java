@@ -1,0 +1,38 @@
+package io.github.fwdsupervisor.agent;
+
+import java.util.concurrent.Callable;
+
+/** One thing that a stop would lose. The ledger changes it, under its lock. */
+final class Work {
+  final Kind kind;
+  final long since = System.nanoTime();
+  /** 0, or for work that was let through in a drain, one more than that of the work that waited for it. */
+  final int generation;
+  private final Object name;
+
+  /** The thread that has it in hand, or null. */
+  volatile Caller carrier;
+  /** Tells whether it has ended where no site saw that. Asked now and then, on the agent's own thread. */
+  volatile Callable<Boolean> isOver;
+  /** A transaction that has been suspended may go on in a later request. */
+  volatile boolean wasSuspended;
+  /** How many must still call {@link Ledger#end}. */
+  int holds = 1;
+  /** Set once a stop has given up on it. */
+  boolean abandoned;
+  Work older;
+  Work newer;
+
+  Work(Kind kind, Object name, int generation) {
+    this.kind = kind;
+    this.name = name;
+    this.generation = generation;
+  }
+
+  /** Names the job and the thread, and nothing that the app's users wrote. */
+  String describe() {
+    Caller by = carrier;
+    String where = by == null ? "on no thread" : "on thread " + by.name();
+    return name == null ? where : name + " " + where;
+  }
+}

@@ -1,0 +1,40 @@
+package check
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
+	"github.com/fwdsupervisor/fwdsupervisor/supervise"
+)
+
+const (
+	agentAdvice   = "the app seems to be a JVM, and nothing sees its transactions unless it calls the API: give --java-agent"
+	longestScript = 64 << 10
+)
+
+// needsAgent tells whether command runs a JVM whose transactions no probe sees.
+func needsAgent(s *config.Settings, command []string) bool {
+	probed := slices.ContainsFunc(s.Hooks, func(h config.Hook) bool { return h.Wait != nil && (h.Wait.InDoubt || h.Wait.Unmatched != nil) })
+	if s.Java.Agent || probed || len(command) == 0 {
+		return false
+	}
+	if slices.ContainsFunc(command, func(word string) bool { return filepath.Base(word) == "java" }) {
+		return true
+	}
+	path, err := supervise.LookPath(command[0])
+	if err != nil {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, longestScript)) // what was read will do for advice
+	return bytes.HasPrefix(text, []byte("#!")) && regexp.MustCompile(`\bjava\b|JAVA_HOME|JAVA_OPTS`).Match(text)
+}

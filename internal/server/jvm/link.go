@@ -1,0 +1,207 @@
+package jvm
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+)
+
+// The protocol is lines of a verb, a space and a URL's query. The supervisor sends
+// an order, and the agent answers with a line for each thing that it has, and "end".
+const (
+	protocol  = "1"
+	helloTime = 30 * time.Second
+	maxLines  = 100_000
+)
+
+// An order says all that is wanted of a JVM, so that only the latest need be sent.
+type order struct {
+	id      uint64
+	mode    Mode
+	recover bool // prompt transaction recovery
+	stacks  bool
+	abandon bool // the stop has given up on the work under way
+}
+
+// A snapshot is a JVM's answer.
+type snapshot struct {
+	id                 uint64
+	mode               Mode // of the order
+	work               []Work
+	doubts             []Doubt
+	waiters, unmatched []string
+	finished           int
+	// awaited is above 0 if its work may be waiting for a thread of another JVM.
+	awaited         int
+	scanned, final  bool
+	fault, unlisted string
+}
+
+type jvm struct {
+	pid    int
+	wake   chan struct{}
+	linked bool
+	sent   uint64
+	sentAt time.Time
+	sentIn Mode
+	last   snapshot
+}
+
+func (s *Set) serveLink(ctx context.Context, conn *net.UnixConn) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	pid, err := peerPID(conn)
+	if err != nil {
+		return err
+	}
+	lines := bufio.NewScanner(conn)
+	_ = conn.SetReadDeadline(time.Now().Add(helloTime))
+	if !lines.Scan() {
+		return nil // a short JVM has ended
+	}
+	if verb, fields := parse(lines.Text()); verb != "hello" || fields.Get("protocol") != protocol {
+		return fmt.Errorf("%s speaks protocol %.10q, and this supervisor %s: use the jar that came with it", nameJVM(pid), fields.Get("protocol"), protocol)
+	}
+	_ = conn.SetReadDeadline(time.Time{})
+
+	j := &jvm{pid: pid, wake: make(chan struct{}, 1), linked: true}
+	s.mu.Lock()
+	s.jvms[pid] = j
+	s.mu.Unlock()
+	defer s.unlink(j)
+	go s.sendOrders(ctx, j, conn)
+	return s.readAnswers(j, conn, lines)
+}
+
+func peerPID(conn *net.UnixConn) (int, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var peer *unix.Ucred
+	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	if err := errors.Join(controlErr, err); err != nil {
+		return 0, err
+	}
+	return int(peer.Pid), nil
+}
+
+func (s *Set) unlink(j *jvm) {
+	s.mu.Lock()
+	j.linked = false
+	s.mu.Unlock()
+	s.answered.Fire()
+}
+
+// sendOrders has one order unanswered at most, so nothing piles up before a frozen JVM.
+func (s *Set) sendOrders(ctx context.Context, j *jvm, conn net.Conn) {
+	for ctx.Err() == nil {
+		if line := s.nextOrder(j); line != "" {
+			_, _ = conn.Write([]byte(line)) // the reader hears of a failure too
+		}
+		wait.For(ctx, j.wake)
+	}
+}
+
+func (s *Set) nextOrder(j *jvm) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	o := s.order
+	if j.sent > j.last.id || j.sent == o.id {
+		return ""
+	}
+	if o.mode == Draining && s.config.State() == drain.Starting {
+		o.mode = Refusing // it could never become ready
+	}
+	awaited := 0
+	for _, other := range s.jvms {
+		if n := other.last.awaited; other != j && other.linked && n > 0 && (awaited == 0 || n < awaited) {
+			awaited = n
+		}
+	}
+	j.sent, j.sentAt, j.sentIn = o.id, time.Now(), o.mode
+	return fmt.Sprintf("order id=%d&mode=%s&recover=%t&stacks=%t&abandon=%t&awaited=%d\n", o.id, o.mode, o.recover, o.stacks, o.abandon, awaited)
+}
+
+func (s *Set) readAnswers(j *jvm, conn net.Conn, lines *bufio.Scanner) error {
+	var next snapshot
+	for count := 0; lines.Scan(); count++ {
+		verb, fields := parse(lines.Text())
+		name, age := fields.Get("name"), wire.Duration(number(fields, "age"))*wire.Duration(time.Millisecond)
+		switch verb {
+		case "whose":
+			own := s.isOwn(j.pid, fields.Get("client"), fields.Get("server"))
+			_, _ = fmt.Fprintf(conn, "owner id=%d&own=%t\n", number(fields, "id"), own)
+			count--
+		case "work":
+			next.work = append(next.work, Work{drain.Work{Kind: fields.Get("kind"), ID: name, Count: number(fields, "count")}, age, fields.Get("stack")})
+		case "in-doubt", "heuristic":
+			next.doubts = append(next.doubts, Doubt{ID: name, Owner: nameJVM(j.pid), Age: age, heuristic: verb == "heuristic"})
+		case "waiter":
+			next.waiters = append(next.waiters, name)
+		case "unmatched":
+			next.unmatched = append(next.unmatched, name)
+		case "end":
+			s.accept(j, next, fields)
+			next, count = snapshot{}, 0
+		}
+		if count > maxLines {
+			return fmt.Errorf("%s has sent over %d lines in one answer", nameJVM(j.pid), maxLines)
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return lines.Err()
+	}
+	return nil // a JVM's end may reset the connection
+}
+
+func (s *Set) accept(j *jvm, answer snapshot, end url.Values) {
+	answer.id, answer.finished, answer.awaited = uint64(number(end, "id")), number(end, "finished"), number(end, "awaited")
+	answer.scanned, answer.final = end.Get("scanned") == "true", end.Get("last") == "true"
+	answer.fault, answer.unlisted = end.Get("fault"), end.Get("unlisted")
+	if s.config.Gated {
+		answer.finished -= number(end, "requests")
+	}
+	s.mu.Lock()
+	if answer.fault != "" && j.last.fault == "" {
+		s.config.Log.Warn("the Java agent has failed, so a stop cannot be sure of this JVM's work", "pid", j.pid, "error", answer.fault)
+	}
+	if answer.mode = j.sentIn; answer.mode != Running {
+		counted := j.last.finished
+		if j.last.mode == Running {
+			counted = 0 // that was of an earlier drain
+		}
+		s.finished += max(answer.finished-counted, 0)
+	}
+	if !j.last.final {
+		j.last = answer
+	}
+	s.noteUnmatched(answer.unmatched)
+	s.mu.Unlock()
+	wait.Wake(j.wake)
+	s.answered.Fire()
+}
+
+func parse(line string) (verb string, fields url.Values) {
+	verb, query, _ := strings.Cut(line, " ")
+	fields, _ = url.ParseQuery(query) // it keeps what is well-formed
+	return verb, fields
+}
+
+func number(fields url.Values, name string) int {
+	n, _ := strconv.Atoi(fields.Get(name)) // one that is left out is 0
+	return n
+}

@@ -1,0 +1,191 @@
+package jvm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
+)
+
+const (
+	firstPause   = 5 * time.Millisecond
+	longestPause = 100 * time.Millisecond
+	// stacksLead is how long before a timeout the stacks of the work are logged.
+	stacksLead = time.Second
+	maxStacks  = 20
+	maxNamed   = 3
+)
+
+// An obstacle is what a wait still waits for: a count, and a phrase that follows "waiting for".
+type obstacle struct {
+	count int
+	text  string
+}
+
+// poll asks until find finds nothing. It always asks once, to name what an ended ctx abandons.
+func (s *Set) poll(ctx context.Context, step *drain.Step, find func(reading) obstacle) (reading, error) {
+	var latest atomic.Pointer[obstacle]
+	pauses := wait.Backoff(firstPause, longestPause)
+	for stacksLogged := false; ; wait.Sleep(ctx, pauses.NextBackOff()) {
+		ended := ctx.Err() != nil
+		left := step.TimeLeft()
+		wantStacks := !stacksLogged && !errors.Is(context.Cause(ctx), drain.ErrResumed) && (ended || left >= 0 && left < stacksLead)
+		s.give(func(o *order) { o.stacks = wantStacks })
+		r := s.ask(context.WithoutCancel(ctx), answerTime)
+		found := find(r)
+		if found.count == 0 {
+			return r, nil
+		}
+		if wantStacks {
+			stacksLogged = s.logStacks(r.work)
+		}
+		if ended {
+			return r, context.Cause(ctx)
+		}
+		if latest.Swap(&found) == nil {
+			step.WaitFor(func() (int, string) { return latest.Load().count, latest.Load().text })
+		}
+	}
+}
+
+func (s *Set) logStacks(work []Work) (logged bool) {
+	for _, w := range work[:min(len(work), maxStacks)] {
+		if w.stack != "" {
+			logged = true
+			s.config.Log.Warn("time is running out for this work", "kind", w.Kind, "id", w.ID, "age", time.Duration(w.Age), "stack", w.stack)
+		}
+	}
+	return logged
+}
+
+// describe gives "2 jobs, 1 transaction: Quartz job nightly on thread worker-1 (12s), …".
+func describe(work []Work, awaited []string) obstacle {
+	if len(work) == 0 {
+		return obstacle{len(awaited), strings.Join(awaited, ", and ")}
+	}
+	count, names := 0, []string{}
+	for _, w := range work {
+		if count += max(w.Count, 1); len(names) < maxNamed {
+			names = append(names, fmt.Sprintf("%s (%s)", w.ID, time.Duration(w.Age).Round(100*time.Millisecond)))
+		}
+	}
+	if count > len(names) {
+		names = append(names, "…")
+	}
+	text := drain.Summarize(plain(work)) + ": " + strings.Join(names, ", ")
+	return obstacle{count, strings.Join(append([]string{text}, awaited...), ", and ")}
+}
+
+func allWork(r reading) obstacle { return describe(r.work, r.awaited) }
+
+// AwaitRequests is a drain.Action. What it gives up on, AwaitWork reports.
+func (s *Set) AwaitRequests(ctx context.Context, step *drain.Step) error {
+	_, err := s.poll(ctx, step, func(r reading) obstacle {
+		return describe(slices.DeleteFunc(slices.Clone(r.work), func(w Work) bool { return w.Kind != "request" }), r.awaited)
+	})
+	return err
+}
+
+// AwaitWork is a drain.Action that holds back all new work, and waits for the rest.
+func (s *Set) AwaitWork(ctx context.Context, step *drain.Step) error {
+	s.SetMode(Draining)
+	r, err := s.poll(ctx, step, allWork)
+	if errors.Is(err, drain.ErrResumed) {
+		return err
+	}
+	s.settle(step, r)
+	unknown := r.unseen
+	for _, what := range r.awaited {
+		unknown = append(unknown, "gave up waiting for "+what)
+	}
+	if len(unknown) > 0 {
+		err = errors.Join(err, fmt.Errorf("it is unknown whether work is under way: %s", strings.Join(unknown, "; ")))
+	}
+	return err
+}
+
+// settle reports what has finished or been lost, and abandons the rest, each thing once.
+func (s *Set) settle(step *drain.Step, r reading) {
+	appHasGone := len(s.config.Processes()) == 0
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lost := append(plain(r.work), s.lost...)
+	if appHasGone {
+		lost, s.lastWords = append(lost, s.lastWords...), nil
+	}
+	step.Finished(s.finished)
+	step.Abandon(slices.DeleteFunc(slices.Clone(lost), func(w drain.Work) bool { return s.abandoned[w] })...)
+	s.finished, s.lost, s.abandoned = 0, nil, map[drain.Work]bool{}
+	for _, w := range lost {
+		s.abandoned[w] = true
+	}
+}
+
+// AwaitRecovery returns an action that prompts recovery until nothing is in doubt.
+// kind is what the report calls such work.
+func (s *Set) AwaitRecovery(kind string) drain.Action {
+	return func(ctx context.Context, step *drain.Step) error {
+		s.give(func(o *order) { o.recover = true })
+		defer s.give(func(o *order) { o.recover = false })
+		var left []Work
+		awaited := map[string]bool{}
+		_, err := s.poll(ctx, step, func(r reading) obstacle {
+			inDoubt, _ := s.Doubts()
+			left = nil
+			for _, d := range inDoubt {
+				left, awaited[d.ID] = append(left, Work{Work: drain.Work{Kind: kind, ID: d.ID}, Age: d.Age}), true
+			}
+			return describe(left, append(r.awaited, r.unsure...))
+		})
+		_, heuristic := s.Doubts()
+		for _, d := range heuristic {
+			delete(awaited, d.ID)
+		}
+		step.Finished(len(awaited) - len(left))
+		step.Abandon(plain(left)...)
+		return err
+	}
+}
+
+// BeginStop readies the JVMs for the stop signal. The function that it returns is
+// for when they have gone.
+func (s *Set) BeginStop(ctx context.Context, step *drain.Step) (end func()) {
+	if s == nil {
+		return func() {}
+	}
+	// Work may have begun since the drain's wait: a drain may have been hours ago.
+	r, err := s.poll(ctx, step, allWork)
+	s.settle(step, r)
+	s.give(func(o *order) {
+		for _, j := range s.jvms {
+			s.refused = append(s.refused, j.last.waiters...)
+		}
+		o.mode, o.abandon = Stopping, err != nil
+	})
+	_, _ = s.poll(ctx, step, func(r reading) obstacle { return describe(nil, r.awaited) }) // the drain has reported a silent JVM
+
+	// A JVM that is killed leaves only its last answer.
+	following, cancel := context.WithCancel(context.Background())
+	followed := make(chan struct{})
+	go func() {
+		defer close(followed)
+		for stacksLogged := err != nil; wait.Sleep(following, longestPause); {
+			late := ctx.Err() != nil && !stacksLogged
+			s.give(func(o *order) { o.stacks = late })
+			if r := s.ask(following, answerTime); late {
+				stacksLogged = s.logStacks(r.work)
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		<-followed
+		s.settle(step, s.ask(context.Background(), answerTime))
+	}
+}
