@@ -68,11 +68,17 @@ type api struct {
 type object = map[string]any
 
 type status struct {
-	State      string
-	Ready      bool
-	PID        int
-	AppPID     int `json:"app_pid"`
-	Active     struct{ Requests, Sessions, Transactions int }
+	State  string
+	Ready  bool
+	PID    int
+	AppPID int `json:"app_pid"`
+	Active struct{ Requests, Sessions, Transactions int }
+	Java   struct {
+		Work    []struct{ Kind, ID string }
+		Unknown string
+	}
+	InDoubt    []struct{ ID string } `json:"in_doubt"`
+	Heuristic  []struct{ ID string }
 	WaitingFor struct {
 		Hook, Text string
 		Count      int

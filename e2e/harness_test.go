@@ -83,7 +83,7 @@ func raceEnabled() bool {
 // counts when it is called from a test.
 var listSources = sync.OnceFunc(func() {
 	_ = filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && path != ".." && strings.HasPrefix(entry.Name(), ".") {
+		if err == nil && entry.IsDir() && path != ".." && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "target") {
 			return fs.SkipDir
 		}
 		return nil

@@ -47,6 +47,8 @@ func TestInstalledFromAGitURLAndFromTheDeb(t *testing.T) {
 	long(t)
 	needRoot(t)
 	clone, prefix, root := freshClone(t), tempDir(t), tempDir(t)
+	// The other tests have these built.
+	slowly(t, clone, nil, "install", "-D", "-t", "bin", agentJar(t), filepath.Join(filepath.Dir(agentJar(t)), "fwdsupervisor-client.jar"))
 	slowly(t, clone, nil, "make", "install", "PREFIX="+prefix, "DESTDIR=")
 	slowly(t, clone, nil, "make", "dist", "ARCHES="+runtime.GOARCH)
 
@@ -67,9 +69,10 @@ func TestInstalledFromAGitURLAndFromTheDeb(t *testing.T) {
 			file := ok(elf.Open(program))(t)
 			defer file.Close()
 			equal(t, "static and stripped", file.Section(".interp") == nil && file.Section(".symtab") == nil, true)
-			for _, pattern := range []string{"man/man1/*", "bash-completion/completions/*", "zsh/*/_*", "fish/*/*"} {
+			for _, pattern := range []string{"man/man1/*", "bash-completion/completions/*", "zsh/*/_*", "fish/*/*", "fwdsupervisor/*-client.jar"} {
 				equal(t, "files in share/"+pattern, len(ok(filepath.Glob(filepath.Join(usr, "share", pattern)))(t)), 1)
 			}
+			slowly(t, usr, nil, program, "check", "--java-agent")
 			installedUnitsDrainTomcat(t, usr)
 		})
 	}

@@ -169,6 +169,9 @@ func checkCommand(t *testing.T, args []string) {
 			args[i+1] = standIn
 		}
 	}
+	if slices.Contains(args, "--java-agent") {
+		args = append(args, "--java-agent-jar", agentJar(t))
+	}
 	newProcess(t, nil, append([]string{binary, "check"}, args...)...).launch().wantExit(0)
 }
 
@@ -176,7 +179,7 @@ func checkYAMLSample(t *testing.T, sample string) {
 	var keys map[string]any
 	must(t, yaml.Unmarshal([]byte(sample), &keys))
 	if keys["containers"] == nil { // which is a pod's, and only has to parse
-		newProcess(t, nil, binary, "check", "--config", writeFile(t, tempDir(t), "sample.yaml", sample)).launch().wantExit(0)
+		newProcess(t, nil, binary, "check", "--java-agent-jar", agentJar(t), "--config", writeFile(t, tempDir(t), "sample.yaml", sample)).launch().wantExit(0)
 	}
 }
 

@@ -1,0 +1,13 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 https://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+  <parent><groupId>shop</groupId><artifactId>servers</artifactId><version>0</version></parent>
+  <artifactId>wildfly</artifactId>
+  <packaging>war</packaging>
+
+  <dependencies>
+    <dependency><groupId>shop</groupId><artifactId>workload</artifactId><version>0</version></dependency>
+    <dependency><groupId>jakarta.platform</groupId><artifactId>jakarta.jakartaee-api</artifactId><version>10.0.0</version><scope>provided</scope></dependency>
+  </dependencies>
+</project>

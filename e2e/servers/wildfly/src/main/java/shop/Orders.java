@@ -1,0 +1,6 @@
+package shop;
+
+/** What a remote client calls. */
+public interface Orders {
+  String order(String id) throws Exception;
+}
