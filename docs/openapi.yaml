@@ -1058,6 +1058,22 @@ components:
         app_pid: {type: integer, description: "0 while there is no app."}
         cluster_version: {type: integer, description: "In a cluster, the version that all members understand and use."}
         lease_left: {type: number, description: "In a cluster, the seconds that the app may live if no renewal comes."}
+        java:
+          type: object
+          description: With --java-agent, what is under way in the app's JVMs.
+          required: [work]
+          properties:
+            work:
+              type: array
+              items:
+                type: object
+                required: [kind, id, age]
+                properties:
+                  kind: {type: string, enum: [request, job, message, transaction]}
+                  id: {type: string}
+                  age: {type: number}
+                  count: {type: integer, description: "Where one entry stands for several."}
+            unknown: {type: string, description: "Why there may be more."}
     Member:
       type: object
       required: [name, state, role, voter, leader, weight, critical]
