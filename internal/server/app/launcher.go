@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
@@ -42,9 +43,10 @@ type Config struct {
 // A Launcher starts any number of runs, and the commands that serve them.
 type Launcher struct {
 	Config
-	env    []string
-	notify *systemd.AppNotify // nil unless the app sends READY=1
-	warned foreignNames
+	env      []string
+	notify   *systemd.AppNotify // nil unless the app sends READY=1
+	warned   foreignNames
+	commands atomic.Int32 // running beside the app
 }
 
 // NewLauncher returns a Launcher, which must be closed.
@@ -94,6 +96,8 @@ func (l *Launcher) exec(ctx context.Context, run *Run, args []string, timeLeft t
 	if run != nil && !wait.Closed(run.Exited()) {
 		env = append(env, appPIDEnv+"="+strconv.Itoa(run.PID()))
 	}
+	l.commands.Add(1)
+	defer l.commands.Add(-1)
 	out, err := l.Reaper.Run(ctx, supervise.Command{Args: args, Env: env, User: l.Settings.User})
 	// A poll that is cut short reports no error of its own.
 	if ctx.Err() != nil && errors.Is(err, supervise.ErrSurvived) {
@@ -101,6 +105,9 @@ func (l *Launcher) exec(ctx context.Context, run *Run, args []string, timeLeft t
 	}
 	return out, err
 }
+
+// RunsCommand tells whether a hook, probe or stop command is running.
+func (l *Launcher) RunsCommand() bool { return l.commands.Load() > 0 }
 
 // WholeSeconds suits a shell's arithmetic, and never promises too much.
 func WholeSeconds(d time.Duration) string {

@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -36,8 +37,12 @@ func (s *Stack) stopApp(ctx context.Context, step *drain.Step) error {
 	if !wait.Closed(run.Stuck()) {
 		_ = within(passedGrace, s.Work.Passed.Wait)(ctx, step) // they count for nothing
 	}
-	defer s.Java.BeginStop(ctx, step)()
-	return run.Shutdown(ctx, overtime, step)
+	endJava := s.Java.BeginStop(ctx, step)
+	err = run.Shutdown(ctx, overtime, step)
+	if unknown := endJava(); unknown != nil {
+		return errors.Join(err, unknown)
+	}
+	return err
 }
 
 // awaitStoppingServers is what a locator has in place of stopApp.

@@ -42,6 +42,8 @@ type Config struct {
 	// Processes lists the app's. It is empty if there is no app.
 	Processes func() []supervise.Process
 	State     func() drain.State
+	// HookRuns tells whether a hook, probe or stop command is running.
+	HookRuns func() bool
 	// Gated says that a gate counts the requests too.
 	Gated bool
 	Log   *slog.Logger
@@ -70,6 +72,7 @@ type departed struct {
 	refused   []string
 	finished  int
 	abandoned map[drain.Work]bool
+	unsure    bool // a hook has failed since work was unknown
 }
 
 // New returns a Set with no JVM.
@@ -106,7 +109,7 @@ func (s *Set) Serve(ctx context.Context, listener *net.UnixListener) error {
 func (s *Set) SetMode(mode Mode) {
 	s.give(func(o *order) {
 		if o.mode == Running && mode != Running {
-			s.finished, s.lost, s.refused, s.abandoned = 0, nil, nil, nil
+			s.finished, s.lost, s.refused, s.abandoned, s.unsure = 0, nil, nil, nil, false
 		}
 		*o = order{id: o.id, mode: mode}
 	})

@@ -44,9 +44,10 @@ type snapshot struct {
 	waiters, unmatched []string
 	finished           int
 	// awaited is above 0 if its work may be waiting for a thread of another JVM.
-	awaited         int
-	scanned, final  bool
-	fault, unlisted string
+	awaited int
+	final   bool
+	// recovery is "scanning" and then "scanned", if the JVM has any and was asked for it.
+	recovery, fault, unlisted string
 }
 
 type jvm struct {
@@ -170,7 +171,7 @@ func (s *Set) readAnswers(j *jvm, conn net.Conn, lines *bufio.Scanner) error {
 
 func (s *Set) accept(j *jvm, answer snapshot, end url.Values) {
 	answer.id, answer.finished, answer.awaited = uint64(number(end, "id")), number(end, "finished"), number(end, "awaited")
-	answer.scanned, answer.final = end.Get("scanned") == "true", end.Get("last") == "true"
+	answer.recovery, answer.final = end.Get("recovery"), end.Get("last") == "true"
 	answer.fault, answer.unlisted = end.Get("fault"), end.Get("unlisted")
 	if s.config.Gated {
 		answer.finished -= number(end, "requests")
@@ -188,6 +189,9 @@ func (s *Set) accept(j *jvm, answer snapshot, end url.Values) {
 	}
 	if !j.last.final {
 		j.last = answer
+	}
+	if answer.recovery == "scanned" {
+		s.doubts = nil // it has taken over the log of the JVM that left them
 	}
 	s.noteUnmatched(answer.unmatched)
 	s.mu.Unlock()

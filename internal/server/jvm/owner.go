@@ -57,6 +57,9 @@ func hasSocket(pid int, socket sockdiag.Socket) (bool, error) {
 
 // hookProcesses are all below us but the guard's.
 func (s *Set) hookProcesses() []int {
+	if !s.config.HookRuns() {
+		return nil
+	}
 	all, _ := procfs.AllProcs() // we could not have started without /proc
 	children := map[int][]int{}
 	app := s.config.Processes()

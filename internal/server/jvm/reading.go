@@ -74,7 +74,7 @@ func (s *Set) read(id uint64, processes []supervise.Process) (r reading) {
 			r.awaited = append(r.awaited, nameJVM(pid)+" to answer")
 		case j.last.unlisted != "":
 			r.unsure = append(r.unsure, nameJVM(pid)+", which "+j.last.unlisted)
-		case !j.last.scanned:
+		case j.last.recovery == "scanning":
 			r.unsure = append(r.unsure, "transaction recovery in "+nameJVM(pid))
 		}
 		if r.work = append(r.work, j.last.work...); j.last.fault != "" {

@@ -100,14 +100,22 @@ func (s *Set) AwaitWork(ctx context.Context, step *drain.Step) error {
 		return err
 	}
 	s.settle(step, r)
-	unknown := r.unseen
+	return errors.Join(err, s.unknown(r))
+}
+
+// unknown is the error, given once in a drain, for JVMs whose work r does not show.
+func (s *Set) unknown(r reading) error {
+	why := r.unseen
 	for _, what := range r.awaited {
-		unknown = append(unknown, "gave up waiting for "+what)
+		why = append(why, "gave up waiting for "+what)
 	}
-	if len(unknown) > 0 {
-		err = errors.Join(err, fmt.Errorf("it is unknown whether work is under way: %s", strings.Join(unknown, "; ")))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(why) == 0 || s.unsure {
+		return nil
 	}
-	return err
+	s.unsure = true
+	return fmt.Errorf("it is unknown whether work is under way: %s", strings.Join(why, "; "))
 }
 
 // settle reports what has finished or been lost, and abandons the rest, each thing once.
@@ -155,13 +163,14 @@ func (s *Set) AwaitRecovery(kind string) drain.Action {
 
 // BeginStop readies the JVMs for the stop signal. The function that it returns is
 // for when they have gone.
-func (s *Set) BeginStop(ctx context.Context, step *drain.Step) (end func()) {
+func (s *Set) BeginStop(ctx context.Context, step *drain.Step) (end func() error) {
 	if s == nil {
-		return func() {}
+		return func() error { return nil }
 	}
 	// Work may have begun since the drain's wait: a drain may have been hours ago.
 	r, err := s.poll(ctx, step, allWork)
 	s.settle(step, r)
+	unknown := s.unknown(r)
 	s.give(func(o *order) {
 		for _, j := range s.jvms {
 			s.refused = append(s.refused, j.last.waiters...)
@@ -183,9 +192,10 @@ func (s *Set) BeginStop(ctx context.Context, step *drain.Step) (end func()) {
 			}
 		}
 	}()
-	return func() {
+	return func() error {
 		cancel()
 		<-followed
 		s.settle(step, s.ask(context.Background(), answerTime))
+		return unknown
 	}
 }

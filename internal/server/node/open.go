@@ -108,7 +108,9 @@ func (n *node) connect() {
 		return n.app.Exec(ctx, args, n.life.TimeLeft())
 	}})
 	if s.Java.Agent {
-		n.java = jvm.New(jvm.Config{Processes: n.app.Processes, State: n.life.State, Gated: slices.ContainsFunc(s.Gates, gates.IsHTTP), Log: log})
+		n.java = jvm.New(jvm.Config{
+			Processes: n.app.Processes, HookRuns: n.app.RunsCommand, State: n.life.State, Gated: slices.ContainsFunc(s.Gates, gates.IsHTTP), Log: log,
+		})
 	}
 	n.stack = &hooks.Stack{Config: hooks.Config{Settings: s, App: n.app, Gates: n.gates, Work: n.work, Shared: n.shared, Polls: n.polls, Java: n.java, Log: log}}
 	n.view = &report.View{

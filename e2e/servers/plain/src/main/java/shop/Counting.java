@@ -32,7 +32,8 @@ public final class Counting {
   }
 
   private static void drivers(String url) throws Exception {
-    for (Ending ending : new Ending[] {Connection::commit, Connection::rollback, Connection::close, c -> c.setAutoCommit(true), c -> run(c, "COMMIT")}) {
+    Ending[] endings = {Connection::commit, Connection::rollback, Connection::close, c -> c.setAutoCommit(true), c -> run(c, "COMMIT")};
+    for (Ending ending : endings) {
       try (Connection connection = DriverManager.getConnection(url)) {
         connection.setAutoCommit(false);
         connection.isValid(10);
@@ -53,7 +54,7 @@ public final class Counting {
     try (Connection connection = DriverManager.getConnection(url)) {
       run(connection, "SELECT 1");
       expect(0, "after a statement in auto-commit");
-      run(connection, "begin");
+      connection.prepareStatement("begin").execute();
       run(connection, "SELECT 1");
       expect(1, "after BEGIN");
       run(connection, " rollback; ");

@@ -44,8 +44,9 @@ public class Shop extends HttpServlet {
       steps.insert("start", 0);
       scheduler = StdSchedulerFactory.getDefaultScheduler();
       if (Workload.LOADED) {
+        SimpleScheduleBuilder often = SimpleScheduleBuilder.simpleSchedule().withIntervalInMilliseconds(200).repeatForever();
         scheduler.scheduleJob(JobBuilder.newJob(Billing.class).withIdentity("billing").build(),
-            TriggerBuilder.newTrigger().withSchedule(SimpleScheduleBuilder.simpleSchedule().withIntervalInMilliseconds(200).repeatForever()).build());
+            TriggerBuilder.newTrigger().withSchedule(often).build());
       }
       scheduler.start();
       Workload.startLoop(steps);

@@ -46,23 +46,32 @@ final class Controller {
     unmatched.remove(method);
   }
 
-  void obey(Message order, Consumer<List<Message>> reply) {
+  /** Calls hangUp if it cannot reply, as when memory is short. A new connection then brings the order again. */
+  void obey(Message order, Consumer<List<Message>> reply, Runnable hangUp) {
     thread.execute(() -> {
-      Message end = new Message("end").with("id", order.text("id"));
       try {
-        awaitedElsewhere = order.number("awaited") == 0 ? Awaited.NONE : order.number("awaited");
-        setMode(Mode.valueOf(order.text("mode").toUpperCase(Locale.ROOT)), order.isSet("abandon"));
-        end.with("scanned", doubts.narayana.prompt(order.isSet("recover")));
-      } catch (RuntimeException | LinkageError e) {
-        Faults.note("carry out an order", e);
+        reply.accept(describe(order.isSet("stacks"), carryOut(order)));
+      } catch (Error e) {
+        hangUp.run();
       }
-      reply.accept(describe(order.isSet("stacks"), end));
     });
+  }
+
+  private Message carryOut(Message order) {
+    Message end = new Message("end").with("id", order.text("id"));
+    try {
+      awaitedElsewhere = order.number("awaited") == 0 ? Awaited.NONE : order.number("awaited");
+      setMode(Mode.valueOf(order.text("mode").toUpperCase(Locale.ROOT)), order.isSet("abandon"));
+      end.with("recovery", doubts.narayana.prompt(order.isSet("recover")));
+    } catch (RuntimeException | LinkageError e) {
+      Faults.note("carry out an order", e);
+    }
+    return end;
   }
 
   /** Without a supervisor nobody would ever end the drain. */
   void disconnected() {
-    obey(new Message("order").with("mode", Mode.RUNNING), lines -> { });
+    obey(new Message("order").with("mode", Mode.RUNNING), lines -> { }, () -> { });
   }
 
   void halt(Consumer<List<Message>> reply) throws InterruptedException, ExecutionException, TimeoutException {
@@ -94,7 +103,7 @@ final class Controller {
       awaited = breaker.sample();
       ledger.letThrough(new Awaited(awaited.threads(), Math.min(awaited.anyThread(), awaitedElsewhere), awaited.anySource()));
       pauseOrResume();
-    } catch (RuntimeException | LinkageError e) {
+    } catch (RuntimeException | Error e) {
       Faults.note("see what work waits for", e);
       ledger.letThrough(new Awaited(awaited.threads(), 1, 1));
     }

@@ -49,7 +49,10 @@ final class DeadlockBreaker {
   Awaited sample() {
     Set<Thread> held = ledger.waiters().stream().map(waiter -> waiter.caller().thread).collect(Collectors.toSet());
     Sample sample = new Sample(held);
-    for (Work work : ledger.underWay()) {
+    for (Work work : ledger.withPassed()) {
+      if (work.kind == Kind.PASSED && sample.now - work.since > LONG) {
+        continue; // a long poll would let threads through for ever
+      }
       Caller carrier = work.carrier;
       boolean waits = carrier == null || !carrier.polling && sample.follow(carrier.thread, work.generation);
       sample.judge(work, work.generation, waits, BRIEF);

@@ -7,8 +7,10 @@ import java.sql.SQLNonTransientException;
 import java.sql.Statement;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.WeakHashMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.regex.Pattern;
 
@@ -22,7 +24,8 @@ final class JdbcSites {
   private static final long CLOSE_DELAY = Duration.ofSeconds(5).toNanos();
   private static final int LONGEST_CONTROL_STATEMENT = 100;
   private static final Pattern BEGIN =
-      Pattern.compile("(?i)\\s*(begin|start\\s+transaction)(\\s+(work|tran|transaction))?(\\s+(isolation|read|with)\\b[\\w\\s,]*)?[\\s;]*");
+      Pattern.compile("(?i)\\s*(begin|start\\s+transaction)(\\s+(deferred|immediate|exclusive))?(\\s+(work|tran|transaction))?"
+          + "(\\s+(isolation|read|with)\\b[\\w\\s,]*)?[\\s;]*");
   private static final Pattern END = Pattern.compile("(?i)\\s*(commit|rollback|end|abort)(\\s+(work|tran|transaction))?[\\s;]*");
   /** In these a pool sets up or tests a connection, which is no work of the app. */
   private static final Map<String, List<String>> POOL_UPKEEP = Map.of(
@@ -35,6 +38,8 @@ final class JdbcSites {
 
   private final Ledger ledger;
   private final Map<Key, Work> transactions = new ConcurrentHashMap<>();
+  /** The SQL of prepared statements that begin or end a transaction. Null until there is one. */
+  private volatile Map<Object, Object> preparedControls;
 
   /** It is weak, so that the driver can still close a connection that the app has lost. */
   private static final class Key extends WeakReference<Connection> {
@@ -108,6 +113,7 @@ final class JdbcSites {
         new Rule(connection, marker, List.of("setAutoCommit/1"),
             (self, arguments) -> Boolean.TRUE.equals(arguments[0]) ? endAtExit((Connection) self) : null),
         new Rule(connection, marker, List.of("close/0", "abort/1"), this::close),
+        new Rule(connection, marker, List.of("prepareStatement"), this::prepare),
         new Rule(connection, marker, List.of("isValid/1"), JdbcSites::upkeep)));
     POOL_UPKEEP.forEach((type, methods) -> rules.add(new Rule(List.of(type), List.of(), methods, JdbcSites::upkeep)));
     return rules;
@@ -129,8 +135,21 @@ final class JdbcSites {
         throw new Site.Refusal(new SQLNonTransientException(Site.Refusal.MESSAGE, SQL_STATE));
       }
     }
-    caller.execution = new Execution(caller, statement, arguments.length == 0 ? null : arguments[0], work);
+    Object prepared = preparedControls == null ? null : preparedControls.get(statement);
+    caller.execution = new Execution(caller, statement, arguments.length == 0 ? prepared : arguments[0], work);
     return caller.execution;
+  }
+
+  private Site.Exit prepare(Object connection, Object[] arguments) {
+    Object sql = arguments.length == 0 ? null : arguments[0];
+    return is(BEGIN, sql) || is(END, sql) ? (statement, thrown) -> remember(statement, sql) : null;
+  }
+
+  private synchronized void remember(Object statement, Object sql) {
+    if (preparedControls == null) {
+      preparedControls = Collections.synchronizedMap(new WeakHashMap<>());
+    }
+    preparedControls.put(statement, sql);
   }
 
   /** Tells whether the statement that has run leaves a transaction open. */

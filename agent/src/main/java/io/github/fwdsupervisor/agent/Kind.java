@@ -3,6 +3,8 @@ package io.github.fwdsupervisor.agent;
 /** A sort of work, and the mode from which a thread may not begin it. */
 enum Kind {
   REQUEST("request", Mode.REFUSING),
+  /** A request that no drain waits for or turns away. */
+  PASSED("request", Mode.REFUSING),
   SCHEDULED("job", Mode.REFUSING),
   DELIVERY("message", Mode.REFUSING),
   NAMED_METHOD("job", Mode.DRAINING),

@@ -3,6 +3,7 @@ package io.github.fwdsupervisor.agent;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicIntegerArray;
@@ -154,12 +155,13 @@ final class Ledger {
   }
 
   private static void move(Work work, Caller to) {
+    int counted = work.kind == Kind.PASSED ? 0 : 1;
     if (work.carrier != null) {
-      work.carrier.carried--;
+      work.carrier.carried -= counted;
     }
     work.carrier = to;
     if (to != null) {
-      to.carried++;
+      to.carried += counted;
     }
   }
 
@@ -190,7 +192,7 @@ final class Ledger {
       }
       work.older = null;
       work.newer = null;
-      if (counts && mode != Mode.RUNNING) {
+      if (counts && mode != Mode.RUNNING && work.kind != Kind.PASSED) {
         finished.incrementAndGet(work.kind.ordinal());
       }
       if (mode == Mode.STOPPING) {
@@ -214,8 +216,14 @@ final class Ledger {
     }
   }
 
-  /** Newest first. */
+  /** All that a stop waits for, newest first. */
   List<Work> underWay() {
+    List<Work> counted = withPassed();
+    counted.removeIf(work -> work.kind == Kind.PASSED);
+    return counted;
+  }
+
+  List<Work> withPassed() {
     List<Work> all = new ArrayList<>();
     lock.lock();
     try {
@@ -230,8 +238,9 @@ final class Ledger {
 
   /** Ends the work whose end no site saw. */
   void sweep() {
-    for (Work work : underWay()) {
-      if (work.isOver != null && Faults.holds(work.isOver)) {
+    for (Work work : withPassed()) {
+      Callable<Boolean> isOver = work.isOver;
+      if (isOver != null && Faults.holds(isOver)) {
         drop(work);
       }
     }

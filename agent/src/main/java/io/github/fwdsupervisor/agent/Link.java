@@ -10,11 +10,13 @@ import java.nio.channels.SocketChannel;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -48,7 +50,7 @@ final class Link {
         write(opened, List.of(new Message("hello").with("protocol", PROTOCOL)));
         channel = opened;
         read(new BufferedReader(Channels.newReader(opened, StandardCharsets.UTF_8)));
-      } catch (IOException | RuntimeException e) {
+      } catch (IOException | RuntimeException | Error e) {
         if (!warned && !finished) {
           System.err.println("fwdsupervisor: the Java agent cannot reach its supervisor, and goes on trying: " + e);
         }
@@ -69,26 +71,26 @@ final class Link {
     for (String line = in.readLine(); line != null && !finished; line = in.readLine()) {
       Message message = Message.parse(line);
       if (message.verb().equals("order")) {
-        controller.obey(message, this::send);
+        controller.obey(message, this::send, this::hangUp);
       } else if (message.verb().equals("owner")) {
         questions.getOrDefault(message.number("id"), new CompletableFuture<>()).complete(message.isSet("own"));
       }
     }
   }
 
-  /** Asks whether a local connection is of a gate, a hook or this JVM. No answer is a yes, which fails no work. */
-  boolean isOwn(InetSocketAddress client, InetSocketAddress server) {
+  /** Asks whether a local connection is of a gate, a hook or this JVM. Empty if no answer comes. */
+  Optional<Boolean> isOwn(InetSocketAddress client, InetSocketAddress server) {
     int id = lastQuestion.incrementAndGet();
     CompletableFuture<Boolean> answer = new CompletableFuture<>();
     questions.put(id, answer);
     try {
       send(List.of(new Message("whose").with("id", id).with("client", literal(client)).with("server", literal(server))));
-      return answer.get(ANSWER_SECONDS, TimeUnit.SECONDS);
+      return Optional.of(answer.get(ANSWER_SECONDS, TimeUnit.SECONDS));
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
-      return true;
+      return Optional.empty();
     } catch (ExecutionException | TimeoutException e) {
-      return true;
+      return Optional.empty();
     } finally {
       questions.remove(id);
     }
@@ -104,30 +106,41 @@ final class Link {
     try {
       controller.halt(this::send);
       finished = true;
-      writer.submit(() -> {
-        SocketChannel last = channel;
-        if (last != null) {
-          last.close();
-        }
-        return null;
-      }).get(ANSWER_SECONDS, TimeUnit.SECONDS);
+      hangUp().get(ANSWER_SECONDS, TimeUnit.SECONDS);
     } catch (InterruptedException | ExecutionException | TimeoutException e) {
       finished = true; // the supervisor sees that no last word came
     }
   }
 
+  /** Comes after all that has been sent. */
+  private Future<?> hangUp() {
+    SocketChannel last = channel;
+    return writer.submit(() -> {
+      if (last != null) {
+        last.close();
+      }
+      return null;
+    });
+  }
+
   private void send(List<Message> messages) {
     SocketChannel to = channel;
     if (to != null) {
-      writer.submit(() -> write(to, messages)); // the reader hears of a failure too
+      writer.execute(() -> {
+        try {
+          write(to, messages);
+        } catch (IOException | Error e) {
+          hangUp(); // the supervisor would wait for the rest for ever
+        }
+      });
     }
   }
 
-  private static int write(SocketChannel to, List<Message> messages) throws IOException {
+  private static void write(SocketChannel to, List<Message> messages) throws IOException {
     StringBuilder text = new StringBuilder();
     for (Message message : messages) {
       text.append(message.line());
     }
-    return to.write(ByteBuffer.wrap(text.toString().getBytes(StandardCharsets.UTF_8)));
+    to.write(ByteBuffer.wrap(text.toString().getBytes(StandardCharsets.UTF_8)));
   }
 }

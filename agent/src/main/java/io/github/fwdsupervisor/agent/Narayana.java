@@ -100,15 +100,18 @@ final class Narayana {
     return recovery != null && FORMATS.contains(xid.getFormatId()) && xid.getGlobalTransactionId().length >= UID_BYTES;
   }
 
-  /** Has recovery scan again and again, or no more. Tells whether a whole scan has ended since that was first asked for. */
-  boolean prompt(boolean wanted) {
+  /** Has recovery scan again and again, or no more. Returns "scanned" once a whole scan has ended, and until then "scanning". */
+  String prompt(boolean wanted) {
     if (!wanted) {
       prompter = null;
     } else if (prompter == null && recovery != null) {
       prompter = Threads.daemon("recovery", this::scanWhileWanted);
       prompter.start();
     }
-    return prompter == null || hasScanned == prompter;
+    if (prompter == null) {
+      return "";
+    }
+    return hasScanned == prompter ? "scanned" : "scanning";
   }
 
   private void scanWhileWanted() {

@@ -26,7 +26,8 @@ final class QuartzSites {
 
   List<Rule> rules() {
     return List.of(
-        Rule.inClass("org.quartz.core.QuartzScheduler", "start/0", (self, arguments) -> Site.atExit((result, thrown) -> schedulers.add(self))),
+        Rule.inClass("org.quartz.core.QuartzScheduler", "start/0",
+            (self, arguments) -> Site.atExit((result, thrown) -> schedulers.add(self))),
         new Rule(List.of("org.quartz.spi.JobStore"), List.of("triggersFired"), List.of("triggersFired/1"), this::fire),
         Rule.inClass(SHELL, "initialize", this::initialize),
         Rule.inClass(SHELL, "run/0", this::run));

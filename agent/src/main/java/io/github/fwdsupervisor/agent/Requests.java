@@ -4,6 +4,7 @@ import java.net.InetSocketAddress;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** Admits HTTP requests, for the sites of all servers. */
@@ -34,7 +35,7 @@ final class Requests {
     void refuse() throws Exception;
   }
 
-  /** A request that the app may serve. Its work is null if it passes uncounted. */
+  /** A request that the app may serve. */
   final class Admitted {
     private final Work work;
     private final Exchange exchange;
@@ -45,34 +46,20 @@ final class Requests {
       Caller.current().inRequest = true;
     }
 
-    /** Keeps it counted until {@link Requests#complete} is called with the key. */
+    /** Keeps it under way until {@link Requests#complete} is called with the key. */
     void lastUntil(Object key) {
-      if (work != null) {
-        ledger.takeOver(work, 1);
-      }
-      Admitted earlier = lasting.put(key, this);
-      if (earlier != null) {
-        earlier.release();
-      }
-      if (work != null) {
-        // An event stream has no end to wait for.
-        work.isOver = () -> String.valueOf(exchange.contentType()).startsWith("text/event-stream") && lasting.remove(key, this);
-      }
+      ledger.takeOver(work, 1);
+      complete(key); // of an earlier request, for which the server has used the same object
+      lasting.put(key, this);
+      // An event stream has no end to wait for.
+      work.isOver = () -> String.valueOf(exchange.contentType()).startsWith("text/event-stream") && lasting.remove(key, this);
     }
 
     /** Is for the end of each call in which a thread has served it. */
     void leave() {
       Caller.current().inRequest = false;
-      if (work != null) {
-        ledger.putDown(work);
-      }
-      release();
-    }
-
-    private void release() {
-      if (work != null) {
-        ledger.end(work);
-      }
+      ledger.putDown(work);
+      ledger.end(work);
     }
   }
 
@@ -85,7 +72,7 @@ final class Requests {
   /** Returns null if it has refused the request. */
   Admitted admit(Exchange exchange) throws Exception {
     if (!passPaths.isEmpty() && passes(exchange.path())) {
-      return new Admitted(null, exchange);
+      return new Admitted(ledger.adopt(Kind.PASSED, null), exchange);
     }
     Work work = ledger.tryBegin(Kind.REQUEST, null);
     if (work != null) {
@@ -94,8 +81,10 @@ final class Requests {
     InetSocketAddress client = exchange.client();
     InetSocketAddress server = exchange.server();
     boolean isLocal = client != null && (client.getAddress().isLoopbackAddress() || client.getAddress().equals(server.getAddress()));
-    if (isLocal && link.isOwn(client, server)) {
-      return new Admitted(null, exchange);
+    Optional<Boolean> isOwn = isLocal ? link.isOwn(client, server) : Optional.of(false);
+    if (isOwn.orElse(true)) {
+      // With no answer it is neither failed nor left uncounted.
+      return new Admitted(ledger.adopt(isOwn.isPresent() ? Kind.PASSED : Kind.REQUEST, null), exchange);
     }
     exchange.refuse();
     return null;
@@ -104,7 +93,7 @@ final class Requests {
   /** Has this thread go on with a lasting request. Returns null if there is none. */
   Admitted reenter(Object key) {
     Admitted admitted = lasting.get(key);
-    if (admitted == null || admitted.work != null && !ledger.takeOver(admitted.work, 1)) {
+    if (admitted == null || !ledger.takeOver(admitted.work, 1)) {
       return null;
     }
     Caller.current().inRequest = true;
@@ -114,7 +103,7 @@ final class Requests {
   void complete(Object key) {
     Admitted admitted = lasting.isEmpty() ? null : lasting.remove(key);
     if (admitted != null) {
-      admitted.release();
+      ledger.end(admitted.work);
     }
   }
 

@@ -33,8 +33,9 @@ final class UndertowSites {
     public void refuse() throws ClassNotFoundException {
       Class<?> names = Reflect.type(exchange, "io.undertow.util.HttpString");
       Reflect.call(exchange, "setStatusCode", Requests.UNAVAILABLE);
+      Object headers = Reflect.call(exchange, "getResponseHeaders");
       for (Map.Entry<String, String> header : Requests.REFUSAL_HEADERS.entrySet()) {
-        Reflect.call(Reflect.call(exchange, "getResponseHeaders"), "put", Reflect.call(names, "tryFromString", header.getKey()), header.getValue());
+        Reflect.call(headers, "put", Reflect.call(names, "tryFromString", header.getKey()), header.getValue());
       }
       Reflect.call(exchange, "endExchange");
     }

@@ -21,7 +21,7 @@ final class XaBranches {
   /** For each listing under way, the branches that have ended since it began. */
   private final Map<Thread, Set<String>> listings = new ConcurrentHashMap<>();
 
-  /** The resource is a name that tells one database from another where the server gives it one. */
+  /** The resource is the server's name for the database, or empty if it has none. */
   record Branch(Xid xid, String resource, boolean heuristic) {}
 
   XaBranches(Narayana narayana) {
@@ -33,7 +33,10 @@ final class XaBranches {
   }
 
   List<Rule> rules() {
-    return List.of(rule(this::prepare, "prepare/1"), rule(this::complete, "commit/2", "rollback/1", "forget/1"), rule(this::list, "recover/1"));
+    return List.of(
+        rule(this::prepare, "prepare/1"),
+        rule(this::complete, "commit/2", "rollback/1", "forget/1"),
+        rule(this::list, "recover/1"));
   }
 
   /** Resources wrap each other, and only the outermost call counts. */
@@ -106,7 +109,7 @@ final class XaBranches {
         }
       }
       listings.remove(Thread.currentThread());
-      if (thrown == null && ((Integer) arguments[0] & XAResource.TMSTARTRSCAN) != 0) {
+      if (thrown == null && !name.isEmpty() && ((Integer) arguments[0] & XAResource.TMSTARTRSCAN) != 0) {
         missing.forEach(key -> prepared.computeIfPresent(key, (same, branch) -> branch.resource().equals(name) ? null : branch));
       }
     };
@@ -117,7 +120,7 @@ final class XaBranches {
   }
 
   private static String nameOf(Object resource) {
-    return Reflect.has(resource, "getJndiName") ? String.valueOf(Reflect.call(resource, "getJndiName")) : resource.getClass().getName();
+    return Reflect.has(resource, "getJndiName") && Reflect.call(resource, "getJndiName") instanceof String name ? name : "";
   }
 
   private static String key(Xid xid) {
