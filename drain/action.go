@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // An action is one Action while it runs. There is at most one.
@@ -114,12 +116,7 @@ func (l *Lifecycle) announce(ctx context.Context, step *Step) error {
 		return nil
 	}
 	step.WaitForOne("balancers to notice, for " + l.config.AnnounceDelay.String())
-	timer := time.NewTimer(l.config.AnnounceDelay)
-	defer timer.Stop()
 	// Cutting the delay short loses no admitted work, so it is no failure.
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
+	wait.Sleep(ctx, l.config.AnnounceDelay)
 	return nil
 }

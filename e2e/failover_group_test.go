@@ -189,6 +189,15 @@ func TestFailoverJavaDurableSessions(t *testing.T) {
 	runScenarios(t, "DurableScenarios", spec{flags: []string{inGroup, longLease, "--bind", bind, "--peer-bind", freeAddr(t), "--locators", bind}})
 }
 
+func TestWarmBackupThatWasNeverReadyDoesNotTakeOver(t *testing.T) {
+	c := newCluster(t, "--standby-warm")
+	c.useDatabase()
+	crashing := c.grouped("crashing")
+	crashing.app, crashing.flags = []string{"false"}, append(crashing.flags, "--ready-notify", "--restart=on-failure")
+	crashing.begin().await("three starts", func() bool { return strings.Count(crashing.stderr(), "app started") >= 3 })
+	equal(t, "it took over", strings.Contains(crashing.stderr(), "now the live one"), false)
+}
+
 func TestWarmBackupTakesHooksAfterALossOfQuorum(t *testing.T) {
 	c := newClusterOnHosts(t, "--standby-warm")
 	c.useDatabase()

@@ -40,7 +40,7 @@ func (m *Member) resumeWhenLive(context.Context) {
 	c := m.config
 	ctx := c.Serving.UntilStop()
 	// One whose app is still starting must not beat a backup that is ready.
-	if !c.Settings.StandbyWarm || !wait.For(ctx, c.Serving.Started()) || !m.becomeLive() || c.Settings.StartSuspended {
+	if !c.Settings.StandbyWarm || !wait.For(ctx, c.Serving.WasReady()) || !m.becomeLive() || c.Settings.StartSuspended {
 		return
 	}
 	for {

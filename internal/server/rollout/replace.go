@@ -10,6 +10,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/progress"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/serving"
 )
 
 const releaseRetry = 250 * time.Millisecond
@@ -32,17 +33,24 @@ func (r *Rollout) replace(ctx context.Context, run *app.Run, next *order, watche
 	if next.stopped != nil {
 		next.stopped <- outcome{unwound, err}
 	}
-	if err != nil || !r.awaitRelease(run, released) {
+	if err != nil {
+		return false
+	}
+	// Whatever follows, no later report has what this one abandoned.
+	defer func() { r.View.Report(unwound).Log(r.Log, "the old app has gone") }()
+	// An app that exited just before the order has begun a stop, which needs its exit code.
+	if !r.awaitRelease(run, released) || r.Serving.Stopping() {
 		return false
 	}
 	r.App.Clear()
-	r.View.Report(unwound).Log(r.Log, "the old app has gone")
 	return true
 }
 
 func (r *Rollout) recycle(next *order) (drain.Report, error) {
 	r.App.BeginReplace()
 	keepDrained := next.keepDrained && r.Life.Drained() && !r.Serving.State().ResumeWithQuorum
+	r.Serving.Handle(serving.Restarting{Drained: keepDrained})
+	defer r.Serving.Handle(serving.Restarting{})
 	// The quorum may go or return while the old app stops.
 	staySuspended := func() bool { return keepDrained || !r.Serving.State().MayServe() }
 	if !staySuspended() {

@@ -43,14 +43,14 @@ type Cluster interface {
 
 // A Controller keeps a server's State, and carries out what each step asks for.
 type Controller struct {
-	config          Config
-	rules           Rules
-	review          chan struct{}
-	joined, started chan struct{}
-	untilStop       context.Context
-	beginStop       context.CancelFunc
-	cluster         atomic.Pointer[Cluster]
-	publishing      sync.Mutex
+	config                    Config
+	rules                     Rules
+	review                    chan struct{}
+	joined, started, wasReady chan struct{}
+	untilStop                 context.Context
+	beginStop                 context.CancelFunc
+	cluster                   atomic.Pointer[Cluster]
+	publishing                sync.Mutex
 
 	mu    sync.Mutex
 	state State
@@ -63,7 +63,7 @@ func New(config Config) *Controller {
 		config: config,
 		rules:  Rules{Lease: s.Cluster.Lease, WarmStandby: s.StandbyWarm, RestartOnFailure: s.RestartOnFailure, RestartLimit: s.RestartLimit},
 		state:  State{Backup: s.Cluster.Group != ""},
-		review: make(chan struct{}, 1), joined: make(chan struct{}), started: make(chan struct{}),
+		review: make(chan struct{}, 1), joined: make(chan struct{}), started: make(chan struct{}), wasReady: make(chan struct{}),
 	}
 	c.untilStop, c.beginStop = context.WithCancel(context.Background())
 	return c
@@ -84,6 +84,9 @@ func (c *Controller) Joined() <-chan struct{} { return c.joined }
 
 // Started is closed when the life cycle first leaves Starting.
 func (c *Controller) Started() <-chan struct{} { return c.started }
+
+// WasReady is closed when the server first comes to rest with an app.
+func (c *Controller) WasReady() <-chan struct{} { return c.wasReady }
 
 // UntilStop is a context that ends when a stop begins.
 func (c *Controller) UntilStop() context.Context { return c.untilStop }
@@ -167,6 +170,9 @@ func (c *Controller) Observe(state drain.State) {
 		close(c.started)
 	}
 	if state == drain.Running || state == drain.Suspended {
+		if !wait.Closed(c.wasReady) {
+			close(c.wasReady)
+		}
 		c.config.Gates.StopQueueing()
 	}
 	c.PublishStatus()

@@ -52,6 +52,7 @@ type State struct {
 
 	pauses            backoff.ExponentialBackOff
 	reviewedRejoining bool
+	restartsDrained   bool
 }
 
 // MayServe is false while something other than a drain keeps the server suspended.
@@ -80,6 +81,8 @@ type (
 	// DrainAsked and ResumeAsked are the user's word on whether to take work.
 	DrainAsked  struct{}
 	ResumeAsked struct{}
+	// Restarting says whether the old app is being stopped for one that stays drained.
+	Restarting struct{ Drained bool }
 	// AppExited is an exit that no stop or restart has asked for.
 	AppExited struct {
 		Code     int
@@ -133,10 +136,12 @@ func (r Rules) Step(s State, event Event) (State, []Action) {
 		s.ResumeWithQuorum = false
 	case ResumeAsked:
 		s.ResumeWithQuorum = s.Rejoining
+	case Restarting:
+		s.restartsDrained = e.Drained
 	case AppExited:
 		actions = []Action{s.countExit(r, e)}
 	case Review:
-		actions = s.review(r, e.Undrained)
+		actions = s.review(r, e.Undrained && !s.restartsDrained)
 	}
 	return s, actions
 }

@@ -125,6 +125,14 @@ func TestWhoIsResumedWhenTheQuorumReturns(t *testing.T) {
 	}
 }
 
+func TestADrainedServerStaysSoIfTheQuorumGoesDuringItsRestart(t *testing.T) {
+	s := joined(t)
+	s.on(Restarting{Drained: true})
+	s.loseQuorum(true) // the life cycle is not drained while it restarts
+	s.on(Restarting{})
+	s.regainQuorum()
+}
+
 func TestAResumeWithAQuorumLeavesNothingForLater(t *testing.T) {
 	s := joined(t)
 	s.on(ResumeAsked{})
