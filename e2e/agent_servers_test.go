@@ -149,9 +149,9 @@ func branchesOfACrashedRun(t *testing.T, shop *jvmServer, phase string, committe
 	crashed := shop.start(newStage(t))
 	send(t, shop.url("xa?id="+phase), 1)
 	crashed.waitNoted(phase + " began")
-	pids := crashed.status().AppPID
+	script := crashed.status().AppPID
 	crashed.signal(syscall.SIGKILL)
-	eventually(t, "the server to die", func() bool { return !alive(pids) && get(t, shop.url("ping")).code == 0 })
+	eventually(t, "the server to die", func() bool { return !alive(script) && get(t, shop.url("ping")).code == 0 })
 	equal(t, "prepared", shop.count("SELECT count(*) FROM pg_prepared_xacts"), 1)
 
 	next := newStage(t)

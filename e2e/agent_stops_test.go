@@ -18,10 +18,9 @@ var stops = flag.Int("stops", 0, "stop each JVM server so many times at random m
 
 const stopClients = 4
 
-// TestRandomStops is the measurement in docs/java-agent.md.
 func TestRandomStops(t *testing.T) {
 	if *stops == 0 {
-		return // `make test-servers` runs it
+		t.Skip("`make test-servers` runs it")
 	}
 	for name, newShop := range map[string]func(*testing.T) *jvmServer{"tomcat": tomcatShop, "spring": springShop(), "wildfly": wildflyShop(latestWildFly)} {
 		for _, way := range []string{"agent", "plain", "graceful"} {
