@@ -38,12 +38,17 @@ dist: build java $(ARCHES:%=build-linux-%)
 build-linux-%:
 	GOOS=linux GOARCH=$* $(GO_BUILD) -o bin/linux-$*/fwdsupervisor ./cmd/fwdsupervisor
 
-# e2e and chaos each fill the machine, and have leases to keep: they run alone.
+# These seeded searches do one thing at a time, and take eight times as long under the race detector.
+SEQUENTIAL = ^Test(Properties|MembersJoinRenew|LimitsOfLocks|NoFlippedBitMakes|RandomEdits|StoredEntriesSurvive|DamageHides|DamageLoses|DamageToTheFirst)
+
+# e2e, chaos and the JVMs each fill the machine, and the first two have leases to keep: they run alone.
 test:
 	scripts/install-packages scripts/packages/test.txt
-	scripts/run-tests -race -timeout 20m $$(go list ./... | grep -Ev '/(e2e|chaos)$$')
-	scripts/run-tests -race -timeout 20m ./e2e
+	CGO_ENABLED=0 scripts/run-tests -trimpath -run '$(SEQUENTIAL)' ./directory/internal/tree $(addprefix ./locks/internal/,boltfile locallog machine raftlog)
+	scripts/run-tests -race -timeout 20m -skip '$(SEQUENTIAL)' $$(go list ./... | grep -Ev '/(e2e|chaos)$$')
+	scripts/run-tests -race -timeout 20m -skip '^TestAgent' ./e2e
 	scripts/run-tests -race -timeout 20m ./chaos
+	scripts/run-tests -race -timeout 20m -run '^TestAgent' ./e2e
 
 # Every server and JDK, and then STOPS stops of each at random moments: with the agent, without, and by its own means.
 test-servers:

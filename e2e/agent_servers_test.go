@@ -12,14 +12,6 @@ import (
 
 const latestWildFly = "39.0.1.Final"
 
-// serverSlots keeps two servers from starting at once, which would starve the other tests.
-var serverSlots = make(chan struct{}, 1)
-
-func takeServerSlot(t *testing.T) {
-	serverSlots <- struct{}{}
-	t.Cleanup(func() { <-serverSlots })
-}
-
 func TestAgentWaitsForEveryKindOfWork(t *testing.T) {
 	long(t)
 	shops := map[string]func(*testing.T) *jvmServer{"tomcat": tomcatShop, "spring boot": springShop(), "wildfly": wildflyShop(latestWildFly)}
@@ -35,7 +27,6 @@ func TestAgentWaitsForEveryKindOfWork(t *testing.T) {
 	for name, newShop := range shops {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			takeServerSlot(t)
 			waitsForEveryKind(t, newShop(t))
 		})
 	}
@@ -106,7 +97,6 @@ func TestAgentWaitsForWildFlysRecovery(t *testing.T) {
 	}
 	for _, version := range versions {
 		t.Run(version, func(t *testing.T) {
-			takeServerSlot(t)
 			shop := wildflyShop(version)(t)
 			databaseReturnsDuringTheStop(t, shop)
 			if *matrix {

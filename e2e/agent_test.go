@@ -180,7 +180,7 @@ func TestAgentIsAddedToTheAppsOptionsOnly(t *testing.T) {
 	s.signal(syscall.SIGTERM)
 	contains(t, "the JVM's output", s.wantExit(0).stderr(), "kept = yes", "-javaagent:"+jar)
 	equal(t, "the hook's options", s.noted("hook has -Dkept=yes"), true)
-	equal(t, "the agent failed", strings.Contains(s.stderr(), "Java agent"), false)
+	equal(t, "the agent failed", strings.Contains(s.stderr(), "fwdsupervisor: the Java agent"), false)
 }
 
 func TestAgentTurnsNewRequestsAway(t *testing.T) {

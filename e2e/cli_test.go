@@ -13,6 +13,7 @@ func TestStatusAndHealthFollowTheState(t *testing.T) {
 	got := decode[status](t, s.cli("status", "--json").wantExit(0).stdout())
 	want := status{State: "running", Ready: true, PID: s.cmd.Process.Pid, AppPID: s.pidOf("app")}
 	want.Active.Transactions = 1
+	want.InDoubt, want.Heuristic = []struct{ ID string }{}, []struct{ ID string }{}
 	equal(t, "status", got, want)
 	s.cli("health").wantExit(0)
 

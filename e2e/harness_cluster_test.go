@@ -95,7 +95,7 @@ type member struct {
 // locator describes a member, and does not start it.
 func (c *cluster) locator(name string, flags ...string) *member {
 	c.t.Helper()
-	m := &member{cluster: c, name: name, folder: tempDir(c.t), flags: flags, secret: c.secret}
+	m := &member{cluster: c, name: name, folder: memoryDir(c.t), flags: flags, secret: c.secret}
 	m.move()
 	return m
 }

@@ -64,7 +64,18 @@ func contains(t *testing.T, what, text string, parts ...string) {
 // tempDir is short enough for a socket's path and open to other users, unlike t.TempDir.
 func tempDir(t *testing.T) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "e2e")
+	return tempDirIn(t, "")
+}
+
+// memoryDir is for a cluster's members. On one real disk, another test's writes would stall them all.
+func memoryDir(t *testing.T) string {
+	t.Helper()
+	return tempDirIn(t, "/dev/shm")
+}
+
+func tempDirIn(t *testing.T, parent string) string {
+	t.Helper()
+	dir, err := os.MkdirTemp(parent, "e2e")
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	must(t, os.Chmod(dir, 0o755))

@@ -27,6 +27,7 @@ func TestJVMFinishesItsShutdownHook(t *testing.T) {
 			t.Parallel()
 			s := start(t, spec{app: serverScript(t, c.script), flags: c.flags})
 			s.waitNoted("jvm started")
+			s.waitLog("give --java-agent")
 			equal(t, "state", s.status().State, "running")
 			s.signal(syscall.SIGTERM)
 			s.waitNoted("shutdown-hook began")

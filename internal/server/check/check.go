@@ -52,7 +52,7 @@ func Run(s *config.Settings, command []string) (Plan, error) {
 		Longest:       wire.Duration(s.LongestStop()),
 		AppVersion:    s.Cluster.AppVersion,
 		Hooks:         hooks.Names(s),
-		Warnings:      warnings(s, command),
+		Warnings:      append(warnings(s), AgentAdvice(s, command)...),
 	}
 	return plan, nil
 }
@@ -61,13 +61,10 @@ func Run(s *config.Settings, command []string) (Plan, error) {
 const GateAdvice = "move the app to another port and put a gate on its old one, as in --gate :8080=127.0.0.1:8081"
 
 // warnings says what in s will or may lose work.
-func warnings(s *config.Settings, command []string) []string {
+func warnings(s *config.Settings) []string {
 	found := append([]string{}, s.Warnings...)
 	if !s.SeesWork() && !s.Locator {
 		found = append(found, "nothing sees this app's work unless it calls the API, so a stop cannot wait for it; "+GateAdvice)
-	}
-	if needsAgent(s, command) {
-		found = append(found, agentAdvice)
 	}
 	countsInDoubt := s.Java.Agent || slices.ContainsFunc(s.Hooks, func(h config.Hook) bool { return h.Wait != nil && h.Wait.InDoubt })
 	if s.WaitForInDoubt && !countsInDoubt {
@@ -92,8 +89,8 @@ func warnings(s *config.Settings, command []string) []string {
 }
 
 // Advise logs, once, what the user would otherwise learn from a bad stop.
-func Advise(s *config.Settings, command []string, pid int, log *slog.Logger) {
-	for _, warning := range warnings(s, command) {
+func Advise(s *config.Settings, pid int, log *slog.Logger) {
+	for _, warning := range warnings(s) {
 		log.Warn(warning)
 	}
 	if pid == 1 && s.GracePeriod == 0 {

@@ -12,10 +12,16 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
 
-const (
-	agentAdvice   = "the app seems to be a JVM, and nothing sees its transactions unless it calls the API: give --java-agent"
-	longestScript = 64 << 10
-)
+const longestScript = 64 << 10
+
+// AgentAdvice has a warning if the agent would help. It reads the app's file,
+// which on a dead mount can hang.
+func AgentAdvice(s *config.Settings, command []string) []string {
+	if !needsAgent(s, command) {
+		return nil
+	}
+	return []string{"the app seems to be a JVM, and nothing sees its transactions unless it calls the API: give --java-agent"}
+}
 
 // needsAgent tells whether command runs a JVM whose transactions no probe sees.
 func needsAgent(s *config.Settings, command []string) bool {

@@ -83,7 +83,7 @@ func Run(c Config) (int, error) {
 		n.close()
 		return report.ExitCodeOf(err), err
 	}
-	check.Advise(c.Settings, c.Command, os.Getpid(), c.Log)
+	check.Advise(c.Settings, os.Getpid(), c.Log)
 	return n.run(signals)
 }
 
@@ -125,6 +125,12 @@ func (n *node) run(signals caught) (exitCode int, err error) {
 	}
 	add(n.serve)
 	add(func(ctx context.Context) error {
+		if wait.For(ctx, n.serving.WasReady()) {
+			go n.suggestAgent()
+		}
+		return nil
+	})
+	add(func(ctx context.Context) error {
 		if wait.For(ctx, n.shared.Done()) {
 			n.serving.Run(ctx)
 		}
@@ -142,6 +148,12 @@ func (n *node) run(signals caught) (exitCode int, err error) {
 	add(func(ctx context.Context) error { n.polls.Run(ctx, n.serving.Started()); return nil })
 	err = group.Run()
 	return exitCode, err
+}
+
+func (n *node) suggestAgent() {
+	for _, advice := range check.AgentAdvice(n.Settings, n.Command) {
+		n.Log.Warn(advice)
+	}
 }
 
 func (n *node) push(stack []drain.Hook) error {

@@ -113,6 +113,10 @@ func newFaultyRig(t *testing.T, names ...string) faultyRig {
 		t.Cleanup(r.disks[name].mend)
 	}
 	r.apply(roster.HandOver, names[0])
+	// A member can join through the feed, before raft has reached it.
+	for _, name := range names[1:] {
+		r.until(name+" to have the term", func() bool { return r.logs[name].raft.CurrentTerm() == r.logs[names[0]].raft.CurrentTerm() })
+	}
 	return r
 }
 
