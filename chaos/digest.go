@@ -104,7 +104,11 @@ func (c *cluster) checkCopies(ctx context.Context, admin *administrator, stride 
 		keys = append(keys, bulkKey(i))
 	}
 	wait.Sleep(ctx, 3*meanPause) // most jobs end meanwhile, which saves reading twice
-	err := await(ctx, "the copies to be the same", func() error { return c.compareCopies(ctx, keys) })
+	// The first reading may meet the last jobs, and on a busy machine take all of a wait.
+	err := c.compareCopies(ctx, keys)
+	if err != nil {
+		err = await(ctx, "the copies to be the same", func() error { return c.compareCopies(ctx, keys) })
+	}
 	c.score.add(checks, comparisons, 1)
 	return errors.Join(err, os.Remove(c.dir.path(quietFile)))
 }
