@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
 )
@@ -100,8 +101,8 @@ func TestAgentWaitsForWildFlysRecovery(t *testing.T) {
 			shop := wildflyShop(version)(t)
 			databaseReturnsDuringTheStop(t, shop)
 			if *matrix {
-				branchesOfACrashedRun(t, shop, "commit", 1)
-				branchesOfACrashedRun(t, shop, "prepare", 0)
+				branchesOfACrashedRun(t, shop, 1)
+				branchesOfACrashedRun(t, shop, 0)
 			}
 		})
 	}
@@ -125,6 +126,8 @@ func databaseReturnsDuringTheStop(t *testing.T, shop *jvmServer) {
 	s.signal(syscall.SIGTERM)
 	waiting := s.waitStatus("the wait for recovery", func(got status) bool { return strings.Contains(got.WaitingFor.Text, "1 in-doubt transaction") })
 	equal(t, "in doubt", len(waiting.InDoubt), 1)
+	// Each scan writes the record again, which must not hide it.
+	throughout(t, 3*time.Second, "the stop waits", func() bool { return len(s.status().InDoubt) == 1 })
 	equal(t, "heuristic", len(waiting.Heuristic), 1)
 	shop.restartDatabase()
 	s.wantExit(0)
@@ -134,28 +137,28 @@ func databaseReturnsDuringTheStop(t *testing.T, shop *jvmServer) {
 }
 
 // branchesOfACrashedRun are committed if the log has that decision, and else rolled back.
-func branchesOfACrashedRun(t *testing.T, shop *jvmServer, phase string, committed int) {
+func branchesOfACrashedRun(t *testing.T, shop *jvmServer, committed int) {
 	testpg.Exec(t, shop.db, "DELETE FROM steps")
 	crashed := shop.start(newStage(t))
-	send(t, shop.url("xa?id="+phase), 1)
-	crashed.waitNoted(phase + " began")
+	sent := send(t, shop.url("xa?id=prepare"), 1)
+	crashed.waitNoted("prepare began")
+	equal(t, "prepared", shop.count("SELECT count(*) FROM pg_prepared_xacts"), 1)
+	if committed > 0 {
+		must(t, shop.pg.Stop())
+		crashed.release("prepare")
+		equal(t, "commits that the client was told of", sent.completed(), 1)
+	}
 	script := crashed.status().AppPID
 	crashed.signal(syscall.SIGKILL)
 	eventually(t, "the server to die", func() bool { return !alive(script) && get(t, shop.url("ping")).code == 0 })
-	equal(t, "prepared", shop.count("SELECT count(*) FROM pg_prepared_xacts"), 1)
 
-	next := newStage(t)
-	next.release(phase)
-	if committed > 0 { // else the scan at the start would commit it
-		must(t, shop.pg.Stop())
-	}
-	s := shop.start(next)
+	s := shop.start(newStage(t))
 	s.signal(syscall.SIGTERM)
-	s.waitStatus("the wait for recovery", func(got status) bool { return strings.Contains(got.WaitingFor.Text, "1 in-doubt transaction") })
+	s.waitStatus("the wait for recovery", func(got status) bool { return len(got.InDoubt) == 1 && len(got.Heuristic) == 1 })
 	if committed > 0 {
 		shop.restartDatabase()
 	}
-	s.wantExit(0)
+	equal(t, "left in doubt", strings.Contains(s.wantExit(0).stderr(), "left in doubt"), false)
 	equal(t, "prepared", shop.count("SELECT count(*) FROM pg_prepared_xacts"), 0)
 	equal(t, "committed", shop.count("SELECT count(*) FROM steps"), committed)
 }

@@ -5,7 +5,7 @@ import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
 
-/** A second resource, which stops a commit in the given phase: prepare or commit; or has a heuristic outcome. */
+/** A second resource, which is held in "prepare", or has a "heuristic" outcome. */
 record HeldResource(String phase) implements XAResource, Serializable {
   @Override
   public int prepare(Xid xid) {
@@ -19,8 +19,6 @@ record HeldResource(String phase) implements XAResource, Serializable {
   public void commit(Xid xid, boolean onePhase) throws XAException {
     if (phase.equals("heuristic")) {
       throw new XAException(XAException.XA_HEURMIX);
-    } else if (phase.equals("commit")) {
-      Stage.hold(phase);
     }
   }
 

@@ -53,18 +53,13 @@ public class Shop extends HttpServlet {
     }
   }
 
-  /** Resources take their turns in the order of enlisting, and the database is to be prepared and not committed. */
+  /** Resources take their turns in the order of enlisting, so the database is prepared first. */
   private void commitInTwoPhases(String phase) throws Exception {
     manager.begin();
-    if (phase.equals("commit")) {
-      manager.getTransaction().enlistResource(new HeldResource(phase));
-    }
     try (Connection connection = source.getConnection()) {
       Workload.insert(connection, "xa " + phase, 0);
     }
-    if (!phase.equals("commit")) {
-      manager.getTransaction().enlistResource(new HeldResource(phase));
-    }
+    manager.getTransaction().enlistResource(new HeldResource(phase));
     manager.commit();
   }
 }

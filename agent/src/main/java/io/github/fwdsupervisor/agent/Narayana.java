@@ -3,6 +3,7 @@ package io.github.fwdsupervisor.agent;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
@@ -24,6 +25,9 @@ final class Narayana {
   private static final long SCAN_PAUSE_MILLIS = 1000;
 
   private final Set<String> heuristic = ConcurrentHashMap.newKeySet();
+  /** A listing can miss a record that is being written again. These are such records, now and since the listing began. */
+  private final Set<String> rewriting = ConcurrentHashMap.newKeySet();
+  private volatile Set<String> rewritten;
   /** Null until it runs. To ask for the log before then would open it with the wrong settings. */
   private volatile Object recovery;
   /** The thread that prompts scans, while that is wanted. */
@@ -41,13 +45,21 @@ final class Narayana {
         Rule.inClass(ARJUNA + "coordinator.BasicAction", "updateState/0", (self, arguments) -> noteOutcome(self)));
   }
 
-  private Object noteOutcome(Object action) {
+  private Site.Exit noteOutcome(Object action) {
+    String id = Reflect.call(action, "get_uid").toString();
     if (size(action, "heuristicList") > 0 && size(action, "failedList") == 0) {
-      heuristic.add(Reflect.call(action, "get_uid").toString());
-    } else if (!heuristic.isEmpty()) {
-      heuristic.remove(Reflect.call(action, "get_uid").toString());
+      heuristic.add(id);
+    } else {
+      heuristic.remove(id);
     }
-    return null;
+    rewriting.add(id);
+    return (result, thrown) -> {
+      Set<String> listing = rewritten;
+      if (listing != null) {
+        listing.add(id);
+      }
+      rewriting.remove(id);
+    };
   }
 
   private static int size(Object action, String list) {
@@ -61,6 +73,20 @@ final class Narayana {
     if (recovery == null) {
       return records;
     }
+    rewritten = ConcurrentHashMap.newKeySet();
+    try {
+      Set<String> ids = storedIds();
+      ids.addAll(rewriting);
+      ids.addAll(rewritten);
+      ids.forEach(id -> records.put(id, heuristic.contains(id)));
+    } finally {
+      rewritten = null;
+    }
+    return records;
+  }
+
+  private Set<String> storedIds() throws ReflectiveOperationException {
+    Set<String> ids = new HashSet<>();
     Object store = Reflect.call(type(ARJUNA + "objectstore.StoreManager"), "getRecoveryStore");
     Object last = Reflect.call(type(ARJUNA + "common.Uid"), "nullUid");
     Class<?> unpacker = type("com.arjuna.ats.internal.arjuna.common.UidHelper");
@@ -74,10 +100,10 @@ final class Narayana {
         if (uid.equals(last)) {
           break;
         }
-        records.put(uid.toString(), heuristic.contains(uid.toString()));
+        ids.add(uid.toString());
       }
     }
-    return records;
+    return ids;
   }
 
   /** Tells this server's branches from those of others in the same database. */
