@@ -30,7 +30,8 @@ func TestRandomStops(t *testing.T) {
 }
 
 func stopAtRandom(t *testing.T, shop *jvmServer, way string) {
-	shop.env = append(shop.env, "SHOP_LOADED=true")
+	// Much shorter work ends within a server's own shutdown, with or without the agent.
+	shop.env = append(shop.env, "SHOP_LOADED=true", "SHOP_PAUSE_MILLIS=2000")
 	flags := []string{"--java-agent=" + fmt.Sprint(way == "agent")}
 	if way == "graceful" {
 		shop.options += " " + shop.graceful

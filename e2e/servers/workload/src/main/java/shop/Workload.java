@@ -14,6 +14,7 @@ import javax.sql.DataSource;
 public final class Workload {
   /** Without it, an app does only what the test asks for. */
   public static final boolean LOADED = System.getenv("SHOP_LOADED") != null;
+  private static final int LONGEST_PAUSE_MILLIS = Integer.parseInt(System.getenv().getOrDefault("SHOP_PAUSE_MILLIS", "100"));
 
   private Workload() {}
 
@@ -43,7 +44,7 @@ public final class Workload {
   }
 
   public static void think() {
-    Stage.sleep(ThreadLocalRandom.current().nextInt(100));
+    Stage.sleep(ThreadLocalRandom.current().nextInt(LONGEST_PAUSE_MILLIS));
   }
 
   public static void job(String kind, Steps steps) throws Exception {
