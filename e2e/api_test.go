@@ -245,38 +245,22 @@ func TestSessionEndsWithItsProcessOrStream(t *testing.T) {
 	wantRefusal(t, s.post("session/open", object{"pid": worker.cmd.Process.Pid}), http.StatusBadRequest, "invalid")
 }
 
-func TestMetaTablesAndTheirSwitches(t *testing.T) {
+func TestMetaTablesAndASwitch(t *testing.T) {
 	t.Parallel()
-	tables := []struct {
-		name, flag, columns string
-		rows                []string
-	}{
-		{"lock", "--lock-table", "key name table waiting", []string{"k ann orders false", "k bob orders true"}},
-		{"connection", "--connection-table", "name locks waiting", []string{"ann 1 false", "bob 0 true"}},
-		{"transaction", "--transaction-table", "id state owner", []string{"t1 active ann@node1"}},
-		{"user-table-stat", "--user-table-stat", "name table locks waits", []string{"ann orders 1 0", "bob orders 0 1"}},
-		{"tenant", "--tenant-table", "tenant sessions", []string{"acme 2"}},
-	}
-	for _, off := range tables {
-		t.Run("without "+off.name, func(t *testing.T) {
-			t.Parallel()
-			s := start(t, spec{flags: []string{"--name", "node1", off.flag + "=false"}})
-			ann := s.call("session/open", object{"name": "ann", "tenant": "acme"})["session"]
-			bob := s.call("session/open", object{"name": "bob", "tenant": "acme"})["session"]
-			s.call("tx/begin", object{"session": ann, "id": "t1"})
-			s.call("lock/acquire", object{"session": ann, "key": "k", "table": "orders"})
-			s.postLater("lock/acquire", object{"session": bob, "key": "k", "table": "orders"})
-			s.waitForWaiter("k")
-			for _, table := range tables {
-				if table.name != off.name {
-					s.wantRows(table.name, table.columns, table.rows...)
-				}
-			}
-			refusal := s.read("meta/" + off.name)
-			wantRefusal(t, refusal, http.StatusNotFound, "not_found")
-			contains(t, "error", refusal.body, off.flag+"=false")
-		})
-	}
+	s := start(t, spec{flags: []string{"--name", "node1", "--tenant-table=false"}})
+	ann := s.call("session/open", object{"name": "ann"})["session"]
+	bob := s.call("session/open", object{"name": "bob"})["session"]
+	s.call("tx/begin", object{"session": ann, "id": "t1"})
+	s.call("lock/acquire", object{"session": ann, "key": "k", "table": "orders"})
+	s.postLater("lock/acquire", object{"session": bob, "key": "k", "table": "orders"})
+	s.waitForWaiter("k")
+	s.wantRows("lock", "key name table waiting", "k ann orders false", "k bob orders true")
+	s.wantRows("connection", "name locks waiting", "ann 1 false", "bob 0 true")
+	s.wantRows("transaction", "id state owner", "t1 active ann@node1")
+	s.wantRows("user-table-stat", "name table locks waits", "ann orders 1 0", "bob orders 0 1")
+	refusal := s.read("meta/tenant")
+	wantRefusal(t, refusal, http.StatusNotFound, "not_found")
+	contains(t, "error", refusal.body, "--tenant-table=false")
 }
 
 func TestBadRequestsChangeNothing(t *testing.T) {

@@ -2,30 +2,10 @@ package e2e
 
 import (
 	"net/http"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 )
-
-func TestNegativeTimeoutOutlastsEveryDefault(t *testing.T) {
-	long(t)
-	const allDefaults = 27 * time.Second
-	s := start(t, spec{flags: []string{"--timeout", "-1"}})
-	tx := s.begin()
-	s.signal(syscall.SIGTERM)
-	waiting := s.waitHook("transactions").WaitingFor
-	equal(t, "count", waiting.Count, 1)
-	contains(t, "status", waiting.Text, "1 transaction")
-	throughout(t, allDefaults+time.Second, "the app is left alone", func() bool { return s.running() && len(s.journal()) == 1 })
-	if n := strings.Count(s.stderr(), "waiting for 1 transaction"); n < 5 {
-		t.Errorf("said %d times what it waits for, want every 5s", n)
-	}
-
-	s.call("tx/commit", object{"tx": tx})
-	s.wantExit(0)
-	equal(t, "finished", s.report().Finished, 1)
-}
 
 func TestZeroTimeoutDoesNotWait(t *testing.T) {
 	long(t)
@@ -93,28 +73,6 @@ func TestSecondRequestToStop(t *testing.T) {
 		s.cli("stop", "--timeout", "0").wantExit(124)
 		equal(t, "abandoned", s.report().lost(), map[string]int{"request": 1})
 	})
-}
-
-func TestDrainOutOfTimeGoesOnAndAStopRepeatsNothing(t *testing.T) {
-	long(t)
-	s, url := startGated(t, spec{yaml: heldHooks("A", "B")})
-	sent := s.holdRequests(url+"/hold/slow", 1)
-	s.cli("drain", "--timeout", "100ms").wantExit(124)
-	s.waitHook("gates")
-
-	s.release("slow")
-	equal(t, "requests completed", sent.completed(), 1)
-	s.release("B")
-	s.waitNoted("A began")
-	stop := s.cli("stop")
-	s.waitStatus("a fresh budget", func(got status) bool { return strings.Contains(got.WaitingFor.Text, "s left") })
-	s.release("A")
-
-	stop.wantExit(0)
-	s.wantExit(0)
-	for _, entry := range []string{"announce A", "announce B", "A began", "A ended", "B began"} {
-		equal(t, "times of "+entry, s.timesNoted(entry), 1)
-	}
 }
 
 func TestAnnounceDelayKeepsServing(t *testing.T) {

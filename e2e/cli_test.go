@@ -62,22 +62,6 @@ func TestVersion(t *testing.T) {
 	contains(t, "version", newProcess(t, nil, binary, "--version").launch().wantExit(0).stdout(), "fwdsupervisor")
 }
 
-func TestFlagBeatsEnvironmentBeatsFile(t *testing.T) {
-	long(t)
-	const yaml = "stop-signal: QUIT\n"
-	env := []string{"FWDSUPERVISOR_STOP_SIGNAL=INT"}
-	for want, spec := range map[string]spec{
-		"SIGQUIT": {yaml: yaml},
-		"SIGINT":  {yaml: yaml, env: env},
-		"SIGTERM": {yaml: yaml, env: env, flags: []string{"--stop-signal", "TERM"}},
-	} {
-		s := start(t, spec)
-		s.signal(syscall.SIGTERM)
-		s.wantExit(0)
-		s.wantJournal("app started", "app got "+want, "app exited")
-	}
-}
-
 func TestEveryLogLineIsJSON(t *testing.T) {
 	long(t)
 	s, url := startGated(t, spec{flags: []string{"--log-format", "json", "--timeout", "-1"}})

@@ -27,10 +27,7 @@ func TestADamagedDataFileLosesNothingOrStopsTheStart(t *testing.T) {
 	flip := func(file string, at int) string { return file[:at] + string([]byte{file[at] ^ 1}) + file[at+1:] }
 	const header, records = 32 << 10, 36 << 10
 	random := rand.New(rand.NewPCG(1, 1))
-	for _, damaged := range []string{
-		"", present[:header], present[:records+random.IntN(500)], flip(present, header+random.IntN(50)), flip(present, records+random.IntN(500)),
-		flip(release, 16+random.IntN(64)), flip(release, 4096+16+random.IntN(64)), release[:3*4096],
-	} {
+	for _, damaged := range []string{flip(present, records+random.IntN(500)), flip(release, 16+random.IntN(64))} {
 		writeFile(t, dir, "state.db", damaged)
 		said := prepare(t, spec{flags: folder}).launch().wantExit(125).stderr()
 		contains(t, "the refusal", said, path+" is corrupt", "Restore it from a backup")

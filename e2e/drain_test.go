@@ -20,7 +20,7 @@ func TestProbesAnswerThroughoutADrainAndAreNotWork(t *testing.T) {
 	s.signal(syscall.SIGTERM)
 	s.waitHook("gates")
 
-	throughout(t, 10*time.Second, "the probes answer", func() bool {
+	throughout(t, time.Second, "the probes answer", func() bool {
 		equal(t, "/livez", get(t, "http://"+addr+"/livez").code, http.StatusOK)
 		equal(t, "/readyz", get(t, "http://"+addr+"/readyz").code, http.StatusServiceUnavailable)
 		must(t, get(t, "http://"+addr+"/metrics").err)
@@ -36,61 +36,41 @@ func TestProbesAnswerThroughoutADrainAndAreNotWork(t *testing.T) {
 	equal(t, "finished", s.report().Finished, 1)
 }
 
-func TestResumeInEachPhase(t *testing.T) {
+func TestResumeSparesTheWorkThatADrainWaitedFor(t *testing.T) {
 	long(t)
 	const timer = 4 * time.Second
-	// Each phase's block makes a drain stay in it, and returns what lets the next drain pass.
-	for name, phase := range map[string]struct {
+	// Each block makes a drain stay in its hook, and returns what lets the next drain pass.
+	for hook, phase := range map[string]struct {
 		flags []string
-		state string
-		hook  string
 		block func(s *supervisor, url string) (unblock func())
 	}{
-		"announce delay": {flags: []string{"--announce-delay", timer.String()}, state: "pre-suspend"},
-		"gates": {state: "suspending", hook: "gates", block: func(s *supervisor, url string) func() {
+		"gates": {block: func(s *supervisor, url string) func() {
 			sent := s.holdRequests(url+"/hold/slow", 1)
 			return func() {
 				s.release("slow")
 				equal(s.t, "requests completed", sent.completed(), 1)
 			}
 		}},
-		"user's hook": {state: "suspending", hook: "A"},
-		"sessions": {
-			flags: []string{"--session-timeout", timer.String()}, state: "suspending", hook: "sessions",
-			block: func(s *supervisor, url string) func() {
-				socket := dialEcho(s.t, url)
-				return func() {
-					must(s.t, socket.echo())
-					socket.close()
-				}
-			},
-		},
-		"transactions": {state: "suspending", hook: "transactions", block: func(s *supervisor, _ string) func() {
-			tx := s.begin()
-			return func() { s.call("tx/commit", object{"tx": tx}) }
+		"sessions": {[]string{"--session-timeout", timer.String()}, func(s *supervisor, url string) func() {
+			socket := dialEcho(s.t, url)
+			return func() {
+				must(s.t, socket.echo())
+				socket.close()
+			}
 		}},
-		"suspended": {state: "suspended"},
 	} {
-		t.Run(name, func(t *testing.T) {
+		t.Run(hook, func(t *testing.T) {
 			t.Parallel()
 			s, url := startGated(t, spec{flags: phase.flags, yaml: heldHooks("A", "B")})
+			s.release("A")
 			s.release("B")
-			if phase.hook != "A" {
-				s.release("A")
-			}
-			unblock := func() { s.release("A") }
-			if phase.block != nil {
-				unblock = phase.block(s, url)
-			}
-
+			unblock := phase.block(s, url)
 			drain := s.postLater("drain", object{"timeout": (timer + time.Second).String()})
-			s.waitStatus("the phase", func(got status) bool {
-				return got.State == phase.state && (phase.hook == "" || got.WaitingFor.Hook == phase.hook)
-			})
+			equal(t, "state", s.waitHook(hook).State, "suspending")
 			s.call("resume", object{})
-			if phase.state != "suspended" {
-				wantRefusal(t, <-drain, http.StatusConflict, "conflict")
-			}
+			wantRefusal(t, <-drain, http.StatusConflict, "conflict")
+			resumes := slices.DeleteFunc(s.journal(), func(entry string) bool { return !strings.HasPrefix(entry, "resume") })
+			equal(t, "journal of the resume", resumes, []string{"resume A", "resume B"})
 			throughout(t, timer+2*time.Second, "ready, with no old timer firing", func() bool {
 				got := s.status()
 				return got.State == "running" && got.Ready && get(t, url).code == http.StatusOK

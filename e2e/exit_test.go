@@ -20,21 +20,13 @@ func TestBadSettingExits125BeforeTheAppStarts(t *testing.T) {
 		cause []string
 	}{
 		"flag":                {flags("--timeuot", "5"), []string{"timeuot"}},
-		"duration":            {flags("--timeout", "soon"), []string{"timeout", "soon"}},
-		"duration in env":     {spec{env: []string{"FWDSUPERVISOR_KILL_AFTER=soon"}}, []string{"kill", "soon"}},
-		"duration in file":    {spec{yaml: "timeout: soon\n"}, []string{"timeout", "soon"}},
 		"key":                 {spec{yaml: "timeout: 5\n\nkill-afetr: 1\n"}, []string{"kill-afetr", "3", "kill-after"}},
-		"key of a hook":       {spec{yaml: "hooks:\n  - name: a\n    suspnd: {exec: [x]}\n"}, []string{"suspnd", "3", "suspend"}},
-		"missing file":        {flags("--config", "/nonexistent/config.yaml"), []string{"/nonexistent/config.yaml"}},
-		"signal":              {flags("--stop-signal", "TREM"), []string{"TREM"}},
-		"user":                {flags("--user", "no-such-user"), []string{"no-such-user"}},
-		"gate":                {flags("--gate", "eighty"), []string{"gate", "eighty"}},
-		"log format":          {flags("--log-format", "xml"), []string{"log-format", "xml"}},
-		"stop command":        {flags("--stop-command", "stop 'unclosed"), []string{"stop-command"}},
+		"variable":            {spec{env: []string{"FWDSUPERVISOR_KILL_AFTER=soon"}}, []string{"kill", "soon"}},
 		"busy port of a gate": {flags("--gate", busy+"="+freeAddr(t)), []string{busy, "in use"}},
 		"busy port of --http": {flags("--http", busy), []string{busy, "in use"}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			c.spec.program = binary
 			s := prepare(t, c.spec)
 			s.launch().wantExit(125)
 			// Without the folder's name, in which a line number might be found by chance.

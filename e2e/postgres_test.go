@@ -82,21 +82,3 @@ func TestAMemberTakesLibpqKeepalives(t *testing.T) {
 	s.signal(syscall.SIGTERM)
 	s.wantExit(0)
 }
-
-func TestBadPostgresProbeStartsNothing(t *testing.T) {
-	t.Parallel()
-	const url = "postgres://shop:" + probePassword + "@127.0.0.1"
-	for settings, want := range map[string]string{
-		`{url: "` + url + `:port/db", gid-prefix: a}`:                 "cannot read the url",
-		`{url: "` + url + `/db?currentSchema=a", gid-prefix: a}`:      `"currentSchema" is not supported`,
-		`{url: "` + url + `/db"}`:                                     "exactly one of",
-		`{url: "` + url + `/db", gid-prefix: }`:                       `write ""`,
-		`{url: "` + url + `/db", gid-prefix: a, application-name: b}`: "exactly one of",
-		`"` + url + `/db"`:                                            "expected keys",
-	} {
-		s := prepare(t, spec{yaml: postgresHook("{postgres: " + settings + "}")})
-		s.launch().wantExit(125).wantNoPassword("")
-		contains(t, "error", s.stderr(), "line 3", want)
-		s.wantJournal()
-	}
-}

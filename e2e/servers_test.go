@@ -56,6 +56,7 @@ func TestServersOutOfTimeReportWhatWasLost(t *testing.T) {
 			equal(t, "finished", s.report().Finished, 0)
 			equal(t, "abandoned", s.report().lost(), map[string]int{"request": slowRequests})
 			equal(t, "result of the gates", s.report().hook("gates").Result, "timeout")
+			contains(t, "log", s.stderr(), "used all of the 500ms budget")
 		})
 	}
 }

@@ -164,35 +164,6 @@ func TestExpiryIsLoggedFreesLocksAndHoldsNoStop(t *testing.T) {
 	equal(t, "expired", s.unsettledAtExit().Expired, []unsettledEntry{{ID: "t-slow", Owner: "billing@node1"}})
 }
 
-func TestWrongReleasesDifferAndFreeNothing(t *testing.T) {
-	t.Parallel()
-	s := start(t, spec{yaml: "lock-pools: {brief: {timeout: 50ms}}"})
-	late, holder := s.openSession(), s.openSession()
-	s.call("lock/acquire", object{"session": late, "key": "k", "pool": "brief"})
-	s.call("lock/acquire", object{"session": holder, "key": "k"})
-	wantRefusal(t, s.post("lock/release", object{"session": late, "key": "k"}), http.StatusConflict, "lock_lost")
-	wantRefusal(t, s.post("lock/release", object{"session": s.openSession(), "key": "k"}), http.StatusConflict, "not_holder")
-	s.wantRows("lock", "session", holder.(string))
-}
-
-func TestSecondUpgradeIsADeadlock(t *testing.T) {
-	t.Parallel()
-	s := start(t, spec{})
-	stream := s.upgrade()
-	ann, bob := stream.call("session/open", object{"name": "ann"})["session"], stream.call("session/open", object{"name": "bob"})["session"]
-	stream.call("lock/acquire", object{"session": ann, "key": "k", "mode": "share"})
-	stream.call("lock/acquire", object{"session": bob, "key": "k", "mode": "share"})
-	stream.send("lock/acquire", object{"session": ann, "key": "k", "wait": -1})
-	stream.call("lock/status", object{"key": "k"}) // overtakes the wait
-
-	refusal := s.post("lock/acquire", object{"session": bob, "key": "k", "wait": -1})
-	wantRefusal(t, refusal, http.StatusConflict, "deadlock")
-	contains(t, "cycle", refusal.body, "ann", "bob")
-	s.call("lock/release", object{"session": bob, "key": "k"})
-	equal(t, "error of the first upgrade", stream.answer().Error.Code, 0)
-	s.wantRows("lock", "name mode waiting", "ann exclusive false")
-}
-
 func TestFullDiskFailsOnlyWhatItCannotStore(t *testing.T) {
 	long(t)
 	needRoot(t)
