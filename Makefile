@@ -39,13 +39,16 @@ build-linux-%:
 	GOOS=linux GOARCH=$* $(GO_BUILD) -o bin/linux-$*/fwdsupervisor ./cmd/fwdsupervisor
 
 # These seeded searches do one thing at a time, and take eight times as long under the race detector.
-SEQUENTIAL = ^Test(Properties|MembersJoinRenew|LimitsOfLocks|NoFlippedBitMakes|RandomEdits|StoredEntriesSurvive|DamageHides|DamageLoses|DamageToTheFirst)
+SEQUENTIAL = ^Test(Properties|MembersJoinRenew|LimitsOfLocks|NoFlippedBitMakes|RandomEdits|StoredEntriesSurvive|DamageHides|DamageLoses|DamageToTheFirst|TheFolderShrinks)
+# The other logs run these 1,000 rounds under the race detector.
+UNRACED = $(SEQUENTIAL)|^TestConformance$$/leads$$/^cancelling
 
+# The slowest packages, those of locks, start first.
 # e2e, chaos and the JVMs each fill the machine, and the first two have leases to keep: they run alone.
 test:
 	scripts/install-packages scripts/packages/test.txt
-	CGO_ENABLED=0 scripts/run-tests -trimpath -run '$(SEQUENTIAL)' ./directory/internal/tree $(addprefix ./locks/internal/,boltfile locallog machine raftlog)
-	scripts/run-tests -race -timeout 20m -skip '$(SEQUENTIAL)' $$(go list ./... | grep -Ev '/(e2e|chaos)$$')
+	CGO_ENABLED=0 scripts/run-tests -trimpath -run '$(UNRACED)' ./directory/internal/tree $(addprefix ./locks/internal/,boltfile locallog machine raftlog)
+	scripts/run-tests -race -timeout 20m -skip '$(UNRACED)' $$(go list ./locks/... ./... | grep -Ev '/(e2e|chaos)$$')
 	scripts/run-tests -race -timeout 20m -skip '^TestAgent' ./e2e
 	scripts/run-tests -race -timeout 20m ./chaos
 	scripts/run-tests -race -timeout 20m -run '^TestAgent' ./e2e

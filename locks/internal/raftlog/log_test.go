@@ -13,8 +13,8 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
 )
 
+// It runs alone, since it keeps the cores busy and other tests count elections.
 func TestConformance(t *testing.T) {
-	t.Parallel()
 	for _, leader := range []string{"here", "there"} {
 		t.Run(leader+" leads", func(t *testing.T) {
 			t.Parallel()

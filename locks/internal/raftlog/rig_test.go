@@ -16,8 +16,9 @@ import (
 )
 
 // TestMain fixes the seed. -rapid.seed and -rapid.checks on the command line explore further.
+// The clusters mostly wait, so more of them run at once than there are cores.
 func TestMain(m *testing.M) {
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true"), flag.Set("test.parallel", "4")); err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())
@@ -52,6 +53,14 @@ func (r *rig) check(err error) {
 	}
 }
 
+// memoryDir keeps the flushes of other tests from stalling a member.
+func (r *rig) memoryDir() string {
+	dir, err := os.MkdirTemp("/dev/shm", "raftlog")
+	r.check(err)
+	r.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
 func (r *rig) join(name string) *logtest.Member {
 	r.members[name] = logtest.Join(r.T, r.open(name, func() {}), logtest.Terms(name))
 	return r.members[name]
@@ -81,11 +90,11 @@ func (s seated) Start(replica store.Replica) error {
 func (r *rig) open(name string, then func()) store.Log {
 	known := r.dirs[name] != ""
 	if !known {
-		r.dirs[name] = r.TempDir()
+		r.dirs[name] = r.memoryDir()
 	}
 	net, err := peer.Listen("127.0.0.1:0", nil)
 	r.check(err)
-	l, err := Open(Config{DataDir: r.dirs[name], Net: net, Lease: time.Second, Log: quiet})
+	l, err := Open(Config{DataDir: r.dirs[name], Net: net, Lease: 2 * time.Second, Log: quiet})
 	r.check(err)
 	r.logs[name] = l
 	for _, other := range r.logs {

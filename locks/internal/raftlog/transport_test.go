@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheLeaderDoesNotBackOffFromAFollowerThatCannotStore(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "leader")
 	net, err := peer.Listen("127.0.0.1:0", nil)
 	r.check(err)
@@ -41,6 +42,7 @@ func TestTheLeaderDoesNotBackOffFromAFollowerThatCannotStore(t *testing.T) {
 }
 
 func TestARequestForAVoteReachesAPeerThatHasRestarted(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "a", "b", "c")
 	asker, voter := r.logs["b"], r.logs["c"].Identity().ID
 	ask := func() error {

@@ -3,7 +3,9 @@ package raftlog
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -98,16 +100,34 @@ func makeFaulty(l *Log) *faultyDisk {
 type faultyRig struct {
 	*rig
 	disks map[string]*faultyDisk
+	said  *transcript
+}
+
+// A transcript has the lines that the members logged.
+type transcript struct{ lines sync.Map }
+
+func (s *transcript) Write(line []byte) (int, error) {
+	s.lines.Store(string(line), true)
+	return len(line), nil
+}
+
+func (s *transcript) has(text string) bool {
+	for line := range s.lines.Range {
+		if strings.Contains(line.(string), text) {
+			return true
+		}
+	}
+	return false
 }
 
 func newFaultyRig(t *testing.T, names ...string) faultyRig {
 	t.Parallel()
-	r := faultyRig{newRig(t), map[string]*faultyDisk{}}
+	r := faultyRig{newRig(t), map[string]*faultyDisk{}, new(transcript)}
 	for _, name := range names {
 		log := r.open(name, func() {})
 		l, terms := r.logs[name], logtest.Terms(name)
 		l.timeout, terms.Lease = 300*time.Millisecond, time.Minute
-		l.health = newHealth(l.timeout)
+		l.health, l.config.Log = newHealth(l.timeout), slog.New(slog.NewTextHandler(r.said, nil))
 		r.disks[name] = makeFaulty(l)
 		r.members[name] = logtest.Join(t, log, terms)
 		t.Cleanup(r.disks[name].mend)
@@ -154,6 +174,9 @@ func TestALeaderWithABadDiskIsReplacedInOneElection(t *testing.T) {
 				return r.leads("b") || r.leads("c")
 			})
 			r.awaitDisk("a", want)
+			if want == roster.DiskFull {
+				logtest.Equal(t, r.said.has("giving up the lead, since this member's disk is full"), true)
+			}
 			// It needs no disk to go on as a member.
 			put(r.members["a"], "k", n+1).OK()
 			wantValue(t, r.members["a"], "k", n+1, n+1)
