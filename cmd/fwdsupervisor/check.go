@@ -22,11 +22,7 @@ func checkCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			if c.Bool("json") {
-				return printJSON(c, plan)
-			}
-			console.PrintPlan(c.App.Writer, plan)
-			return nil
+			return show(c, plan, console.PrintPlan)
 		},
 	}
 }

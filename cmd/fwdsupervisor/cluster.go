@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"log/slog"
 
 	"github.com/urfave/cli/v2"
@@ -40,10 +39,6 @@ func recoverCluster(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.Bool("json") {
-		return printJSON(c, map[string]string{"cluster_id": id})
-	}
-	_, err = fmt.Fprintf(c.App.Writer, "%s now holds the cluster %s, with this member as its only voter.\n"+
+	return showText(c, map[string]string{"cluster_id": id}, "%s now holds the cluster %s, with this member as its only voter.\n"+
 		"Start this member. Before you start any other, move the folder \"cluster\" out of its --data-dir.\n", settings.DataDir, id)
-	return err
 }

@@ -35,64 +35,39 @@ func directoryCommand() *cli.Command {
 		Usage: "read and change the directory, FWD's tree of settings",
 		Flags: clientFlags(),
 		Subcommands: []*cli.Command{
-			sub("get", "PATH", "print a node's value", getNode),
+			sub("get", "PATH", "print a node's value", withOperands(1, getNode)),
 			sub("set", "PATH VALUE", "set a node's value, and create what is missing of its path", setNode, class, lines, expected),
-			sub("delete", "PATH", "remove a node and all below it", deleteNode, expected),
-			sub("list", "[PATH]", "show a node's children", listNodes),
-			sub("import", "FILE|-", "replace the whole directory, after saving it", importDirectory, force),
-			sub("export", "[FILE]", "write the whole directory as XML", exportDirectory),
+			sub("delete", "PATH", "remove a node and all below it", withOperands(1, deleteNode), expected),
+			sub("list", "[PATH]", "show a node's children", withOperands(1, listNodes, "/")),
+			sub("import", "FILE|-", "replace the whole directory, after saving it", withOperands(1, importDirectory), force),
+			sub("export", "[FILE]", "write the whole directory as XML", withOperands(1, exportDirectory, "-")),
 			sub("watch", "", "print the version, and then each change", watchDirectory),
 		},
 	}
 }
 
-func getNode(c *cli.Context) error {
-	path, err := operands(c, c.Args().Slice(), 1)
-	if err != nil {
-		return err
-	}
+func getNode(c *cli.Context, path []string) error {
 	var node console.DirectoryNode
-	var valueless error
-	err = callAndPrint(c, "directory/get", map[string]string{"path": path[0]}, &node, func(out io.Writer) {
-		if !console.PrintValues(out, node) {
-			valueless = fmt.Errorf("%s has the class %s and no value: `directory list` shows its children, and --json its attributes", node.Path, node.Class)
-		}
-	})
-	if err != nil {
+	if err := call(c, "directory/get", map[string]string{"path": path[0]}, &node); err != nil {
 		return err
 	}
-	node.Warn(c.App.ErrWriter)
-	return valueless
+	defer node.Warn(c.App.ErrWriter)
+	if node.ValueName() == "" && !c.Bool("json") {
+		return fmt.Errorf("%s has the class %s and no value: `directory list` shows its children, and --json its attributes", node.Path, node.Class)
+	}
+	return show(c, node, console.PrintValues)
 }
 
-func listNodes(c *cli.Context) error {
-	path, err := optionalOperand(c, "/")
-	if err != nil {
-		return err
-	}
+func listNodes(c *cli.Context, path []string) error {
 	var list console.DirectoryList
-	err = callAndPrint(c, "directory/list", map[string]string{"path": path}, &list, func(out io.Writer) { console.PrintNodes(out, list) })
-	list.Warn(c.App.ErrWriter)
-	return err
-}
-
-func optionalOperand(c *cli.Context, otherwise string) (string, error) {
-	words := c.Args().Slice()
-	if len(words) == 0 {
-		words = []string{otherwise}
-	}
-	found, err := operands(c, words, 1)
-	if err != nil {
-		return "", err
-	}
-	return found[0], nil
-}
-
-func deleteNode(c *cli.Context) error {
-	path, err := operands(c, c.Args().Slice(), 1)
-	if err != nil {
+	if err := call(c, "directory/list", map[string]string{"path": path[0]}, &list); err != nil {
 		return err
 	}
+	defer list.Warn(c.App.ErrWriter)
+	return show(c, list, console.PrintNodes)
+}
+
+func deleteNode(c *cli.Context, path []string) error {
 	return writeNode(c, "directory/delete", map[string]any{"path": path[0]})
 }
 
@@ -101,22 +76,14 @@ func writeNode(c *cli.Context, op string, request map[string]any) error {
 		request["version"] = c.Uint64("version")
 	}
 	var reply map[string]uint64
-	return callAndPrint(c, op, request, &reply, func(out io.Writer) { fmt.Fprintln(out, "version", reply["version"]) })
-}
-
-func connectSubcommand(c *cli.Context) (*control.Client, error) {
-	if err := inheritFlags(c); err != nil {
-		return nil, err
-	}
-	return connect(c)
-}
-
-func importDirectory(c *cli.Context) error {
-	file, err := operands(c, c.Args().Slice(), 1)
-	if err != nil {
+	if err := call(c, op, request, &reply); err != nil {
 		return err
 	}
-	supervisor, err := connectSubcommand(c)
+	return showText(c, reply, "version %d\n", reply["version"])
+}
+
+func importDirectory(c *cli.Context, file []string) error {
+	supervisor, err := connect(c)
 	if err != nil {
 		return err
 	}
@@ -129,11 +96,8 @@ func importDirectory(c *cli.Context) error {
 	var result console.Imported
 	if err := supervisor.Put(ctx, fmt.Sprint(documentRoute, "?force=", c.Bool("force")), bytes.NewReader(xml), &result); err != nil {
 		return fmt.Errorf("cannot import %s: %w", file[0], err)
-	} else if c.Bool("json") {
-		return printJSON(c, result)
 	}
-	console.PrintImported(c.App.Writer, result)
-	return nil
+	return show(c, result, console.PrintImported)
 }
 
 func readDocument(name string) (_ []byte, err error) {
@@ -147,12 +111,8 @@ func readDocument(name string) (_ []byte, err error) {
 	return io.ReadAll(io.LimitReader(file, maxDocument))
 }
 
-func exportDirectory(c *cli.Context) error {
-	file, err := optionalOperand(c, "-")
-	if err != nil {
-		return err
-	}
-	supervisor, err := connectSubcommand(c)
+func exportDirectory(c *cli.Context, file []string) error {
+	supervisor, err := connect(c)
 	if err != nil {
 		return err
 	}
@@ -166,20 +126,14 @@ func exportDirectory(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	result := map[string]any{"stale": fresh.Stale}
-	switch {
-	case file != "-":
-		// A directory may hold passwords.
-		result["file"], err = file, os.WriteFile(file, xml, 0o600)
-	case c.Bool("json"):
-		result["xml"] = string(xml)
-	default:
-		_, err = c.App.Writer.Write(xml)
+	if file[0] == "-" {
+		return showText(c, map[string]any{"stale": fresh.Stale, "xml": string(xml)}, "%s", xml)
 	}
-	if err != nil || !c.Bool("json") {
+	// A directory may hold passwords.
+	if err := os.WriteFile(file[0], xml, 0o600); err != nil || !c.Bool("json") {
 		return err
 	}
-	return printJSON(c, result)
+	return printJSON(c, map[string]any{"stale": fresh.Stale, "file": file[0]})
 }
 
 // freshness also warns of a stale copy.
@@ -192,7 +146,7 @@ func freshness(c *cli.Context, supervisor *control.Client) (fresh console.Freshn
 }
 
 func watchDirectory(c *cli.Context) error {
-	supervisor, err := connectSubcommand(c)
+	supervisor, err := connect(c)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,14 +35,8 @@ func setNode(c *cli.Context) error {
 // withLines returns a node's attributes with the lines of text as its values,
 // and the version at which it had the others.
 func withLines(c *cli.Context, path, text string) (attributes []console.Attribute, version uint64, err error) {
-	supervisor, err := connectSubcommand(c)
-	if err != nil {
-		return nil, 0, err
-	}
-	ctx, cancel := context.WithTimeout(c.Context, callTimeout)
-	defer cancel()
 	var node console.DirectoryNode
-	if err := supervisor.Call(ctx, "directory/get", map[string]string{"path": path}, &node); err != nil {
+	if err := call(c, "directory/get", map[string]string{"path": path}, &node); err != nil {
 		return nil, 0, err
 	}
 	name := node.ValueName()

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 
 	"github.com/urfave/cli/v2"
 
@@ -10,25 +12,15 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 )
 
-func drainCommand() *cli.Command {
-	return lifeCommand("drain", "turn new work away and wait for the rest, leaving the app running", minReadyFlag())
-}
-
-func resumeCommand() *cli.Command {
-	return lifeCommand("resume", "take work again after a drain")
-}
-
-func stopCommand() *cli.Command {
-	return lifeCommand("stop", "drain, stop the app, and exit with the supervisor's code")
-}
-
-func restartCommand() *cli.Command {
+func lifeCommands() []*cli.Command {
+	minReady := &cli.UintFlag{Name: "min-ready", Usage: "wait until this `NUMBER` of other servers are ready", DefaultText: "the supervisor's"}
 	cluster := &cli.BoolFlag{Name: "cluster", Usage: "restart every server, one at a time", DisableDefaultText: true}
-	return lifeCommand("restart", "drain, stop the app, start it again and wait until it is ready", minReadyFlag(), cluster)
-}
-
-func minReadyFlag() cli.Flag {
-	return &cli.UintFlag{Name: "min-ready", Usage: "wait until this `NUMBER` of other servers are ready", DefaultText: "the supervisor's"}
+	return []*cli.Command{
+		lifeCommand("drain", "turn new work away and wait for the rest, leaving the app running", minReady),
+		lifeCommand("resume", "take work again after a drain"),
+		lifeCommand("stop", "drain, stop the app, and exit with the supervisor's code"),
+		lifeCommand("restart", "drain, stop the app, start it again and wait until it is ready", minReady, cluster),
+	}
 }
 
 // lifeCommand asks the life cycle for op, shows its progress and exits with
@@ -41,8 +33,12 @@ func lifeCommand(op, usage string, flags ...cli.Flag) *cli.Command {
 		Flags: clientFlags(append(flags, timeout)...),
 		Action: func(c *cli.Context) error {
 			params := make(map[string]any)
-			if err := durationParam(c, "timeout", params); err != nil {
-				return err
+			if c.IsSet("timeout") {
+				d, err := wire.ParseDuration(c.String("timeout"))
+				if err != nil {
+					return fmt.Errorf("--timeout: %w", err)
+				}
+				params["timeout"] = wire.Duration(d)
 			}
 			if c.IsSet("min-ready") {
 				params["min_ready"] = c.Uint("min-ready")
@@ -53,19 +49,6 @@ func lifeCommand(op, usage string, flags ...cli.Flag) *cli.Command {
 			return awaitReport(c, op, params)
 		},
 	}
-}
-
-// durationParam copies a flag into params if it was given.
-func durationParam(c *cli.Context, flag string, params map[string]any) error {
-	if !c.IsSet(flag) {
-		return nil
-	}
-	d, err := wire.ParseDuration(c.String(flag))
-	if err != nil {
-		return fmt.Errorf("--%s: %w", flag, err)
-	}
-	params[flag] = wire.Duration(d)
-	return nil
 }
 
 func awaitReport(c *cli.Context, op string, params map[string]any) error {
@@ -85,13 +68,9 @@ func awaitReport(c *cli.Context, op string, params map[string]any) error {
 	var result report.Report
 	err = client.Call(c.Context, op, params, &result)
 	stopShowing()
-	if err == nil && c.Bool("json") {
-		err = printJSON(c, result)
-	} else if err == nil {
-		console.PrintReport(out, op, result)
-	}
 	if err != nil {
 		return err
 	}
-	return exitCode(result.ExitCode)
+	err = show(c, result, func(out io.Writer, r report.Report) { console.PrintReport(out, op, r) })
+	return cmp.Or[error](err, exitCode(result.ExitCode))
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"strconv"
@@ -52,11 +51,7 @@ func flagValues(c *cli.Context) map[string][]string {
 }
 
 func loadSettings(c *cli.Context) (*config.Settings, error) {
-	return config.Load(settingSources(c))
-}
-
-func settingSources(c *cli.Context) config.Sources {
-	return config.Sources{Flags: flagValues(c), Getenv: os.Getenv, File: c.String("config")}
+	return config.Load(config.Sources{Flags: flagValues(c), Getenv: os.Getenv, File: c.String("config"), Locator: c.Command.Name == "locator"})
 }
 
 // givenSettings returns the setting flags that were given, as words.
@@ -85,15 +80,6 @@ func socketFlag() cli.Flag {
 
 func jsonFlag() cli.Flag {
 	return &cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true}
-}
-
-func connect(c *cli.Context) (*control.Client, error) { return control.NewClient(c.String("socket")) }
-
-func printJSON(c *cli.Context, value any) error {
-	encoder := json.NewEncoder(c.App.Writer)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }
 
 // usageError names the nearest flag in place of printing the whole help.

@@ -28,11 +28,8 @@ func keygenCommand() *cli.Command {
 				}
 				_, err = fmt.Fprintln(file, secret)
 				return errors.Join(err, file.Close())
-			case c.Bool("json"):
-				return printJSON(c, map[string]string{"secret": secret})
 			}
-			_, err := fmt.Fprintln(c.App.Writer, secret)
-			return err
+			return showText(c, map[string]string{"secret": secret}, "%s\n", secret)
 		},
 	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
 
 	"github.com/urfave/cli/v2"
 
@@ -23,7 +22,7 @@ func locksCommand() *cli.Command {
 			Usage:     "take a lock from its holders, who are told that it is lost",
 			ArgsUsage: "KEY",
 			Flags:     subcommandFlags(),
-			Action:    releaseLock,
+			Action:    withOperands(1, releaseLock),
 		}},
 	}
 }
@@ -34,17 +33,17 @@ func listLocks(c *cli.Context) error {
 	}
 	var list console.LockList
 	params := map[string]any{"prefix": c.String("prefix"), "limit": c.Uint("limit")}
-	return callAndPrint(c, "lock/list", params, &list, func(out io.Writer) { console.PrintLocks(out, list) })
-}
-
-func releaseLock(c *cli.Context) error {
-	key, err := operands(c, c.Args().Slice(), 1)
-	if err != nil {
+	if err := call(c, "lock/list", params, &list); err != nil {
 		return err
 	}
+	return show(c, list, console.PrintLocks)
+}
+
+func releaseLock(c *cli.Context, key []string) error {
 	request := map[string]string{"key": key[0]}
 	// The reply has no fields, so --json repeats what was asked.
-	return callAndPrint(c, "lock/force-release", request, &request, func(out io.Writer) {
-		fmt.Fprintf(out, "released lock %q\n", key[0])
-	})
+	if err := call(c, "lock/force-release", request, &request); err != nil {
+		return err
+	}
+	return showText(c, request, "released lock %q\n", key[0])
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -33,13 +34,12 @@ func newApp() *cli.App {
 		Name:    "fwdsupervisor",
 		Usage:   "wrap an app server and stop it without losing work",
 		Version: version,
-		Commands: []*cli.Command{
-			runCommand(), drainCommand(), resumeCommand(), stopCommand(), restartCommand(),
+		Commands: slices.Concat([]*cli.Command{runCommand()}, lifeCommands(), []*cli.Command{
 			statusCommand(), healthCommand(), checkCommand(), systemdCommand(),
 			lockCommand(), locksCommand(), txCommand(), directoryCommand(),
 			locatorCommand(), membersCommand(), clusterCommand(), keygenCommand(),
 			completionCommand(), manualCommand(),
-		},
+		}),
 		Action:                    chooseCommand,
 		OnUsageError:              usageError,
 		ExitErrHandler:            func(*cli.Context, error) {}, // main exits
@@ -81,11 +81,11 @@ func chooseCommand(c *cli.Context) error {
 		}
 		return fmt.Errorf("unknown command %q; the nearest is %q, and an app is started with: fwdsupervisor run -- COMMAND", word, config.Nearest(word, names))
 	}
-	show := cli.ShowSubcommandHelp
+	help := cli.ShowSubcommandHelp
 	if c.Command.Name == c.App.Name {
-		show = cli.ShowAppHelp
+		help = cli.ShowAppHelp
 	}
-	if err := show(c); err != nil || c.Args().Present() {
+	if err := help(c); err != nil || c.Args().Present() {
 		return err
 	}
 	return exitCode(report.ExitError)

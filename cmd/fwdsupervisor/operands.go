@@ -1,15 +1,29 @@
 package main
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"io"
-	"time"
 	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
 )
+
+// withOperands makes an action of one that takes count operands. The defaults
+// stand in if no word follows the command.
+func withOperands(count int, action func(c *cli.Context, words []string) error, defaults ...string) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		words := defaults
+		if c.Args().Present() {
+			words = c.Args().Slice()
+		}
+		found, err := operands(c, words, count)
+		if err != nil {
+			return err
+		}
+		return action(c, found)
+	}
+}
 
 // operands returns the count words that are not flags, and sets the flags among
 // them, which package cli stops looking for at the first operand.
@@ -50,40 +64,4 @@ func subcommandFlags() []cli.Flag {
 	socket := socketFlag().(*cli.StringFlag)
 	socket.EnvVars = nil
 	return []cli.Flag{socket, jsonFlag()}
-}
-
-// inheritFlags gives a subcommand the clientFlags that were set on its parent alone.
-func inheritFlags(c *cli.Context) error {
-	parent := c.Lineage()[1]
-	for _, name := range []string{"socket", "json"} {
-		if !c.IsSet(name) && parent.IsSet(name) {
-			if err := c.Set(name, parent.String(name)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-const callTimeout = 30 * time.Second
-
-// callAndPrint runs an operation that does not wait, and prints reply as JSON or with show.
-func callAndPrint(c *cli.Context, op string, params, reply any, show func(io.Writer)) error {
-	if err := inheritFlags(c); err != nil {
-		return err
-	}
-	supervisor, err := connect(c)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(c.Context, callTimeout)
-	defer cancel()
-	if err := supervisor.Call(ctx, op, params, reply); err != nil {
-		return err
-	}
-	if c.Bool("json") {
-		return printJSON(c, reply)
-	}
-	show(c.App.Writer)
-	return nil
 }

@@ -20,18 +20,25 @@ func runCommand() *cli.Command {
 		Description: "Each flag is also a variable, such as FWDSUPERVISOR_STOP_SIGNAL, and a key in the --config file.\n" +
 			"A flag wins over the variable, and that over the file. Durations are 30s, 2m or a number of seconds.",
 		Flags:  settingFlags(),
-		Action: func(c *cli.Context) error { return runNode(c, false) },
+		Action: runNode,
 	}
 }
 
-func runNode(c *cli.Context, locator bool) error {
-	sources := settingSources(c)
-	sources.Locator = locator
-	settings, err := config.Load(sources)
+func locatorCommand() *cli.Command {
+	return &cli.Command{
+		Name:   "locator",
+		Usage:  "run a cluster member that has no app",
+		Flags:  optionFlags(true),
+		Action: runNode,
+	}
+}
+
+func runNode(c *cli.Context) error {
+	settings, err := loadSettings(c)
 	if err != nil {
 		return err
 	}
-	if !locator && !c.Args().Present() {
+	if !settings.Locator && !c.Args().Present() {
 		return errors.New("run needs the app's command, as in: fwdsupervisor run --gate :8080=127.0.0.1:8081 -- catalina.sh run")
 	}
 	log, flush := newLogger(settings)

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"fmt"
+	"io"
 
 	"github.com/urfave/cli/v2"
 
@@ -10,20 +10,25 @@ import (
 )
 
 func statusCommand() *cli.Command {
+	return readCommand("status", "show the state, the work under way and what a drain waits for", console.PrintStatus)
+}
+
+func membersCommand() *cli.Command {
+	return readCommand("members", "list the cluster's members, and say whose loss would stop it", console.PrintMembers)
+}
+
+// readCommand shows the route of the same name.
+func readCommand[T any](name, usage string, forPeople func(io.Writer, T)) *cli.Command {
 	return &cli.Command{
-		Name:  "status",
-		Usage: "show the state, the work under way and what a drain waits for",
+		Name:  name,
+		Usage: usage,
 		Flags: clientFlags(),
 		Action: func(c *cli.Context) error {
-			status, err := getStatus(c)
+			result, err := get[T](c, name)
 			if err != nil {
 				return err
 			}
-			if c.Bool("json") {
-				return printJSON(c, status)
-			}
-			console.PrintStatus(c.App.Writer, status)
-			return nil
+			return show(c, result, forPeople)
 		},
 	}
 }
@@ -34,27 +39,15 @@ func healthCommand() *cli.Command {
 		Usage: "exit 0 if the server is ready and 1 if it is not, for a HEALTHCHECK",
 		Flags: clientFlags(),
 		Action: func(c *cli.Context) error {
-			status, err := getStatus(c)
+			status, err := get[report.Status](c, "status")
 			if err != nil {
 				return err
 			}
-			if c.Bool("json") {
-				err = printJSON(c, map[string]any{"ready": status.Ready, "state": status.State})
-			} else {
-				_, err = fmt.Fprintln(c.App.Writer, status.State)
-			}
+			err = showText(c, map[string]any{"ready": status.Ready, "state": status.State}, "%s\n", status.State)
 			if !status.Ready {
 				return exitCode(1)
 			}
 			return err
 		},
 	}
-}
-
-func getStatus(c *cli.Context) (status report.Status, err error) {
-	client, err := connect(c)
-	if err == nil {
-		err = client.Get(c.Context, "status", &status)
-	}
-	return status, err
 }

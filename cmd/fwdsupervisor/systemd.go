@@ -32,11 +32,10 @@ func systemdCommand() *cli.Command {
 // unitCommand gives print and install the same flags, so that one previews the other.
 func unitCommand(name, usage string, action func(*cli.Context, systemd.Unit) error) *cli.Command {
 	return &cli.Command{
-		Name:            name,
-		Usage:           usage,
-		ArgsUsage:       "-- COMMAND [ARGUMENT...]",
-		Description:     "The unit is named after --name (default: fwdsupervisor) and passes the flags of run on to it.",
-		HideHelpCommand: true,
+		Name:        name,
+		Usage:       usage,
+		ArgsUsage:   "-- COMMAND [ARGUMENT...]",
+		Description: "The unit is named after --name (default: fwdsupervisor) and passes the flags of run on to it.",
 		Flags: append([]cli.Flag{
 			&cli.BoolFlag{Name: "user-unit", Usage: "write a unit for systemctl --user"},
 			&cli.StringFlag{Name: "unit-dir", Usage: "install into `DIR`", DefaultText: "/etc/systemd/system or ~/.config/systemd/user"},
@@ -121,11 +120,7 @@ func printUnit(c *cli.Context, unit systemd.Unit) error {
 	if err != nil {
 		return err
 	}
-	if c.Bool("json") {
-		return printJSON(c, map[string]any{"unit": unit.FileName(), "text": text})
-	}
-	_, err = fmt.Fprint(c.App.Writer, text)
-	return err
+	return showText(c, map[string]any{"unit": unit.FileName(), "text": text}, "%s", text)
 }
 
 func installUnit(c *cli.Context, unit systemd.Unit) error {
@@ -143,9 +138,6 @@ func installUnit(c *cli.Context, unit systemd.Unit) error {
 		systemctl += " --user"
 	}
 	next := []string{systemctl + " daemon-reload", systemctl + " enable --now " + unit.FileName()}
-	if c.Bool("json") {
-		return printJSON(c, map[string]any{"unit": unit.FileName(), "path": path, "next": next})
-	}
-	_, err = fmt.Fprintf(c.App.Writer, "Installed %s. To start it now and from now on:\n  %s\n", path, strings.Join(next, "\n  "))
-	return err
+	return showText(c, map[string]any{"unit": unit.FileName(), "path": path, "next": next},
+		"Installed %s. To start it now and from now on:\n  %s\n", path, strings.Join(next, "\n  "))
 }

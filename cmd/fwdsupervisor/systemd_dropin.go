@@ -19,11 +19,10 @@ const locatorUnit = "fwdsupervisor-locator"
 
 func dropInCommand() *cli.Command {
 	return &cli.Command{
-		Name:            "drop-in",
-		Usage:           "make a packaged unit wait for the file systems that its settings name",
-		ArgsUsage:       "UNIT [PATH...]",
-		Description:     "UNIT is fwdsupervisor@NAME or " + locatorUnit + ". Each PATH is waited for too: name the app's own folders.",
-		HideHelpCommand: true,
+		Name:        "drop-in",
+		Usage:       "make a packaged unit wait for the file systems that its settings name",
+		ArgsUsage:   "UNIT [PATH...]",
+		Description: "UNIT is fwdsupervisor@NAME or " + locatorUnit + ". Each PATH is waited for too: name the app's own folders.",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "config", Usage: "the unit's settings are in `FILE`", DefaultText: "the packaged unit's, in /etc/fwdsupervisor"},
 			&cli.StringFlag{Name: "unit-dir", Usage: "install into `DIR`", DefaultText: "/etc/systemd/system"},
@@ -88,9 +87,6 @@ func installDropIn(c *cli.Context) error {
 		return err
 	}
 	const next = "systemctl daemon-reload"
-	if c.Bool("json") {
-		return printJSON(c, map[string]any{"unit": dropIn.Name + ".service", "path": path, "next": []string{next}})
-	}
-	_, err = fmt.Fprintf(c.App.Writer, "Installed %s. To put it into effect:\n  %s\n", path, next)
-	return err
+	return showText(c, map[string]any{"unit": dropIn.Name + ".service", "path": path, "next": []string{next}},
+		"Installed %s. To put it into effect:\n  %s\n", path, next)
 }

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"io"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/console"
@@ -25,24 +22,24 @@ func txCommand() *cli.Command {
 			Description: "This changes the supervisor's record. Settle the transaction in the database first.",
 			ArgsUsage:   "ID commit|rollback|forget",
 			Flags:       subcommandFlags(),
-			Action:      resolveTransaction,
+			Action:      withOperands(2, resolveTransaction),
 		}},
 	}
 }
 
 func listTransactions(c *cli.Context) error {
 	var list console.TransactionList
-	return callAndPrint(c, "tx/list", struct{}{}, &list, func(out io.Writer) { console.PrintTransactions(out, list) })
-}
-
-func resolveTransaction(c *cli.Context) error {
-	words, err := operands(c, c.Args().Slice(), 2)
-	if err != nil {
+	if err := call(c, "tx/list", struct{}{}, &list); err != nil {
 		return err
 	}
+	return show(c, list, console.PrintTransactions)
+}
+
+func resolveTransaction(c *cli.Context, words []string) error {
 	request := map[string]string{"tx": words[0], "outcome": words[1]}
 	// The reply has no fields, so --json repeats what was asked.
-	return callAndPrint(c, "tx/resolve", request, &request, func(out io.Writer) {
-		fmt.Fprintf(out, "resolved transaction %q: %s\n", words[0], words[1])
-	})
+	if err := call(c, "tx/resolve", request, &request); err != nil {
+		return err
+	}
+	return showText(c, request, "resolved transaction %q: %s\n", words[0], words[1])
 }

@@ -52,15 +52,14 @@ type DirectoryNode struct {
 	Freshness
 }
 
-// PrintValues shows each of a node's values as it is, and tells whether it has any.
-func PrintValues(out io.Writer, node DirectoryNode) bool {
+// PrintValues shows each of a node's values as it is.
+func PrintValues(out io.Writer, node DirectoryNode) {
 	name := node.ValueName()
 	for _, a := range node.Attributes {
 		if a.Name == name {
 			fmt.Fprintln(out, a.Value)
 		}
 	}
-	return name != ""
 }
 
 // DirectoryList is the reply to directory/list.
