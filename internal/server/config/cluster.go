@@ -56,36 +56,29 @@ type Cluster struct {
 // Clustered tells whether the shared state is on a log that others follow.
 func (s *Settings) Clustered() bool { return s.Cluster.Locking != "local" }
 
-func clusterOptions() []Option {
+func (s *Settings) clusterOptions() []Option {
 	return []Option{
 		{Name: "locators", Shape: List, Usage: "join the cluster that `HOST[PORT],…` found (or HOST:PORT)",
-			set: func(s *Settings, v string) error { return s.Cluster.addLocator(v) }},
-		{Name: "locking", Usage: "`LOG` of the shared state: local, raft or db (default: raft with --locators, db with --database)",
-			set: func(s *Settings, v string) error { return parseChoice(&s.Cluster.Locking, v, "local", "raft", "db") }},
-		{Name: "cluster-name", Default: "default", Usage: "the `NAME` that all members must share",
-			set: func(s *Settings, v string) error { return parseName(&s.Cluster.Name, v, maxClusterName) }},
-		{Name: "bind", Usage: "gossip on `HOST:PORT` (default: 127.0.0.1:10334 for a locator)",
-			set: func(s *Settings, v string) error { return parseEndpoint(&s.Cluster.Bind, v) }},
-		{Name: "peer-bind", Usage: "serve raft and forwarding on `HOST:PORT` (default: the gossip port plus 1000)",
-			set: func(s *Settings, v string) error { return parseEndpoint(&s.Cluster.PeerBind, v) }},
-		{Name: "advertise", Usage: "the `HOST[:PORT]` at which others reach this member's gossip",
-			set: func(s *Settings, v string) error { return parseEndpoint(&s.Cluster.Advertise, v) }},
-		{Name: "peer-advertise", Usage: "the `HOST[:PORT]` at which others reach its peer port (default: that of --advertise, 1000 higher)",
-			set: func(s *Settings, v string) error { return parseEndpoint(&s.Cluster.PeerAdvertise, v) }},
+			set: s.Cluster.addLocator},
+		option("locking", "", &s.Cluster.Locking, parseChoice("local", "raft", "db"), "`LOG` of the shared state: local, raft or db (default: raft with --locators, db with --database)"),
+		option("cluster-name", "default", &s.Cluster.Name, parseName(maxClusterName), "the `NAME` that all members must share"),
+		option("bind", "", &s.Cluster.Bind, parseEndpoint, "gossip on `HOST:PORT` (default: 127.0.0.1:10334 for a locator)"),
+		option("peer-bind", "", &s.Cluster.PeerBind, parseEndpoint, "serve raft and forwarding on `HOST:PORT` (default: the gossip port plus 1000)"),
+		option("advertise", "", &s.Cluster.Advertise, parseEndpoint, "the `HOST[:PORT]` at which others reach this member's gossip"),
+		option("peer-advertise", "", &s.Cluster.PeerAdvertise, parseEndpoint, "the `HOST[:PORT]` at which others reach its peer port (default: that of --advertise, 1000 higher)"),
 		{Name: "peer-user", Shape: List, Usage: "with no secret, admit members of the account `USER` beside our own and root",
-			set: func(s *Settings, v string) error {
+			set: func(v string) error {
 				user, err := supervise.LookupUser(v)
 				if err == nil {
 					s.Cluster.PeerUsers = append(s.Cluster.PeerUsers, user.UID)
 				}
 				return err
 			}},
-		{Name: "secret-file", Usage: "`FILE` with the cluster's secret, from keygen; without it only loopback may be bound",
-			set: func(s *Settings, v string) (err error) { s.Cluster.Secret, err = peer.LoadSecret(v); return err }},
-		{Name: "weight", Usage: "the heaviest members vote, by this `NUMBER` (default: 10, or 3 for a locator)",
-			set: func(s *Settings, v string) error { return parseCount(&s.Cluster.Weight, v, maxWeight) }},
+		{Name: "secret-file", isPath: true, Usage: "`FILE` with the cluster's secret, from keygen; without it only loopback may be bound",
+			set: func(v string) (err error) { s.Cluster.Secret, err = peer.LoadSecret(v); return err }},
+		option("weight", "", &s.Cluster.Weight, parseCount(maxWeight), "the heaviest members vote, by this `NUMBER` (default: 10, or 3 for a locator)"),
 		{Name: "lease", Default: "10s", Usage: "`DURATION` after which a silent member's locks are freed",
-			set: func(s *Settings, v string) error {
+			set: func(v string) error {
 				if err := parseDuration(&s.Cluster.Lease, v); err != nil || s.Cluster.Lease >= minLease {
 					return err
 				}
@@ -94,28 +87,18 @@ func clusterOptions() []Option {
 	}
 }
 
-func admissionOptions() []Option {
+func (s *Settings) admissionOptions() []Option {
 	return []Option{
 		{Name: "database", Usage: "share the state through the PostgreSQL database at `URL`, with no locators",
-			set: func(s *Settings, v string) error {
+			set: func(v string) error {
 				s.Cluster.Database = v
 				return (&locks.Database{URL: v}).Validate()
 			}},
-		{Name: "on-quorum-loss", Default: "stop", Usage: "`ACTION` without a quorum: stop, or suspend an app that holds nothing",
-			set: func(s *Settings, v string) error {
-				var action string
-				err := parseChoice(&action, v, "stop", "suspend")
-				s.Cluster.SuspendOnQuorumLoss = action == "suspend"
-				return err
-			}},
-		{Name: "service", Usage: "the app's `NAME`: servers of different apps do not stand in for each other (default: matches any)",
-			set: func(s *Settings, v string) error { return parseName(&s.Cluster.Service, v, maxName) }},
-		{Name: "app-version", Usage: "the `VERSION` that all servers of the service must share",
-			set: func(s *Settings, v string) error { s.Cluster.AppVersion = v; return nil }},
-		{Name: "app-files", Shape: List, Usage: "take the version from a digest of the files that match `GLOB`",
-			set: func(s *Settings, v string) error { s.Cluster.appFiles = append(s.Cluster.appFiles, v); return nil }},
-		{Name: "accept-version", Shape: List, Usage: "also run beside servers of `VERSION`, for a rolling upgrade",
-			set: func(s *Settings, v string) error { s.Cluster.Accepts = append(s.Cluster.Accepts, v); return nil }},
+		option("on-quorum-loss", "stop", &s.Cluster.SuspendOnQuorumLoss, parseEither("stop", "suspend"), "`ACTION` without a quorum: stop, or suspend an app that holds nothing"),
+		option("service", "", &s.Cluster.Service, parseName(maxName), "the app's `NAME`: servers of different apps do not stand in for each other (default: matches any)"),
+		option("app-version", "", &s.Cluster.AppVersion, parseText, "the `VERSION` that all servers of the service must share"),
+		listOption("app-files", &s.Cluster.appFiles, "take the version from a digest of the files that match `GLOB`"),
+		listOption("accept-version", &s.Cluster.Accepts, "also run beside servers of `VERSION`, for a rolling upgrade"),
 	}
 }
 

@@ -14,25 +14,21 @@ import (
 // Lookup finds a server's setting in the directory, and says at which path.
 type Lookup func(server, path string) (value, where string, ok bool)
 
-func directoryOptions() []Option {
+func (s *Settings) directoryOptions() []Option {
 	return []Option{
 		// First, so that the flags below win over what it says.
-		{Name: "bootstrap", Usage: "take the directory's file, Redis and forceLoad from FWD's bootstrap `FILE`",
-			set: func(s *Settings, v string) error {
+		{Name: "bootstrap", isPath: true, Usage: "take the directory's file, Redis and forceLoad from FWD's bootstrap `FILE`",
+			set: func(v string) error {
 				b, err := directory.ReadBootstrap(v)
 				s.Directory.File, s.Directory.Redis, s.Directory.ForceLoad = b.File, b.Redis, b.ForceLoad
 				return err
 			}},
-		{Name: "directory", Usage: "the directory.xml `FILE`; with --redis, this node's copy",
-			set: func(s *Settings, v string) error { return parsePath(&s.Directory.File, v) }},
-		{Name: "redis", Usage: "keep the directory in the Redis at `URL`",
-			set: func(s *Settings, v string) error { s.Directory.Redis = v; return nil }},
-		{Name: "force-load", Shape: Switch, Usage: "seed Redis from the file, unless Redis has a higher version",
-			set: func(s *Settings, v string) error { return parseSwitch(&s.Directory.ForceLoad, v) }},
-		{Name: "mirror", Shape: Switch, Default: "true", Usage: "write the directory's changes to the file",
-			set: func(s *Settings, v string) error { return parseSwitch(&s.Directory.Mirror, v) }},
+		option("directory", "", &s.Directory.File, parsePath, "the directory.xml `FILE`; with --redis, this node's copy"),
+		option("redis", "", &s.Directory.Redis, parseText, "keep the directory in the Redis at `URL`"),
+		switchOption("force-load", "", &s.Directory.ForceLoad, "seed Redis from the file, unless Redis has a higher version"),
+		switchOption("mirror", "true", &s.Directory.Mirror, "write the directory's changes to the file"),
 		{Name: "cluster-mode", Shape: Switch, InDirectory: true, Usage: "join a cluster, or not, whatever the directory says",
-			set: func(s *Settings, v string) error { return parseSwitch(&s.clusterMode, v) }},
+			set: func(v string) error { return parseSwitch(&s.clusterMode, v) }},
 	}
 }
 

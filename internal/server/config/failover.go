@@ -2,14 +2,11 @@ package config
 
 import "errors"
 
-func failoverOptions() []Option {
+func (s *Settings) failoverOptions() []Option {
 	return []Option{
-		{Name: "standby-file", Usage: "start the app only with the lock on `FILE`, on storage that the servers share",
-			set: func(s *Settings, v string) error { return parsePath(&s.StandbyFile, v) }},
-		{Name: "standby-group", Usage: "only one of the cluster's members with this `NAME` is live",
-			set: func(s *Settings, v string) error { return parseName(&s.Cluster.Group, v, maxName) }},
-		{Name: "standby-warm", Shape: Switch, Usage: "a backup starts its app, and keeps it suspended",
-			set: func(s *Settings, v string) error { return parseSwitch(&s.StandbyWarm, v) }},
+		pathOption("standby-file", &s.StandbyFile, "start the app only with the lock on `FILE`, on storage that the servers share"),
+		option("standby-group", "", &s.Cluster.Group, parseName(maxName), "only one of the cluster's members with this `NAME` is live"),
+		switchOption("standby-warm", "", &s.StandbyWarm, "a backup starts its app, and keeps it suspended"),
 	}
 }
 

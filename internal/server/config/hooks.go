@@ -88,19 +88,17 @@ func headers(into *map[string]string) reader {
 
 func (w *Wait) read(node *yaml.Node) error {
 	w.Timeout = defaultPollTimeout
-	var counts string
 	var overHTTP, overFiles, overPostgres probe.Counter
 	err := w.withTiming(keys{
 		"exec":     command(&w.Exec),
 		"http":     w.httpProbe(&overHTTP),
 		"files":    w.filesProbe(&overFiles),
 		"postgres": w.postgresProbe(&overPostgres),
-		"counts":   scalar(&counts, func(into *string, v string) error { return parseChoice(into, v, "work", "in-doubt") }),
+		"counts":   scalar(&w.InDoubt, parseEither("work", "in-doubt")),
 	}).read(node)
 	if err != nil {
 		return err
 	}
-	w.InDoubt = counts == "in-doubt"
 	for _, counter := range []probe.Counter{overHTTP, overFiles, overPostgres} {
 		if counter != nil {
 			w.Count = counter

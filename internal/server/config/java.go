@@ -21,14 +21,12 @@ type Java struct {
 	Work []string
 }
 
-func javaOptions() []Option {
+func (s *Settings) javaOptions() []Option {
 	return []Option{
-		{Name: "java-agent", Shape: Switch, Usage: "see the requests, jobs and transactions of the app's JVMs from inside",
-			set: func(s *Settings, v string) error { return parseSwitch(&s.Java.Agent, v) }},
-		{Name: "java-agent-jar", Usage: "the agent's `FILE` (default: beside the binary, or in ../share/fwdsupervisor)",
-			set: func(s *Settings, v string) error { return parsePath(&s.Java.Jar, v) }},
+		switchOption("java-agent", "", &s.Java.Agent, "see the requests, jobs and transactions of the app's JVMs from inside"),
+		pathOption("java-agent-jar", &s.Java.Jar, "the agent's `FILE` (default: beside the binary, or in ../share/fwdsupervisor)"),
 		{Name: "java-work", Shape: List, Usage: "count each call of `CLASS#METHOD` as a job",
-			set: func(s *Settings, v string) error {
+			set: func(v string) error {
 				const name = `[\pL_$][\pL\pN_$]*`
 				if !regexp.MustCompile(`^` + name + `(\.` + name + `)*#` + name + `$`).MatchString(v) {
 					return fmt.Errorf("%q is not a class and a method, as in com.acme.Batch#run", v)

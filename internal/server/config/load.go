@@ -39,7 +39,7 @@ func Load(sources Sources) (*Settings, error) {
 	if s.Locator {
 		s.Hooks, s.Ready = nil, Ready{}
 	}
-	for _, option := range Options() {
+	for _, option := range s.options() {
 		if s.Locator && !option.ForLocator {
 			continue
 		}
@@ -59,8 +59,11 @@ func Load(sources Sources) (*Settings, error) {
 			}
 		}
 		s.given[option.Name] = given
-		if err := option.apply(s, v); err != nil {
+		if err := option.apply(v); err != nil {
 			return nil, fmt.Errorf("%s: %w", v.where, err)
+		}
+		if option.isPath {
+			s.paths = append(s.paths, strings.TrimSpace(v.texts[0]))
 		}
 	}
 	if err := s.completeDirectory(sources); err != nil {
@@ -88,7 +91,7 @@ func (sources Sources) lookup(option Option) (value, bool) {
 	return value{texts: []string{text}, where: option.EnvName()}, text != ""
 }
 
-func (o Option) apply(s *Settings, v value) (err error) {
+func (o Option) apply(v value) (err error) {
 	texts := v.texts
 	switch {
 	case v.words:
@@ -105,7 +108,7 @@ func (o Option) apply(s *Settings, v value) (err error) {
 				continue
 			}
 		}
-		if err := o.set(s, text); err != nil {
+		if err := o.set(text); err != nil {
 			return err
 		}
 	}

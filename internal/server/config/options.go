@@ -1,7 +1,6 @@
 package config
 
 import (
-	"log/slog"
 	"math"
 	"net/http"
 	"slices"
@@ -38,26 +37,48 @@ type Option struct {
 	// InDirectory says that the directory can have it, under its name.
 	InDirectory bool
 
+	// isPath says that the value is a file or a folder, for Paths.
+	isPath bool
 	// set takes the value, or each value of a List, or each word of a Command.
-	set func(s *Settings, value string) error
+	set func(value string) error
+}
+
+// option makes an Option that parses its value into one field.
+func option[T any](name, byDefault string, into *T, parse func(*T, string) error, usage string) Option {
+	return Option{Name: name, Default: byDefault, Usage: usage, set: func(v string) error { return parse(into, v) }}
+}
+
+func switchOption(name, byDefault string, into *bool, usage string) Option {
+	return Option{Name: name, Shape: Switch, Default: byDefault, Usage: usage, set: func(v string) error { return parseSwitch(into, v) }}
+}
+
+func pathOption(name string, into *string, usage string) Option {
+	return Option{Name: name, isPath: true, Usage: usage, set: func(v string) error { return parsePath(into, v) }}
+}
+
+func listOption(name string, into *[]string, usage string) Option {
+	return Option{Name: name, Shape: List, Usage: usage, set: func(v string) error { *into = append(*into, v); return nil }}
 }
 
 // Options returns every option.
-func Options() []Option {
-	return notingPaths(slices.Concat(
-		grouped("Server", forLocators(serverOptions())),
-		grouped("Stopping", forLocators(budgetOptions())),
-		grouped("Stopping", drainOptions()),
-		grouped("The app", appOptions()),
-		grouped("Java", javaOptions()),
-		grouped("Gates and readiness", gateOptions()),
-		grouped("Restarts", restartOptions()),
-		grouped("Transactions and locks", stateOptions()),
-		grouped("Cluster", forLocators(clusterOptions())),
-		grouped("Cluster", admissionOptions()),
-		grouped("Failover", failoverOptions()),
-		grouped("Directory", directoryOptions()),
-	))
+func Options() []Option { return new(Settings).options() }
+
+// options returns every option, each of which sets a part of s.
+func (s *Settings) options() []Option {
+	return slices.Concat(
+		grouped("Server", forLocators(s.serverOptions())),
+		grouped("Stopping", forLocators(s.budgetOptions())),
+		grouped("Stopping", s.drainOptions()),
+		grouped("The app", s.appOptions()),
+		grouped("Java", s.javaOptions()),
+		grouped("Gates and readiness", s.gateOptions()),
+		grouped("Restarts", s.restartOptions()),
+		grouped("Transactions and locks", s.stateOptions()),
+		grouped("Cluster", forLocators(s.clusterOptions())),
+		grouped("Cluster", s.admissionOptions()),
+		grouped("Failover", s.failoverOptions()),
+		grouped("Directory", s.directoryOptions()),
+	)
 }
 
 func grouped(group string, options []Option) []Option {
@@ -74,103 +95,82 @@ func forLocators(options []Option) []Option {
 	return options
 }
 
-func serverOptions() []Option {
+func (s *Settings) serverOptions() []Option {
 	return []Option{
-		{Name: "name", Usage: "this server's `NAME` (default: the host name)",
-			set: func(s *Settings, v string) error { return parseName(&s.Name, v, maxName) }},
-		{Name: "socket", Usage: "`PATH` of the API socket (default: in the first writable runtime folder)",
-			set: func(s *Settings, v string) error { return parsePath(&s.Socket, v) }},
-		{Name: "data-dir", Usage: "`FOLDER` for durable state (default: $STATE_DIRECTORY, /var/lib/fwdsupervisor or the XDG state folder)",
-			set: func(s *Settings, v string) error { return parsePath(&s.DataDir, v) }},
-		{Name: "http", Usage: "serve /livez, /readyz and /metrics on `ADDRESS`",
-			set: func(s *Settings, v string) error { return parseAddress(&s.HTTP, v) }},
+		option("name", "", &s.Name, parseName(maxName), "this server's `NAME` (default: the host name)"),
+		pathOption("socket", &s.Socket, "`PATH` of the API socket (default: in the first writable runtime folder)"),
+		pathOption("data-dir", &s.DataDir, "`FOLDER` for durable state (default: $STATE_DIRECTORY, /var/lib/fwdsupervisor or the XDG state folder)"),
+		option("http", "", &s.HTTP, parseAddress, "serve /livez, /readyz and /metrics on `ADDRESS`"),
 		{Name: "ui", Usage: "serve the read-only status page on `ADDRESS`; a bare port is on loopback",
-			set: func(s *Settings, v string) error {
+			set: func(v string) error {
 				if !strings.Contains(v, ":") {
 					v = "127.0.0.1:" + v
 				}
 				return parseAddress(&s.UI, v)
 			}},
-		{Name: "ui-token", Usage: "the `SECRET` that the page asks for; required off loopback",
-			set: func(s *Settings, v string) error { s.UIToken = v; return nil }},
-		{Name: "ui-host", Shape: List, Usage: "another host `NAME` under which the page is reached",
-			set: func(s *Settings, v string) error { s.UIHosts = append(s.UIHosts, v); return nil }},
-		{Name: "report", Usage: "write the final report to `FILE` as JSON",
-			set: func(s *Settings, v string) error { return parsePath(&s.Report, v) }},
-		{Name: "log-format", Default: "text", Usage: "`FORMAT` of the log: text or json",
-			set: func(s *Settings, v string) error { return parseChoice(&s.LogFormat, v, "text", "json") }},
+		option("ui-token", "", &s.UIToken, parseText, "the `SECRET` that the page asks for; required off loopback"),
+		listOption("ui-host", &s.UIHosts, "another host `NAME` under which the page is reached"),
+		pathOption("report", &s.Report, "write the final report to `FILE` as JSON"),
+		option("log-format", "text", &s.LogFormat, parseChoice("text", "json"), "`FORMAT` of the log: text or json"),
 		{Name: "log-level", Default: "info", Usage: "lowest `LEVEL` to log: debug, info, warn or error",
-			set: func(s *Settings, v string) error { return (*slog.Level).UnmarshalText(&s.LogLevel, []byte(v)) }},
+			set: func(v string) error { return s.LogLevel.UnmarshalText([]byte(v)) }},
 	}
 }
 
-func budgetOptions() []Option {
+func (s *Settings) budgetOptions() []Option {
 	return []Option{
-		{Name: "timeout", Default: "20s", Usage: "`DURATION` for all of a drain and the app's exit; negative waits for ever, 0 does not wait",
-			set: func(s *Settings, v string) error { return parseDuration(&s.Timeout, v) }},
-		{Name: "kill-after", Default: "5s", Usage: "`DURATION` from the end of the timeout to SIGKILL",
-			set: func(s *Settings, v string) error { return parseNonNegative(&s.KillAfter, v) }},
-		{Name: "grace-period", Usage: "the `DURATION` that the platform allows a stop; the other times are sized to fit",
-			set: func(s *Settings, v string) error { return parsePositive(&s.GracePeriod, v) }},
+		option("timeout", "20s", &s.Timeout, parseDuration, "`DURATION` for all of a drain and the app's exit; negative waits for ever, 0 does not wait"),
+		option("kill-after", "5s", &s.KillAfter, parseNonNegative, "`DURATION` from the end of the timeout to SIGKILL"),
+		option("grace-period", "", &s.GracePeriod, parsePositive, "the `DURATION` that the platform allows a stop; the other times are sized to fit"),
 	}
 }
 
-func drainOptions() []Option {
+func (s *Settings) drainOptions() []Option {
 	return []Option{
-		{Name: "announce-delay", Usage: "`DURATION` to keep serving after readiness fails (default: 5s under Kubernetes, else 0)",
-			set: func(s *Settings, v string) error { return parseNonNegative(&s.AnnounceDelay, v) }},
-		{Name: "session-timeout", Usage: "`DURATION` to wait for long-lived sessions before closing them (default: half of what is left)",
-			set: func(s *Settings, v string) error { return parseDuration(&s.SessionTimeout, v) }},
-		{Name: "start-suspended", Shape: Switch, Usage: "take no work until resumed",
-			set: func(s *Settings, v string) error { return parseSwitch(&s.StartSuspended, v) }},
+		option("announce-delay", "", &s.AnnounceDelay, parseNonNegative, "`DURATION` to keep serving after readiness fails (default: 5s under Kubernetes, else 0)"),
+		option("session-timeout", "", &s.SessionTimeout, parseDuration, "`DURATION` to wait for long-lived sessions before closing them (default: half of what is left)"),
+		switchOption("start-suspended", "", &s.StartSuspended, "take no work until resumed"),
 	}
 }
 
-func appOptions() []Option {
+func (s *Settings) appOptions() []Option {
 	return []Option{
 		{Name: "stop-signal", Default: "TERM", Usage: "the `SIGNAL` that asks the app to exit",
-			set: func(s *Settings, v string) (err error) { s.StopSignal, err = supervise.ParseSignal(v); return err }},
+			set: func(v string) (err error) { s.StopSignal, err = supervise.ParseSignal(v); return err }},
 		{Name: "stop-command", Shape: Command, Usage: "run `COMMAND` to stop the app; the signal follows if it fails or time runs out",
-			set: func(s *Settings, v string) error { s.StopCommand = append(s.StopCommand, v); return nil }},
-		{Name: "stop-tree", Shape: Switch, Usage: "send the stop signal to all of the app's processes at once",
-			set: func(s *Settings, v string) error { return parseSwitch(&s.StopTree, v) }},
-		{Name: "forking", Shape: Switch, Usage: "the command starts a daemon and exits",
-			set: func(s *Settings, v string) error { return parseSwitch(&s.Forking, v) }},
-		{Name: "foreground", Shape: Switch, Usage: "give the app the terminal: Ctrl-C then goes to it and starts no drain",
-			set: func(s *Settings, v string) error { return parseSwitch(&s.Foreground, v) }},
+			set: func(v string) error { s.StopCommand = append(s.StopCommand, v); return nil }},
+		switchOption("stop-tree", "", &s.StopTree, "send the stop signal to all of the app's processes at once"),
+		switchOption("forking", "", &s.Forking, "the command starts a daemon and exits"),
+		switchOption("foreground", "", &s.Foreground, "give the app the terminal: Ctrl-C then goes to it and starts no drain"),
 		{Name: "user", Usage: "run the app and hooks as `USER[:GROUP]`",
-			set: func(s *Settings, v string) (err error) { s.User, err = supervise.LookupUser(v); return err }},
+			set: func(v string) (err error) { s.User, err = supervise.LookupUser(v); return err }},
 	}
 }
 
-func gateOptions() []Option {
+func (s *Settings) gateOptions() []Option {
 	return []Option{
 		{Name: "gate", Shape: List, Usage: "watch the work that passes from `[tcp://]LISTEN=UPSTREAM`",
-			set: func(s *Settings, v string) error {
+			set: func(v string) error {
 				spec, err := gate.Parse(v)
 				s.Gates = append(s.Gates, spec)
 				return err
 			}},
-		{Name: "gate-pass", Shape: List, Usage: "a `PATH_OR_GATE` that stays open, uncounted, until the app stops",
-			set: func(s *Settings, v string) error { s.GatePass = append(s.GatePass, v); return nil }},
-		{Name: "gate-cert", Usage: "PEM certificate `FILE` for TLS on HTTP gates",
-			set: func(s *Settings, v string) error { return parsePath(&s.GateCert, v) }},
-		{Name: "gate-key", Usage: "PEM key `FILE` for the certificate",
-			set: func(s *Settings, v string) error { return parsePath(&s.GateKey, v) }},
+		listOption("gate-pass", &s.GatePass, "a `PATH_OR_GATE` that stays open, uncounted, until the app stops"),
+		pathOption("gate-cert", &s.GateCert, "PEM certificate `FILE` for TLS on HTTP gates"),
+		pathOption("gate-key", &s.GateKey, "PEM key `FILE` for the certificate"),
 		{Name: "sticky-cookie", Usage: "the `NAME` of the cookie whose sessions stay on the server that began them",
-			set: func(s *Settings, v string) error {
+			set: func(v string) error {
 				s.StickyCookie = v
 				return (&http.Cookie{Name: v}).Valid()
 			}},
-		{Name: "sticky-idle", Default: "5s", Usage: "`DURATION` without a request after which a drain lets such a session go",
-			set: func(s *Settings, v string) error { return parsePositive(&s.StickyIdle, v) }},
+		option("sticky-idle", "5s", &s.StickyIdle, parsePositive, "`DURATION` without a request after which a drain lets such a session go"),
 		{Name: "ready-url", Usage: "the app is ready once `URL` answers 2xx (default: once the gates' upstreams accept)",
-			set: func(s *Settings, v string) error {
+			set: func(v string) error {
 				s.Ready = Ready{HTTP: &probe.Request{URL: v}}
 				return s.Ready.HTTP.Validate()
 			}},
 		{Name: "ready-notify", Shape: Switch, Usage: "the app is ready once it sends READY=1 by sd_notify",
-			set: func(s *Settings, v string) error {
+			set: func(v string) error {
 				err := parseSwitch(&s.Ready.Notify, v)
 				if s.Ready.Notify {
 					s.Ready = Ready{Notify: true}
@@ -180,25 +180,14 @@ func gateOptions() []Option {
 	}
 }
 
-func restartOptions() []Option {
+func (s *Settings) restartOptions() []Option {
 	return []Option{
-		{Name: "restart", Default: "no", Usage: "`WHEN` to start the app again by itself: no or on-failure",
-			set: func(s *Settings, v string) error {
-				var when string
-				err := parseChoice(&when, v, "no", "on-failure")
-				s.RestartOnFailure = when == "on-failure"
-				return err
-			}},
-		{Name: "restart-limit", Default: "10", Usage: "give up after this `NUMBER` of failures in a row",
-			set: func(s *Settings, v string) error { return parseCount(&s.RestartLimit, v, math.MaxInt32) }},
-		{Name: "start-timeout", Default: "60s", Usage: "`DURATION` that a restart waits for the app to be ready; negative waits for ever",
-			set: func(s *Settings, v string) error { return parseLimit(&s.StartTimeout, v) }},
-		{Name: "hold-timeout", Default: "30s", Usage: "`DURATION` that a gate holds a request or connection during a restart",
-			set: func(s *Settings, v string) error { return parsePositive(&s.HoldTimeout, v) }},
-		{Name: "hold-limit", Default: "1000", Usage: "the `NUMBER` that each gate holds at most",
-			set: func(s *Settings, v string) error { return parseCount(&s.HoldLimit, v, math.MaxInt32) }},
-		{Name: "min-ready", Usage: "a drain or restart waits until this `NUMBER` of other servers are ready",
-			set: func(s *Settings, v string) error { return parseCount(&s.MinReady, v, math.MaxInt32) }},
+		option("restart", "no", &s.RestartOnFailure, parseEither("no", "on-failure"), "`WHEN` to start the app again by itself: no or on-failure"),
+		option("restart-limit", "10", &s.RestartLimit, parseCount(math.MaxInt32), "give up after this `NUMBER` of failures in a row"),
+		option("start-timeout", "60s", &s.StartTimeout, parseLimit, "`DURATION` that a restart waits for the app to be ready; negative waits for ever"),
+		option("hold-timeout", "30s", &s.HoldTimeout, parsePositive, "`DURATION` that a gate holds a request or connection during a restart"),
+		option("hold-limit", "1000", &s.HoldLimit, parseCount(math.MaxInt32), "the `NUMBER` that each gate holds at most"),
+		option("min-ready", "", &s.MinReady, parseCount(math.MaxInt32), "a drain or restart waits until this `NUMBER` of other servers are ready"),
 	}
 }
 
@@ -211,21 +200,14 @@ var MetaTables = []struct{ Table, Switch string }{
 	{"tenant", "tenant-table"},
 }
 
-func stateOptions() []Option {
+func (s *Settings) stateOptions() []Option {
 	options := []Option{
-		{Name: "transactions-recovery-graceful-shutdown", Default: "ignore", Usage: "`MODE` for in-doubt transactions in a drain: ignore or wait",
-			set: func(s *Settings, v string) error {
-				var mode string
-				err := parseChoice(&mode, v, "ignore", "wait")
-				s.WaitForInDoubt = mode == "wait"
-				return err
-			}},
-		{Name: "map-limit", Usage: "the `SIZE` past which the maps may not grow (default: 1GiB, or 512MiB with --database)",
-			set: func(s *Settings, v string) error { return parseSize(&s.MapLimit, v) }},
+		option("transactions-recovery-graceful-shutdown", "ignore", &s.WaitForInDoubt, parseEither("ignore", "wait"), "`MODE` for in-doubt transactions in a drain: ignore or wait"),
+		option("map-limit", "", &s.MapLimit, parseSize, "the `SIZE` past which the maps may not grow (default: 1GiB, or 512MiB with --database)"),
 	}
 	for _, meta := range MetaTables {
 		options = append(options, Option{Name: meta.Switch, Shape: Switch, InDirectory: true, Default: "true", Usage: "keep the " + meta.Table + " meta table",
-			set: func(s *Settings, v string) error {
+			set: func(v string) error {
 				var on bool
 				err := parseSwitch(&on, v)
 				if !on {

@@ -51,20 +51,33 @@ func parseSwitch(into *bool, text string) error {
 	return nil
 }
 
-func parseCount(into *int, text string, most int) (err error) {
-	if *into, err = strconv.Atoi(text); err != nil || *into < 0 || *into > most {
-		return fmt.Errorf("%q is not a whole number from 0 to %d", text, most)
+func parseCount(most int) func(*int, string) error {
+	return func(into *int, text string) (err error) {
+		if *into, err = strconv.Atoi(text); err != nil || *into < 0 || *into > most {
+			return fmt.Errorf("%q is not a whole number from 0 to %d", text, most)
+		}
+		return nil
 	}
-	return nil
 }
 
-func parseChoice(into *string, text string, choices ...string) error {
-	*into = strings.ToLower(text)
-	if !slices.Contains(choices, *into) {
-		return fmt.Errorf("%q is not one of: %s", text, strings.Join(choices, ", "))
+func parseChoice(choices ...string) func(*string, string) error {
+	return func(into *string, text string) error {
+		if *into = strings.ToLower(text); !slices.Contains(choices, *into) {
+			return fmt.Errorf("%q is not one of: %s", text, strings.Join(choices, ", "))
+		}
+		return nil
 	}
-	return nil
 }
+
+// parseEither takes one of two words, which stand for false and true.
+func parseEither(off, on string) func(*bool, string) error {
+	return func(into *bool, text string) error {
+		*into = strings.ToLower(text) == on
+		return parseChoice(off, on)(new(string), text)
+	}
+}
+
+func parseText(into *string, text string) error { *into = text; return nil }
 
 // parsePath makes the path absolute, since the app inherits some and may
 // change its working folder.
@@ -73,12 +86,13 @@ func parsePath(into *string, text string) (err error) {
 	return err
 }
 
-func parseName(into *string, text string, longest int) error {
-	if len(text) > longest || strings.ContainsFunc(text, func(r rune) bool { return r == '/' || !unicode.IsPrint(r) }) {
-		return fmt.Errorf("%q must be at most %d printable characters, with no slash", text, longest)
+func parseName(longest int) func(*string, string) error {
+	return func(into *string, text string) error {
+		if len(text) > longest || strings.ContainsFunc(text, func(r rune) bool { return r == '/' || !unicode.IsPrint(r) }) {
+			return fmt.Errorf("%q must be at most %d printable characters, with no slash", text, longest)
+		}
+		return parseText(into, text)
 	}
-	*into = text
-	return nil
 }
 
 // parseAddress takes HOST:PORT, :PORT or PORT.

@@ -159,9 +159,7 @@ func verbatim(into *string) reader {
 	}
 }
 
-func text(into *string) reader {
-	return scalar(into, func(into *string, value string) error { *into = value; return nil })
-}
+func text(into *string) reader { return scalar(into, parseText) }
 
 // itemsOf returns the items of a list, or else node alone.
 func itemsOf(node *yaml.Node) []*yaml.Node {
