@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 	"time"
@@ -15,18 +16,11 @@ const (
 )
 
 func (s *Server) serveImport(w http.ResponseWriter, r *http.Request) {
-	slot := occupy(r)
-	defer slot.End()
-	if !stay(w, r, slot) {
+	text := cmp.Or(r.URL.Query().Get("force"), "false")
+	force, err := strconv.ParseBool(text)
+	if err != nil {
+		_ = respond(w, nil, wire.Errorf(wire.Invalid, "force is %.40q, not true or false", text))
 		return
-	}
-	force := false
-	if text := r.URL.Query().Get("force"); text != "" {
-		var err error
-		if force, err = strconv.ParseBool(text); err != nil {
-			_ = respond(w, nil, wire.Errorf(wire.Invalid, "force is %.40q, not true or false", text))
-			return
-		}
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(documentTimeout))
 	result, err := s.config.Import(r.Context(), r.Body, force)
@@ -34,11 +28,6 @@ func (s *Server) serveImport(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) serveExport(w http.ResponseWriter, r *http.Request) {
-	slot := occupy(r)
-	defer slot.End()
-	if !stay(w, r, slot) {
-		return
-	}
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(documentTimeout))
 	w.Header().Set("Content-Type", "application/xml")
 	body := &startedWriter{ResponseWriter: w}

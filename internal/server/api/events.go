@@ -54,11 +54,6 @@ func (e *Events) listen(l *listener, greeting func() any) (stop func()) {
 // serveEvents sends server-sent events. A listener that falls too far behind
 // is hung up on, so that it knows that it has missed some.
 func (s *Server) serveEvents(w http.ResponseWriter, r *http.Request) {
-	slot := occupy(r)
-	defer slot.End()
-	if !stay(w, r, slot) {
-		return
-	}
 	control := http.NewResponseController(w)
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-store")

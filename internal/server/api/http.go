@@ -19,10 +19,10 @@ var errTooLarge = wire.Errorf(wire.TooLarge, "the request is larger than %d MiB"
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/{op...}", s.serveOp)
-	mux.HandleFunc("GET /v1/events", s.serveEvents)
+	mux.HandleFunc("GET /v1/events", lasting(s.serveEvents))
 	mux.HandleFunc("GET /v1/stream", s.serveStream)
-	mux.HandleFunc("PUT /v1/"+documentRoute, s.serveImport)
-	mux.HandleFunc("GET /v1/"+documentRoute, s.serveExport)
+	mux.HandleFunc("PUT /v1/"+documentRoute, lasting(s.serveImport))
+	mux.HandleFunc("GET /v1/"+documentRoute, lasting(s.serveExport))
 	for pattern, read := range s.config.Reads {
 		mux.HandleFunc("GET /v1/"+pattern, func(w http.ResponseWriter, r *http.Request) {
 			slot := occupy(r)

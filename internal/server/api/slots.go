@@ -38,3 +38,14 @@ func stay(w http.ResponseWriter, r *http.Request, slot *connlimit.Slot) bool {
 	}
 	return err == nil
 }
+
+// lasting is for a route that keeps its connection busy throughout.
+func lasting(serve http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		slot := occupy(r)
+		defer slot.End()
+		if stay(w, r, slot) {
+			serve(w, r)
+		}
+	}
+}
