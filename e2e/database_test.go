@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,7 +15,11 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
 )
 
-const databasePassword = "s3cret"
+const (
+	databasePassword = "s3cret"
+	createShopRole   = "CREATE ROLE shop LOGIN PASSWORD '" + databasePassword + "'"
+	createShopSchema = "CREATE SCHEMA fwdsupervisor AUTHORIZATION shop"
+)
 
 // A database has the role shop, which owns the schema and nothing else.
 type database struct {
@@ -24,7 +30,7 @@ type database struct {
 func newDatabase(t *testing.T) database {
 	t.Helper()
 	d := database{testpg.New(t, testpg.Options{}), t}
-	d.exec("CREATE ROLE shop LOGIN PASSWORD '"+databasePassword+"'", "CREATE SCHEMA fwdsupervisor AUTHORIZATION shop")
+	d.exec(createShopRole, createShopSchema)
 	return d
 }
 
@@ -38,13 +44,46 @@ func databaseURL(address string) string {
 func (c *cluster) useDatabase() (d database, host *testnet.Host) {
 	c.t.Helper()
 	d = newDatabase(c.t)
+	return d, c.connectTo(d, testpg.User)
+}
+
+// sharedPostgres is for the tests that do nothing to the server itself. TestMain closes it.
+var sharedPostgres struct {
+	sync.Mutex
+	server    *testpg.Server
+	databases int
+}
+
+// useSharedDatabase is useDatabase without the cost of a server of the test's own.
+func (c *cluster) useSharedDatabase() (host *testnet.Host) {
+	c.t.Helper()
+	sharedPostgres.Lock()
+	defer sharedPostgres.Unlock()
+	if sharedPostgres.server == nil {
+		server, err := testpg.Start(testpg.Options{})
+		if errors.Is(err, testpg.ErrNotInstalled) {
+			missing(c.t, "PostgreSQL")
+		}
+		must(c.t, err)
+		sharedPostgres.server = server
+		database{server, c.t}.exec(createShopRole)
+	}
+	sharedPostgres.databases++
+	d, name := database{sharedPostgres.server, c.t}, fmt.Sprint("shop", sharedPostgres.databases)
+	d.exec("CREATE DATABASE " + name)
+	testpg.Connect(c.t, d.URL()+"&dbname="+name, createShopSchema)
+	return c.connectTo(d, name)
+}
+
+func (c *cluster) connectTo(d database, name string) (host *testnet.Host) {
+	c.t.Helper()
 	address := d.Addr()
 	if c.net != nil {
 		host = ok(c.net.AddHost())(c.t)
 		address = relayFrom(c.t, host, address)
 	}
-	c.flags = append(c.flags, "--database", databaseURL(address))
-	return d, host
+	c.flags = append(c.flags, "--database", strings.TrimSuffix(databaseURL(address), testpg.User)+name)
+	return host
 }
 
 // relayFrom makes a server on loopback appear on host, and returns its address there.
@@ -92,7 +131,7 @@ func (c *cluster) contend(holder, waiter *member) {
 
 func TestDatabaseSurvivesTheKillOfEitherMember(t *testing.T) {
 	c := newCluster(t, shortLease)
-	c.useDatabase()
+	c.useSharedDatabase()
 	a, b := c.server("a").withApp("-lock", "k"), c.server("b").withApp("-lock", "k")
 	c.contend(a, b)
 	c.kill(a)
@@ -112,7 +151,7 @@ func TestDatabaseFencesAMemberThatIsCutFromIt(t *testing.T) {
 	for cut, name := range []string{"first", "second"} {
 		t.Run(name, func(t *testing.T) {
 			c := newClusterOnHosts(t)
-			_, host := c.useDatabase()
+			host := c.useSharedDatabase()
 			both := []*member{c.server("first"), c.server("second")}
 			victim, other := both[cut].withApp("-lock", "k", "-stubborn", "-worker"), both[1-cut]
 			victim.flags = []string{shortLease}
@@ -134,7 +173,7 @@ func TestDatabaseFencesAMemberThatIsCutFromIt(t *testing.T) {
 
 func TestDatabaseMembersNeedNotReachEachOther(t *testing.T) {
 	c := newClusterOnHosts(t, shortLease)
-	c.useDatabase()
+	c.useSharedDatabase()
 	a, b := c.server("a").withApp("-lock", "k"), c.server("b").withApp("-lock", "k")
 	c.contend(a, b)
 	must(t, c.net.Cut(hostsOf(a), hostsOf(b)))

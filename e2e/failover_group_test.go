@@ -72,7 +72,7 @@ func TestFailoverGroupOnRaftNeverHasTwoAppsActive(t *testing.T) {
 
 func TestFailoverGroupOnADatabaseNeverHasTwoAppsActive(t *testing.T) {
 	c := newClusterOnHosts(t)
-	c.useDatabase()
+	c.useSharedDatabase()
 	c.takeTurns(rounds(8, killed, partitioned), func(*member) {})
 }
 
@@ -85,7 +85,7 @@ func (m *member) gated() string {
 
 func TestFailoverBackupsGatePassesRequestsToTheLiveOne(t *testing.T) {
 	c := newCluster(t)
-	c.useDatabase()
+	c.useSharedDatabase()
 	a, b := c.grouped("a"), c.grouped("b")
 	a.gated()
 	url := b.gated()
@@ -114,7 +114,7 @@ func TestFailoverBackupsGatePassesRequestsToTheLiveOne(t *testing.T) {
 
 func TestFailoverWarmBackupIsSuspendedUntilItsTurn(t *testing.T) {
 	c := newClusterOnHosts(t, "--standby-warm")
-	c.useDatabase()
+	c.useSharedDatabase()
 	a, b := c.grouped("a", "-warm"), c.grouped("b", "-warm")
 	hook := writeFile(t, tempDir(t), "hook.yaml", "hooks: [{name: slow, suspend: {exec: ["+testApp+", hold, slow]}}]")
 	b.flags = append(b.flags, shortLease, "--config", hook, "--timeout=-1")
@@ -145,7 +145,7 @@ func TestFailoverWarmBackupIsSuspendedUntilItsTurn(t *testing.T) {
 
 func TestFailoverDurableSessionsMove(t *testing.T) {
 	c := newCluster(t)
-	c.useDatabase()
+	c.useSharedDatabase()
 	a, b, ctx := c.grouped("a"), c.grouped("b"), bounded(t)
 	c.start(a)
 	first := c.waitTurn(0, "a")
@@ -191,7 +191,7 @@ func TestFailoverJavaDurableSessions(t *testing.T) {
 
 func TestWarmBackupThatWasNeverReadyDoesNotTakeOver(t *testing.T) {
 	c := newCluster(t, "--standby-warm")
-	c.useDatabase()
+	c.useSharedDatabase()
 	crashing := c.grouped("crashing")
 	crashing.app, crashing.flags = []string{"false"}, append(crashing.flags, "--ready-notify", "--restart=on-failure")
 	crashing.begin().await("three starts", func() bool { return strings.Count(crashing.stderr(), "app started") >= 3 })
@@ -200,7 +200,7 @@ func TestWarmBackupThatWasNeverReadyDoesNotTakeOver(t *testing.T) {
 
 func TestWarmBackupTakesHooksAfterALossOfQuorum(t *testing.T) {
 	c := newClusterOnHosts(t, "--standby-warm")
-	c.useDatabase()
+	c.useSharedDatabase()
 	a, b := c.grouped("a", "-warm"), c.grouped("b", "-warm")
 	b.flags = append(b.flags, shortLease)
 	c.start(a)

@@ -30,11 +30,11 @@ func gateCertificate(t *testing.T) (certFile, keyFile string) {
 // The HttpClient of JDK 17.0.15 fails every open stream on any GOAWAY.
 func TestJDKClientFinishesItsPostsOverHTTP2(t *testing.T) {
 	long(t)
-	java := needCommand(t, "java")
+	posts := javaApp(t, "Posts")
 	cert, key := gateCertificate(t)
 	s, url := startGated(t, spec{flags: []string{"--gate-cert", cert, "--gate-key", key}})
-	client := newProcess(t, nil, java, "-XX:TieredStopAtLevel=1", "testdata/Posts.java", cert, strings.Replace(url, "http:", "https:", 1),
-		"/hold/first", "/hold/rest", "/hold/rest", "/hold/rest", "/hold/rest").launch()
+	client := newProcess(t, nil, append(posts, cert, strings.Replace(url, "http:", "https:", 1),
+		"/hold/first", "/hold/rest", "/hold/rest", "/hold/rest", "/hold/rest")...).launch()
 	s.waitRequests(5)
 	s.signal(syscall.SIGTERM)
 	s.waitHook("gates")

@@ -36,6 +36,9 @@ func TestMain(m *testing.M) {
 		m.Run()
 	}
 	_ = os.RemoveAll(binDir)
+	if server := sharedPostgres.server; server != nil {
+		err = server.Close()
+	}
 	if err != nil {
 		log.Fatal(err)
 	}

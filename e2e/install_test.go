@@ -80,7 +80,7 @@ func TestInstalledFromAGitURLAndFromTheDeb(t *testing.T) {
 
 // installedUnitsDrainTomcat runs both units, with only their folders changed, under a systemd of its own.
 func installedUnitsDrainTomcat(t *testing.T, usr string) {
-	etc, cat, gate, locator := tempDir(t), newTomcat(t), freeAddr(t), freeAddr(t)
+	etc, cat, gate, locator := tempDir(t), newLeanTomcat(t), freeAddr(t), freeAddr(t)
 	slowly(t, etc, nil, "chown", "-R", "nobody", cat.base)
 	s := &service{t: t, stage: newStage(t), workDir: etc, initPID: startSystemd(t)}
 	writeFile(t, etc, "locator.yaml", fmt.Sprintf("{bind: %q, peer-bind: %q}", locator, freeAddr(t)))

@@ -19,7 +19,7 @@ var javaJars = sync.OnceValues(func() (string, error) {
 	return strings.TrimSpace(string(out)), err
 })
 
-// compileJava builds the client, its scenarios, the example and the manual's classes, and returns their class path.
+// compileJava builds the client, its scenarios, the example, the manual's classes and those of testdata, and returns their class path.
 var compileJava = sync.OnceValues(func() (string, error) {
 	jars, _ := javaJars()
 	classes := filepath.Join(binDir, "java")
@@ -27,11 +27,11 @@ var compileJava = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for _, dir := range []string{"client/java/src/main/java/io/github/fwdsupervisor", "client/java/e2e", "examples/xa"} {
+	for _, dir := range []string{"client/java/src/main/java/io/github/fwdsupervisor", "client/java/e2e", "examples/xa", "e2e/testdata"} {
 		found, _ := filepath.Glob(filepath.Join("..", dir, "*.java"))
 		sources = append(sources, found...)
 	}
-	flags := []string{"-J-XX:TieredStopAtLevel=1", "-Xlint:all", "-Werror", "-cp", jars, "-d", classes}
+	flags := []string{"-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-Xlint:all", "-Werror", "-cp", jars, "-d", classes}
 	if out, err := exec.Command("javac", slices.Concat(flags, sources)...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("cannot compile the Java sources: %w\n%s", err, out)
 	}

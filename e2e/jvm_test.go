@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -9,8 +10,7 @@ import (
 // serverScript writes a server.sh, in whose body %s stands for the JVM's command line.
 func serverScript(t *testing.T, body string) []string {
 	t.Helper()
-	needCommand(t, "javac") // Running a source file takes a JDK.
-	jvm := fmt.Sprintf("%q -XX:TieredStopAtLevel=1 -XX:+UseSerialGC %q", needCommand(t, "java"), testdata(t, "Server.java"))
+	jvm := "'" + strings.Join(javaApp(t, "Server"), "' '") + "'"
 	return []string{writeFile(t, tempDir(t), "server.sh", "#!/bin/sh\n"+fmt.Sprintf(body, jvm)+"\n")}
 }
 

@@ -105,26 +105,15 @@ public class Order extends HttpServlet {
     }
 }`
 
-const orderWebXML = `<web-app xmlns="https://jakarta.ee/xml/ns/jakartaee" version="6.0" metadata-complete="true">
-<absolute-ordering/>
-<servlet><servlet-name>o</servlet-name><servlet-class>Order</servlet-class></servlet>
-<servlet-mapping><servlet-name>o</servlet-name><url-pattern>/order</url-pattern></servlet-mapping>
-</web-app>`
+var compileOrder = sync.OnceValues(func() (string, error) { return compileServlet("Order", orderServlet) })
 
-// orderTomcats run that servlet. They have no JSP engine, whose start is slow.
+// orderTomcats run that servlet.
 func orderTomcats(t *testing.T, names ...string) (cats []tomcat) {
 	t.Helper()
-	dir := tempDir(t)
 	for _, name := range names {
 		cat := newTomcat(t)
-		if cats == nil {
-			newProcess(t, nil, needCommand(t, "javac"), "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-XDstringConcat=inline",
-				"-cp", "/usr/share/tomcat10/lib/servlet-api.jar", writeFile(t, dir, "Order.java", orderServlet)).launch().wantExit(0)
-		}
-		writeFile(t, cat.base, "webapps/ROOT/WEB-INF/classes/Order.class", readFile(t, filepath.Join(dir, "Order.class")))
-		writeFile(t, cat.base, "conf/web.xml", orderWebXML)
-		writeFile(t, cat.base, "conf/context.xml", `<Context containerSciFilter="."><JarScanner scanClassPath="false"/></Context>`)
-		cat.env = append(cat.env, "SERVER_NAME="+name, "JAVA_OPTS=-Xmx64m -XX:CompileThresholdScaling=10 -XX:-UsePerfData -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote")
+		cat.serveOnly(t, compileOrder, "/order")
+		cat.env = append(cat.env, "SERVER_NAME="+name)
 		cats = append(cats, cat)
 	}
 	return cats

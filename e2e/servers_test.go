@@ -77,7 +77,7 @@ func loadServer(t *testing.T, newServer func(*testing.T, stage) server, timeout 
 }
 
 func tomcatServer(t *testing.T, _ stage) server {
-	cat := newTomcat(t)
+	cat := newLeanTomcat(t)
 	return server{spec{app: cat.command, env: cat.env}, cat.addr, "/hold.jsp?name="}
 }
 

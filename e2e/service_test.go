@@ -20,7 +20,7 @@ func TestServicesInOneClusterKeepApart(t *testing.T) {
 			a := c.frontFor("a", answering("shop"), "--service", "shop", "--app-version", "1")
 			b := c.frontFor("b", answering("billing"), "--service", "billing", "--app-version", "2")
 			if log == "db" {
-				c.useDatabase()
+				c.useSharedDatabase()
 			} else {
 				c.list(a.member)
 			}

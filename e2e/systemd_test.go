@@ -113,7 +113,7 @@ func (s *service) wantCleanEnd() {
 func TestSystemctlStopOutlastsItsTimeoutForTomcatsRequests(t *testing.T) {
 	long(t)
 	needRoot(t)
-	tomcat, gate := newTomcat(t), freeAddr(t)
+	tomcat, gate := newLeanTomcat(t), freeAddr(t)
 	newProcess(t, nil, "chown", "-R", "nobody", tomcat.base).launch().wantExit(0)
 	overrides := []string{"TimeoutStopSec=2"}
 	for _, variable := range tomcat.env {

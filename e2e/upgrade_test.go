@@ -54,7 +54,7 @@ func onBothLogs(t *testing.T, test func(t *testing.T, c *cluster, join func(foun
 	})
 	t.Run("database", func(t *testing.T) {
 		c := newCluster(t)
-		c.useDatabase()
+		c.useSharedDatabase()
 		test(t, c, func(founders ...*member) {
 			for _, m := range founders {
 				c.start(m)
