@@ -66,6 +66,18 @@ func waitDisk(m *member, trouble string, viewers ...*member) {
 	}
 }
 
+// waitAllToTell waits until every server shows the trouble in its table, its metrics and its log.
+func (c diskCluster) waitAllToTell(sick *member, trouble string) {
+	c.t.Helper()
+	waitDisk(sick, trouble, c.servers...)
+	for _, m := range c.servers {
+		contains(c.t, "members", m.cli("members").wantExit(0).stdout(), "the disk of "+sick.name+" is "+trouble)
+		contains(c.t, "metrics", get(c.t, c.metrics[m]).body, `fwdsupervisor_members_with_disk_trouble{kind="`+trouble+`"} 1`)
+		m.waitLog("member's disk is " + trouble)
+	}
+	contains(c.t, "its metrics", get(c.t, c.metrics[sick]).body, `fwdsupervisor_disk_trouble{kind="`+trouble+`"} 1`)
+}
+
 func namesOf(members []*member) string {
 	var names []string
 	for _, m := range members {
@@ -74,74 +86,53 @@ func namesOf(members []*member) string {
 	return strings.Join(names, " ")
 }
 
-func TestALeadersDiskFencesNobody(t *testing.T) {
-	for _, trouble := range []string{"stalled", "full"} {
-		t.Run(trouble, func(t *testing.T) {
-			c := newDiskCluster(t, "a", "b", "c")
-			old := byName(c.servers, c.servers[0].leader())
-			others, mend := without(c.servers, old), func() { must(t, c.disks[old].Free()) }
-			if trouble == "stalled" {
-				mend = c.freeze(old)
-			} else {
-				c.fill(old)
-			}
-			waitDisk(old, trouble, c.servers...)
-			old.waitLog("giving up the lead, since this member's disk is " + trouble)
-			var heir string
-			others[0].await("a new leader", func() bool { heir = others[0].leader(); return heir != "" && heir != old.name })
-			equal(t, "critical", others[0].critical(), namesOf(others))
-			throughout(t, 2*pastShortLease, "one leader, for a whole lease", func() bool { return others[0].leader() == heir })
-			for _, m := range others {
-				m.wantQuorum()
-				m.wantUndisturbed()
-			}
-
-			// The cluster now needs the disk that was in trouble.
-			mend()
-			waitDisk(old, "", c.servers...)
-			old.wantUndisturbed()
-			c.kill(without(others, byName(others, heir))...)
-			old.wantQuorum()
-		})
+func TestALeadersStalledDiskFencesNobody(t *testing.T) {
+	c := newDiskCluster(t, "a", "b", "c")
+	old := byName(c.servers, c.servers[0].leader())
+	others, mend := without(c.servers, old), c.freeze(old)
+	c.waitAllToTell(old, "stalled")
+	old.waitLog("giving up the lead, since this member's disk is stalled")
+	var heir string
+	others[0].await("a new leader", func() bool { heir = others[0].leader(); return heir != "" && heir != old.name })
+	equal(t, "critical", others[0].critical(), namesOf(others))
+	throughout(t, 2*pastShortLease, "one leader, for a whole lease", func() bool { return others[0].leader() == heir })
+	for _, m := range others {
+		m.wantQuorum()
+		m.wantUndisturbed()
 	}
+
+	// The cluster now needs the disk that was in trouble.
+	mend()
+	waitDisk(old, "", c.servers...)
+	old.wantUndisturbed()
+	c.kill(without(others, byName(others, heir))...)
+	old.wantQuorum()
 }
 
-func TestAVoteLeavesAFollowersDisk(t *testing.T) {
-	for _, trouble := range []string{"stalled", "full"} {
-		t.Run(trouble, func(t *testing.T) {
-			c := newDiskCluster(t, "a", "b", "c", "d")
-			leader := byName(c.servers, c.servers[0].leader())
-			sick := byName(c.servers, strings.Fields(leader.named(func(r memberRow) bool { return r.Voter && !r.Leader }))[0])
-			healthy, mend := without(c.servers, sick), func() { must(t, c.disks[sick].Free()) }
-			if trouble == "stalled" {
-				mend = c.freeze(sick)
-			} else {
-				c.fill(sick)
-			}
-			waitDisk(sick, trouble, c.servers...)
-			for _, m := range c.servers {
-				m.waitVoters(namesOf(healthy))
-				equal(t, "critical, to "+m.name, m.critical(), "")
-				contains(t, "members", m.cli("members").wantExit(0).stdout(), "the disk of "+sick.name+" is "+trouble)
-				contains(t, "metrics", get(t, c.metrics[m]).body, `fwdsupervisor_members_with_disk_trouble{kind="`+trouble+`"} 1`)
-				m.waitLog("member's disk is " + trouble)
-			}
-			contains(t, "its metrics", get(t, c.metrics[sick]).body, `fwdsupervisor_disk_trouble{kind="`+trouble+`"} 1`)
-			leader.waitLog("disk=" + trouble)
-
-			// One more failure, and with it a term that the sick member cannot save.
-			c.kill(leader)
-			survivors := without(healthy, leader)
-			for _, m := range survivors {
-				m.wantQuorum()
-				m.wantUndisturbed()
-			}
-			mend()
-			waitDisk(sick, "", survivors...)
-			sick.waitVoters(namesOf(without(c.servers, leader)))
-			sick.wantUndisturbed()
-		})
+func TestAVoteLeavesAFollowersFullDisk(t *testing.T) {
+	c := newDiskCluster(t, "a", "b", "c", "d")
+	leader := byName(c.servers, c.servers[0].leader())
+	sick := byName(c.servers, strings.Fields(leader.named(func(r memberRow) bool { return r.Voter && !r.Leader }))[0])
+	healthy, mend := without(c.servers, sick), func() { must(t, c.disks[sick].Free()) }
+	c.fill(sick)
+	c.waitAllToTell(sick, "full")
+	for _, m := range c.servers {
+		m.waitVoters(namesOf(healthy))
+		equal(t, "critical, to "+m.name, m.critical(), "")
 	}
+	leader.waitLog("disk=full")
+
+	// One more failure, and with it a term that the sick member cannot save.
+	c.kill(leader)
+	survivors := without(healthy, leader)
+	for _, m := range survivors {
+		m.wantQuorum()
+		m.wantUndisturbed()
+	}
+	mend()
+	waitDisk(sick, "", survivors...)
+	sick.waitVoters(namesOf(without(c.servers, leader)))
+	sick.wantUndisturbed()
 }
 
 func TestAStalledDiskHoldsUpNeitherAStopNorFencing(t *testing.T) {

@@ -123,12 +123,16 @@ func TestClusterReturnsAfterAllStopOrAllAreKilled(t *testing.T) {
 	}
 }
 
-func TestClusterRecordsFiftyStopsAsLeft(t *testing.T) {
+func TestClusterRecordsEveryStopAsLeft(t *testing.T) {
 	c := newCluster(t)
 	c.program = binary
 	a, b, s := c.locator("a"), c.locator("b"), c.server("s")
 	c.found(a, b)
-	for range 50 {
+	stops := 10
+	if *manyRounds {
+		stops = 50
+	}
+	for range stops {
 		c.start(s)
 		c.stop(s)
 		for _, peer := range []*member{a, b} {

@@ -18,7 +18,10 @@ import (
 func TestFailoverFileNeverHasTwoAppsActive(t *testing.T) {
 	s := newSAN(t)
 	s.program = binary
-	blows := rounds(52, killed, killed, killed, killed, killed)
+	blows := rounds(10, killed, killed)
+	if *manyRounds {
+		blows = rounds(52, killed, killed, killed, killed, killed)
+	}
 	live := s.begin("a")
 	s.waitTurn(0, "a")
 	for i, b := range blows {

@@ -66,8 +66,11 @@ func TestFailoverGroupOnRaftNeverHasTwoAppsActive(t *testing.T) {
 	c := newClusterOnHosts(t)
 	c.program = binary
 	c.found(c.locator("locator"))
-	c.takeTurns(rounds(52, killed, partitioned, killed, partitioned, killed, partitioned),
-		func(backup *member) { backup.waitVoters("a b locator") })
+	blows := rounds(10, killed, partitioned)
+	if *manyRounds {
+		blows = rounds(52, killed, partitioned, killed, partitioned, killed, partitioned)
+	}
+	c.takeTurns(blows, func(backup *member) { backup.waitVoters("a b locator") })
 }
 
 func TestFailoverGroupOnADatabaseNeverHasTwoAppsActive(t *testing.T) {

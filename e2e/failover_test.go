@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -74,6 +75,8 @@ var (
 	killed      = blow{"supervisor kill", -1, true}
 	partitioned = blow{"partition", 123, true}
 )
+
+var manyRounds = flag.Bool("many", false, "run the take-overs and a member's stops 50 times or more, and not 10")
 
 // rounds alternates stops and crashes, and spreads the slow blows among them.
 func rounds(n int, slow ...blow) (blows []blow) {
