@@ -31,7 +31,7 @@ func TestZeroTimeoutWithNothingToLoseIsClean(t *testing.T) {
 func TestGracePeriodEndsAStuckStopBeforeThePlatformWould(t *testing.T) {
 	long(t)
 	const grace = 12 * time.Second // The defaults would take 25s here.
-	s, url := startGated(t, spec{app: serve("-cleanup"), flags: []string{"--grace-period", grace.String()}})
+	s, url := startGated(t, spec{program: binary, app: serve("-cleanup"), flags: []string{"--grace-period", grace.String()}})
 	s.holdRequests(url+"/hold/slow", 1)
 	began := time.Now()
 	s.signal(syscall.SIGTERM)

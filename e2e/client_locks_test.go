@@ -36,7 +36,7 @@ func awaitWaiter(t *testing.T, c *client.Client, key string) {
 
 func TestClientLockModes(t *testing.T) {
 	t.Parallel()
-	ctx, c := t.Context(), dialClient(t, start(t, spec{}).socket)
+	ctx, c := t.Context(), dialClient(t, start(t, backdrop()).socket)
 	one, two := clientSession(t, c), clientSession(t, c)
 	first := ok(one.Acquire(ctx, "k", client.LockOptions{Share: true}))(t)
 	second := ok(two.Acquire(ctx, "k", client.LockOptions{Share: true}))(t)
@@ -66,7 +66,7 @@ func TestClientLockModes(t *testing.T) {
 
 func TestClientLocksAcrossTransactions(t *testing.T) {
 	t.Parallel()
-	ctx, c := t.Context(), dialClient(t, start(t, spec{}).socket)
+	ctx, c := t.Context(), dialClient(t, start(t, backdrop()).socket)
 	session := clientSession(t, c)
 	outer := ok(session.Acquire(ctx, "outer", client.LockOptions{Share: true}))(t)
 	tx := ok(session.Begin(ctx, client.TxOptions{}))(t)
@@ -85,7 +85,7 @@ func TestClientLocksAcrossTransactions(t *testing.T) {
 
 func TestClientHearsOfALoss(t *testing.T) {
 	t.Parallel()
-	ctx, c := t.Context(), dialClient(t, start(t, spec{yaml: "lock-pools: {brief: {timeout: 1ms}}"}).socket)
+	ctx, c := t.Context(), dialClient(t, start(t, spec{program: binary, yaml: "lock-pools: {brief: {timeout: 1ms}}"}).socket)
 	session := clientSession(t, c)
 	tx := ok(session.Begin(ctx, client.TxOptions{}))(t)
 	lock := ok(session.AcquireAll(ctx, []string{"a", "b"}, client.LockOptions{Pool: "brief", Table: "orders"}))(t)
@@ -98,7 +98,7 @@ func TestClientHearsOfALoss(t *testing.T) {
 
 func TestClientAcquiresNothingBetweenAnExpiryAndTheRollback(t *testing.T) {
 	t.Parallel()
-	ctx, c := t.Context(), dialClient(t, start(t, spec{}).socket)
+	ctx, c := t.Context(), dialClient(t, start(t, backdrop()).socket)
 	session := clientSession(t, c)
 	tx := ok(session.Begin(ctx, client.TxOptions{Timeout: 20 * time.Millisecond}))(t)
 	lock, err := session.Acquire(ctx, "a", client.LockOptions{})
@@ -139,7 +139,7 @@ func TestClientCallersExcludeEachOther(t *testing.T) {
 // Each round races a cancellation with the release that would grant the lock.
 func TestCancelledAcquiresLeaveNoUnknownLock(t *testing.T) {
 	long(t)
-	s := start(t, spec{})
+	s := start(t, backdrop())
 	ctx, c := t.Context(), dialClient(t, s.socket)
 	session, rival := clientSession(t, c), clientSession(t, dialClient(t, s.socket))
 	random, cancelled := rand.New(rand.NewPCG(1, 2)), 0

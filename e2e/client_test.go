@@ -55,7 +55,7 @@ func clientSession(t *testing.T, c *client.Client) *client.Session {
 
 func TestClientDialsUntilTheServerIsThere(t *testing.T) {
 	t.Parallel()
-	s := prepare(t, spec{})
+	s := prepare(t, backdrop())
 	brief, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	wantError(t, errorOf(client.Dial(brief, s.socket)), context.DeadlineExceeded)
@@ -70,7 +70,7 @@ func TestClientDialsUntilTheServerIsThere(t *testing.T) {
 
 func TestClientRefusesBadRequestsAndCarriesOn(t *testing.T) {
 	t.Parallel()
-	ctx, c := t.Context(), dialClient(t, start(t, spec{}).socket)
+	ctx, c := t.Context(), dialClient(t, start(t, backdrop()).socket)
 	session := clientSession(t, c)
 	wantError(t, errorOf(c.Map("m").Put(ctx, "k", strings.Repeat("x", 4<<20))), client.TooLarge)
 	wantError(t, errorOf(c.Map("m").Put(ctx, "k", func() {})), client.Invalid)
@@ -83,7 +83,7 @@ func TestClientRefusesBadRequestsAndCarriesOn(t *testing.T) {
 
 func TestClientMaps(t *testing.T) {
 	t.Parallel()
-	ctx, c := t.Context(), dialClient(t, start(t, spec{}).socket)
+	ctx, c := t.Context(), dialClient(t, start(t, backdrop()).socket)
 	m := c.Map("jobs")
 	wantError(t, errorOf(m.Get(ctx, "k")), client.NotFound)
 	first := ok(m.Put(ctx, "k", object{"a": 1}, client.IfVersion(0)))(t)
@@ -105,7 +105,7 @@ func TestClientMaps(t *testing.T) {
 
 func TestClientTransactions(t *testing.T) {
 	t.Parallel()
-	ctx, c := t.Context(), dialClient(t, start(t, spec{}).socket)
+	ctx, c := t.Context(), dialClient(t, start(t, backdrop()).socket)
 	one, two := clientSession(t, c), clientSession(t, c)
 	tx := ok(one.Begin(ctx, client.TxOptions{ID: "xid"}))(t)
 	other := ok(two.Begin(ctx, client.TxOptions{}))(t)
@@ -130,7 +130,7 @@ func TestClientTransactions(t *testing.T) {
 
 func TestClientKeepsASessionAliveUntilItsConnectionBreaks(t *testing.T) {
 	long(t)
-	s := start(t, spec{})
+	s := start(t, backdrop())
 	ctx, c := t.Context(), dialClient(t, s.socket)
 	session := ok(c.OpenSession(ctx, client.SessionOptions{TTL: 2 * time.Second}))(t)
 	lock := ok(session.Acquire(ctx, "k", client.LockOptions{}))(t)

@@ -27,6 +27,7 @@ func newDiskCluster(t *testing.T, names ...string) diskCluster {
 		needCommand(t, name)
 	}
 	c := diskCluster{cluster: newCluster(t, "--lease=10s"), disks: map[*member]*testdisk.Disk{}, metrics: map[*member]string{}}
+	c.raceOnly("a", "b") // as a rule the leader, and the first follower
 	for _, name := range names {
 		disk, address := ok(testdisk.New(32<<20))(t), freeAddr(t)
 		t.Cleanup(func() { must(t, disk.Close()) })

@@ -15,6 +15,7 @@ const pastShortLease = 5 * time.Second
 
 func TestClusterSurvivesTheKillOfAnyOne(t *testing.T) {
 	c := newCluster(t, "--lease=10s") // the default, since each election eats into it
+	c.raceOnly("s1", "s2")
 	a, b, s1 := c.locator("a"), c.locator("b"), c.server("s1").withApp("-lock", "one")
 	c.list(a, b)
 	a.begin().waitLog("waiting for all founders")
@@ -48,6 +49,7 @@ func TestClusterSurvivesTheKillOfAnyOne(t *testing.T) {
 
 func TestClusterFencesTheLightSideOfAPartition(t *testing.T) {
 	c := newClusterOnHosts(t)
+	c.raceOnly("heavy1", "draining")
 	heavy1, heavy2 := c.server("heavy1").withApp("-lock", "one"), c.server("heavy2").withApp("-lock", "two")
 	light := []string{shortLease, "--weight=1", "--timeout=-1"}
 	stubborn := c.server("stubborn", light...).withApp("-lock", "one", "-stubborn", "-worker")
@@ -103,6 +105,7 @@ func TestClusterFencesALeaderThatIsCutOffOneWay(t *testing.T) {
 	for _, fault := range []string{"deaf", "mute"} {
 		t.Run(fault, func(t *testing.T) {
 			c := newClusterOnHosts(t)
+			c.raceOnly("holder")
 			holder := c.server("holder", shortLease, "--weight=20").withApp("-lock", "k", "-stubborn", "-worker")
 			waiter, a := c.server("waiter").withApp("-lock", "k"), c.locator("a")
 			c.found(holder)
@@ -127,6 +130,7 @@ func TestClusterFencesALeaderThatIsCutOffOneWay(t *testing.T) {
 
 func TestClusterHealsAfterAnOutageOfAllLinks(t *testing.T) {
 	c := newClusterOnHosts(t, shortLease)
+	c.raceOnly("idle", "busy")
 	a, b := c.locator("a"), c.locator("b")
 	holder := c.server("holder").withApp("-lock", "k")
 	idle := c.server("idle", "--on-quorum-loss=suspend")
@@ -160,6 +164,7 @@ func TestClusterHealsAfterAnOutageOfAllLinks(t *testing.T) {
 
 func TestClusterOutlivesAFrozenOrKilledSupervisor(t *testing.T) {
 	c := newCluster(t)
+	c.raceOnly("frozen", "s1")
 	frozen := c.server("frozen", shortLease, "--weight=1").withApp("-lock", "one", "-stubborn", "-worker")
 	killed := c.server("killed", shortLease, "--weight=1").withApp("-lock", "two", "-stubborn", "-worker")
 	s1, s2, s3 := c.server("s1").withApp("-lock", "one"), c.server("s2").withApp("-lock", "two"), c.server("s3").withApp("-lock", "three")
@@ -187,6 +192,7 @@ func TestClusterOutlivesAFrozenOrKilledSupervisor(t *testing.T) {
 
 func TestClusterReleaseWithoutQuorumFreesNothing(t *testing.T) {
 	c := newClusterOnHosts(t)
+	c.raceOnly("s", "other")
 	a, b, s := c.locator("a"), c.locator("b"), c.server("s", shortLease, "--weight=1")
 	other := c.locator("other", shortLease, "--weight=0")
 	c.list(a, b)

@@ -34,6 +34,7 @@ func (m *member) wantRefused(words ...string) {
 
 func TestClusterIsFoundedByAllFoundersAndJoinedThroughAny(t *testing.T) {
 	c := newCluster(t)
+	c.raceOnly("a", "s1")
 	a, b, s1 := c.locator("a"), c.locator("b"), c.server("s1")
 	c.list(a, b)
 	nothingFounded := func() bool { return !a.founded() && !s1.founded() && len(c.journal()) == 0 }
@@ -67,6 +68,7 @@ func TestClusterIsFoundedByAllFoundersAndJoinedThroughAny(t *testing.T) {
 
 func TestClusterAdmission(t *testing.T) {
 	c := newCluster(t, "--lease=10s") // a refusal waits for a renewal
+	c.raceOnly("lone", "early", "foreign")
 	lone, foreign := c.locator("lone").begin(), c.locator("foreign").begin()
 	ours, theirs := lone.clusterID(), foreign.clusterID()
 	c.stop(foreign)
@@ -105,6 +107,7 @@ func TestClusterAdmission(t *testing.T) {
 func TestClusterMembersReturnMovedOrWiped(t *testing.T) {
 	needCommand(t, "unshare")
 	c := newClusterOnHosts(t)
+	c.raceOnly("a")
 	a, b, s := c.locator("a"), c.locator("b"), c.server("s", shortLease).withApp("-lock", "k")
 	names := tempDir(t)
 	publish := func() {
@@ -155,6 +158,7 @@ func TestClusterMembersReturnMovedOrWiped(t *testing.T) {
 
 func TestClusterIsNotFoundedAgainByWipedLocators(t *testing.T) {
 	c := newCluster(t)
+	c.raceOnly("a")
 	a, b := c.locator("a"), c.locator("b")
 	s1, s2, s3 := c.server("s1"), c.server("s2"), c.server("s3")
 	c.list(a, b)
@@ -176,6 +180,7 @@ func TestClusterIsNotFoundedAgainByWipedLocators(t *testing.T) {
 
 func TestClusterRecover(t *testing.T) {
 	c := newCluster(t, shortLease)
+	c.raceOnly("a")
 	a, b, s := c.locator("a"), c.locator("b"), c.server("s")
 	c.list(a, b)
 	c.start(a, b, s)

@@ -23,6 +23,7 @@ func (m *member) asAccount(uid int) *member {
 func TestWithNoSecretOnlyKnownAccountsJoin(t *testing.T) {
 	const unknown = clientAccount + 1
 	c := newCluster(t)
+	c.raceOnly("a")
 	a := c.locator("a", "--weight=100", "--peer-user", strconv.Itoa(clientAccount)).asAccount(serviceAccount)
 	c.found(a)
 	trustA := "--peer-user=" + strconv.Itoa(serviceAccount)
@@ -34,6 +35,7 @@ func TestWithNoSecretOnlyKnownAccountsJoin(t *testing.T) {
 
 func TestNamedAccountAndRootJoinWithNoSecret(t *testing.T) {
 	c := newCluster(t, "--peer-user", fmt.Sprint(serviceAccount, ",", clientAccount))
+	c.raceOnly("named")
 	c.found(c.locator("a").asAccount(serviceAccount))
 	named, root := c.server("named").asAccount(clientAccount), c.server("root")
 	c.start(named, root)
@@ -78,6 +80,7 @@ func mapPorts(t *testing.T, m *member) (public string, peerCalls chan struct{}) 
 
 func TestPeersDialTheAdvertisedAddress(t *testing.T) {
 	onBothLogs(t, func(t *testing.T, c *cluster, join func(...*member)) {
+		c.raceOnly("a")
 		a, mapped := c.server("a", "--weight=100"), c.server("mapped")
 		public, peerCalls := mapPorts(t, mapped)
 		mapped.flags = append(mapped.flags, "--advertise", public)

@@ -82,6 +82,7 @@ func dialFrom(t *testing.T, host *testnet.Host, network, address string) (conn n
 
 func TestClusterKeepsItsSecrets(t *testing.T) {
 	c := newClusterOnHosts(t, "--cluster-name=private-cluster")
+	c.raceOnly("private-locator")
 	a, s := c.locator("private-locator"), c.server("private-server")
 	// The same secret, as an editor on another system would save it.
 	secret := strings.TrimSpace(readFile(t, c.secret))

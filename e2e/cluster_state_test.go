@@ -9,6 +9,7 @@ import (
 
 func TestClusterSharesItsState(t *testing.T) {
 	c := newCluster(t)
+	c.raceOnly("s1", "s2")
 	s1, s2, s3 := c.server("s1"), c.server("s2"), c.server("s3", shortLease)
 	c.found(s1, s2, s3)
 	s1.waitVoters("s1 s2 s3")

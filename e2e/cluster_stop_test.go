@@ -61,6 +61,7 @@ func (c *cluster) servers(names ...string) (servers []*member) {
 
 func TestClusterStopsOneByOneDownToOne(t *testing.T) {
 	c := newCluster(t)
+	c.raceOnly("s1", "s2")
 	all := c.servers("s1", "s2", "s3", "s4", "s5")
 	c.list(all[0], all[1])
 	c.start(all...)
@@ -89,6 +90,7 @@ func TestClusterSurvivesAStopJustAfterACrash(t *testing.T) {
 	for _, crashes := range []string{"leader", "follower"} {
 		t.Run("of the "+crashes, func(t *testing.T) {
 			c := newCluster(t)
+			c.raceOnly("s2")
 			all := c.servers("s1", "s2", "s3")
 			c.found(all...)
 			all[0].waitVoters("s1 s2 s3")
@@ -110,6 +112,7 @@ func TestClusterSurvivesAStopJustAfterACrash(t *testing.T) {
 
 func TestClusterReturnsAfterAllStopOrAllAreKilled(t *testing.T) {
 	c := newCluster(t, shortLease)
+	c.raceOnly("s2")
 	a, b, s1, s2 := c.locator("a"), c.locator("b"), c.server("s1"), c.server("s2")
 	all := []*member{a, b, s1, s2}
 	c.list(a, b)
@@ -146,6 +149,7 @@ func TestClusterRecordsEveryStopAsLeft(t *testing.T) {
 
 func TestClusterRollingRestart(t *testing.T) {
 	c := newCluster(t)
+	c.raceOnly("s1")
 	all := c.servers("s1", "s2", "s3")
 	c.found(all...)
 	for _, m := range all {
@@ -165,6 +169,7 @@ func TestClusterRollingRestart(t *testing.T) {
 
 func TestClusterMemberLeavesOnlyAfterItsApp(t *testing.T) {
 	c := newCluster(t)
+	c.raceOnly("crasher", "drainer")
 	a, b := c.locator("a"), c.locator("b")
 	crasher := c.server("crasher").withApp("-lock", "k")
 	drainer := c.server("drainer", shortLease, "--timeout=-1").withApp("-lock", "k", "-cleanup")
@@ -203,6 +208,7 @@ func TestClusterMemberLeavesOnlyAfterItsApp(t *testing.T) {
 
 func TestClusterStopEndsALockCommandBeforeItsLockPassesOn(t *testing.T) {
 	c := newCluster(t)
+	c.raceOnly("s")
 	a, s := c.locator("a", "--weight=20"), c.server("s", "--timeout=0")
 	c.list(a)
 	c.start(a, s)

@@ -131,6 +131,7 @@ func (c *cluster) contend(holder, waiter *member) {
 
 func TestDatabaseSurvivesTheKillOfEitherMember(t *testing.T) {
 	c := newCluster(t, shortLease)
+	c.raceOnly("b")
 	c.useSharedDatabase()
 	a, b := c.server("a").withApp("-lock", "k"), c.server("b").withApp("-lock", "k")
 	c.contend(a, b)
@@ -173,6 +174,7 @@ func TestDatabaseFencesAMemberThatIsCutFromIt(t *testing.T) {
 
 func TestDatabaseMembersNeedNotReachEachOther(t *testing.T) {
 	c := newClusterOnHosts(t, shortLease)
+	c.raceOnly("a")
 	c.useSharedDatabase()
 	a, b := c.server("a").withApp("-lock", "k"), c.server("b").withApp("-lock", "k")
 	c.contend(a, b)
@@ -195,6 +197,7 @@ func TestDatabaseOutageShorterThanHalfTheLeaseStopsNoApp(t *testing.T) {
 				newOne = newClusterOnHosts
 			}
 			c := newOne(t, "--lease="+lease.String())
+			c.raceOnly("a")
 			d, host := c.useDatabase()
 			a, b := c.server("a").withApp("-lock", "k"), c.server("b").withApp("-lock", "k")
 			c.contend(a, b)

@@ -75,5 +75,5 @@ func TestDirectoryGoClientLocks(t *testing.T) {
 func TestDirectoryJavaClient(t *testing.T) {
 	long(t)
 	redis := testredis.New(t, testredis.Options{})
-	runScenarios(t, "DirectoryScenarios", spec{flags: seeding(t, redis), env: []string{fmt.Sprint("REDIS_PORT=", redis.Port())}})
+	runScenarios(t, "DirectoryScenarios", spec{program: binary, flags: seeding(t, redis), env: []string{fmt.Sprint("REDIS_PORT=", redis.Port())}})
 }

@@ -102,9 +102,10 @@ func TestDirectoryLosesNoAcknowledgedChange(t *testing.T) {
 		bootstraps, files [3]string
 		writers           [6]directoryWriter
 	)
+	programs := [3]string{binary, raceBinary, binary}
 	for i := range nodes {
 		bootstraps[i], files[i] = bootstrapFile(t, redis, i == 0, directoryXML())
-		nodes[i] = start(t, spec{flags: []string{"--bootstrap", bootstraps[i]}})
+		nodes[i] = start(t, spec{program: programs[i], flags: []string{"--bootstrap", bootstraps[i]}})
 	}
 	for i := range writers {
 		api := nodes[i%3].api
@@ -127,7 +128,7 @@ func TestDirectoryLosesNoAcknowledgedChange(t *testing.T) {
 		old.wait()
 		namesIn(t, readFile(t, files[i]))
 		progress(1)
-		nodes[i] = prepare(t, spec{flags: []string{"--bootstrap", bootstraps[i], "--socket", old.socket}})
+		nodes[i] = prepare(t, spec{program: programs[i], flags: []string{"--bootstrap", bootstraps[i], "--socket", old.socket}})
 		nodes[i].launch()
 		progress(0, 1, 2)
 	}
@@ -149,6 +150,6 @@ func TestDirectoryLosesNoAcknowledgedChange(t *testing.T) {
 			}
 		}
 	}
-	newcomer := start(t, spec{flags: []string{"--redis", redis.URL()}})
+	newcomer := start(t, spec{program: binary, flags: []string{"--redis", redis.URL()}})
 	equal(t, "what Redis holds", namesIn(t, newcomer.read("directory/xml").body), names)
 }

@@ -114,7 +114,7 @@ func TestDirectorySettingsLieBeneathAllOthers(t *testing.T) {
 		}, "connection transaction tenant"},
 		{spec{flags: []string{"--name", "two"}}, ""},
 	} {
-		test.flags = append(test.flags, "--directory", file)
+		test.program, test.flags = binary, append(test.flags, "--directory", file)
 		s := start(t, test.spec)
 		var on []string
 		for _, table := range []string{"lock", "connection", "transaction", "user-table-stat", "tenant"} {
@@ -143,7 +143,7 @@ func TestDirectoryThatIsBrokenStartsNothing(t *testing.T) {
 		{"--directory", file, "--force-load", "--redis", "redis://:" + redisPassword + "@" + freeAddr(t)},
 		{"--bootstrap", file},
 	} {
-		s := prepare(t, spec{flags: flags})
+		s := prepare(t, spec{program: binary, flags: flags})
 		contains(t, "the error", s.launch().wantExit(125).stderr(), file, "line 3")
 		wantNoRedisPassword(t, s.stderr())
 		s.wantJournal()

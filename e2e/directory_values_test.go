@@ -6,7 +6,7 @@ func TestDirectoryCommandsSpareListsAndWarnOfTypos(t *testing.T) {
 	t.Parallel()
 	file := directoryFile(t, `<node class="strings" name="hosts"><node-attribute name="values" value="a"/>`+
 		`<node-attribute name="values" value="b"/><node-attribute name="note" value="kept"/></node>`)
-	s := start(t, spec{flags: []string{"--directory", file}})
+	s := start(t, spec{program: binary, flags: []string{"--directory", file}})
 	s.directoryFails("--lines", "set", "/server/hosts", "c")
 	equal(t, "the list", s.directory("get", "/server/hosts"), "a\nb\n")
 	s.directoryFails("at version 0, not 7", "set", "/server/hosts", "c", "--lines", "--version", "7")

@@ -64,7 +64,7 @@ func TestExitCodeOfAnAppThatIsNotStopped(t *testing.T) {
 		"no such file":   {[]string{"/nonexistent/server"}, 127, "/nonexistent/server"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			contains(t, "log", prepare(t, spec{app: c.app}).launch().wantExit(c.code).stderr(), c.log)
+			contains(t, "log", prepare(t, spec{program: binary, app: c.app}).launch().wantExit(c.code).stderr(), c.log)
 		})
 	}
 }

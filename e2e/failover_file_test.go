@@ -144,7 +144,9 @@ func countDials(t *testing.T, socket string) (string, *atomic.Int32) {
 }
 
 func TestFailoverFileGoClientWaitsForTheTakeOver(t *testing.T) {
-	a, b := newSAN(t).pair()
+	s := newSAN(t)
+	s.program = binary
+	a, b := s.pair()
 	socket, dials := countDials(t, b.socket)
 	ctx, dialled := bounded(t), make(chan error, 1)
 	go func() {
@@ -161,6 +163,7 @@ func TestFailoverFileGoClientWaitsForTheTakeOver(t *testing.T) {
 
 func TestFailoverFileJavaClientWaitsForTheTakeOver(t *testing.T) {
 	s := newSAN(t)
+	s.program = binary
 	example := javaApp(t, "Example")
 	a, b := s.pair()
 	socket, dials := countDials(t, b.socket)

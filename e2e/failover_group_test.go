@@ -75,6 +75,7 @@ func TestFailoverGroupOnRaftNeverHasTwoAppsActive(t *testing.T) {
 
 func TestFailoverGroupOnADatabaseNeverHasTwoAppsActive(t *testing.T) {
 	c := newClusterOnHosts(t)
+	c.raceOnly("b")
 	c.useSharedDatabase()
 	c.takeTurns(rounds(8, killed, partitioned), func(*member) {})
 }
@@ -88,6 +89,7 @@ func (m *member) gated() string {
 
 func TestFailoverBackupsGatePassesRequestsToTheLiveOne(t *testing.T) {
 	c := newCluster(t)
+	c.raceOnly("b")
 	c.useSharedDatabase()
 	a, b := c.grouped("a"), c.grouped("b")
 	a.gated()
@@ -117,6 +119,7 @@ func TestFailoverBackupsGatePassesRequestsToTheLiveOne(t *testing.T) {
 
 func TestFailoverWarmBackupIsSuspendedUntilItsTurn(t *testing.T) {
 	c := newClusterOnHosts(t, "--standby-warm")
+	c.raceOnly("b")
 	c.useSharedDatabase()
 	a, b := c.grouped("a", "-warm"), c.grouped("b", "-warm")
 	hook := writeFile(t, tempDir(t), "hook.yaml", "hooks: [{name: slow, suspend: {exec: ["+testApp+", hold, slow]}}]")
@@ -189,7 +192,7 @@ func TestFailoverDurableSessionsMove(t *testing.T) {
 func TestFailoverJavaDurableSessions(t *testing.T) {
 	long(t)
 	bind := freeAddr(t)
-	runScenarios(t, "DurableScenarios", spec{flags: []string{inGroup, longLease, "--bind", bind, "--peer-bind", freeAddr(t), "--locators", bind}})
+	runScenarios(t, "DurableScenarios", spec{program: binary, flags: []string{inGroup, longLease, "--bind", bind, "--peer-bind", freeAddr(t), "--locators", bind}})
 }
 
 func TestWarmBackupThatWasNeverReadyDoesNotTakeOver(t *testing.T) {
@@ -203,6 +206,7 @@ func TestWarmBackupThatWasNeverReadyDoesNotTakeOver(t *testing.T) {
 
 func TestWarmBackupTakesHooksAfterALossOfQuorum(t *testing.T) {
 	c := newClusterOnHosts(t, "--standby-warm")
+	c.raceOnly("b")
 	c.useSharedDatabase()
 	a, b := c.grouped("a", "-warm"), c.grouped("b", "-warm")
 	b.flags = append(b.flags, shortLease)

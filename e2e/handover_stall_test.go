@@ -12,6 +12,7 @@ import (
 func TestAHandedOverBodyMayStall(t *testing.T) {
 	const size, stall = 32 << 20, 4 * time.Second
 	c, body := newCluster(t), make([]byte, size)
+	c.raceOnly("a")
 	app := func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
 			_, _ = w.Write(body)

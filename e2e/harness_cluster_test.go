@@ -23,7 +23,7 @@ const (
 )
 
 // clusterSlots keeps the load so low that it fences nobody.
-var clusterSlots = make(chan struct{}, 3)
+var clusterSlots = make(chan struct{}, 4)
 
 // A cluster is a test's members. Their apps share one stage, so its journal
 // orders what happens on all of them, and fails the test if two ever clash.
@@ -31,6 +31,7 @@ type cluster struct {
 	stage
 	t        *testing.T
 	program  string
+	raced    []string // if set, the only members that run program
 	flags    []string // for every member
 	locators []string // the list that a member gets when it starts
 	net      *testnet.Network
@@ -67,6 +68,17 @@ func newClusterOnHosts(t *testing.T, flags ...string) *cluster {
 	c.net, c.secret = ok(testnet.New())(t), newSecret(t)
 	t.Cleanup(func() { must(t, c.net.Close()) })
 	return c
+}
+
+// raceOnly leaves the race detector to the members that the test is about. The
+// others make up the numbers, with the static binary.
+func (c *cluster) raceOnly(names ...string) { c.raced = names }
+
+func (c *cluster) programOf(name string) string {
+	if c.raced != nil && !slices.Contains(c.raced, name) {
+		return binary
+	}
+	return c.program
 }
 
 func newSecret(t *testing.T) (path string) {
@@ -143,7 +155,7 @@ func (m *member) beginWith(locators ...string) *member {
 		command, app = "run", append([]string{"--"}, m.app...)
 	}
 	argv := slices.Concat(m.wrapper, []string{
-		cmp.Or(m.program, c.program), command, "--name", m.name, "--bind", m.bind, "--peer-bind", m.peer,
+		cmp.Or(m.program, c.programOf(m.name)), command, "--name", m.name, "--bind", m.bind, "--peer-bind", m.peer,
 		"--socket", s.socket, "--data-dir", m.dataDir(), "--report", filepath.Join(s.home, "report.json"),
 	})
 	if len(locators) > 0 {

@@ -21,6 +21,9 @@ type spec struct {
 	wrapper []string // a command that execs the supervisor
 }
 
+// backdrop is for a supervisor that only serves the client or the command under test.
+func backdrop() spec { return spec{program: binary} }
+
 // A supervisor is one `fwdsupervisor run` with its own socket, data folder and stage.
 type supervisor struct {
 	*process

@@ -85,24 +85,24 @@ func runScenarios(t *testing.T, class string, spec spec) {
 
 func TestJavaLocks(t *testing.T) {
 	long(t)
-	runScenarios(t, "LockScenarios", spec{yaml: "lock-pools: {brief: {timeout: 50ms}}"})
+	runScenarios(t, "LockScenarios", spec{program: binary, yaml: "lock-pools: {brief: {timeout: 50ms}}"})
 }
 
 func TestJavaLink(t *testing.T) {
 	long(t)
-	runScenarios(t, "LinkScenarios", spec{})
+	runScenarios(t, "LinkScenarios", backdrop())
 }
 
 func TestJavaJTA(t *testing.T) {
 	long(t)
 	pg := testpg.New(t, testpg.Options{})
 	testpg.Connect(t, pg.URL(), "CREATE TABLE items (id int UNIQUE DEFERRABLE INITIALLY DEFERRED)")
-	runScenarios(t, "JtaScenarios", spec{env: []string{"JDBC_URL=" + jdbcURL(pg)}})
+	runScenarios(t, "JtaScenarios", spec{program: binary, env: []string{"JDBC_URL=" + jdbcURL(pg)}})
 }
 
 func TestJavaManualsExample(t *testing.T) {
 	long(t)
-	s := prepare(t, spec{app: javaApp(t, "Example")})
+	s := prepare(t, spec{program: binary, app: javaApp(t, "Example")})
 	s.launch().wantExit(0)
 	equal(t, "output", s.stdout(), `{"plan":"gold"}`+"\n")
 }

@@ -42,7 +42,7 @@ func TestJVMFinishesItsShutdownHook(t *testing.T) {
 
 func TestJVMDiesWithAKilledSupervisor(t *testing.T) {
 	long(t)
-	s := start(t, spec{app: serverScript(t, "%s\necho the JVM has ended")})
+	s := start(t, spec{program: binary, app: serverScript(t, "%s\necho the JVM has ended")})
 	jvm := s.pidOf("jvm")
 	s.signal(syscall.SIGKILL)
 	eventually(t, "the JVM to die", func() bool { return !alive(jvm) })

@@ -37,6 +37,7 @@ func TestMapsAboveTheirLimitOpenAndShrink(t *testing.T) {
 
 func TestMembersWithDifferentMapLimitsAgree(t *testing.T) {
 	onBothLogs(t, func(t *testing.T, c *cluster, join func(...*member)) {
+		c.raceOnly("strict")
 		strict, lenient := c.server("strict", "--map-limit", "1KiB"), c.server("lenient")
 		join(strict, lenient)
 		eventually(t, "cluster version 2", func() bool { return strict.clusterVersion() == 2 })

@@ -31,7 +31,7 @@ func TestLockKillsTheWholeTreeOnLoss(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := start(t, spec{})
+			s := start(t, backdrop())
 			lock, writer := launchWriter(t, s.socket)
 			lose(s)
 			contains(t, "stderr", lock.wantExit(123).stderr(), `lock "k" is lost`, name)
@@ -42,7 +42,7 @@ func TestLockKillsTheWholeTreeOnLoss(t *testing.T) {
 
 func TestKilledLockPassesOnOnlyOnceItsTreeIsDead(t *testing.T) {
 	t.Parallel()
-	s := start(t, spec{})
+	s := start(t, backdrop())
 	session := clientSession(t, dialClient(t, s.socket))
 	for range 3 {
 		lock, writer := launchWriter(t, s.socket)
@@ -55,7 +55,7 @@ func TestKilledLockPassesOnOnlyOnceItsTreeIsDead(t *testing.T) {
 
 func TestLockForwardsASignalAndOutlastsTheShell(t *testing.T) {
 	t.Parallel()
-	s := start(t, spec{})
+	s := start(t, backdrop())
 	lock, writer := launchWriter(t, s.socket)
 	parent := func() string { return strings.Fields(readFile(t, fmt.Sprintf("/proc/%d/stat", writer)))[3] }
 	shell := parent()
@@ -83,7 +83,7 @@ func TestLockFollowsTheLease(t *testing.T) {
 
 func TestLockExitCodes(t *testing.T) {
 	t.Parallel()
-	s := start(t, spec{})
+	s := start(t, backdrop())
 	share := ok(clientSession(t, dialClient(t, s.socket)).Acquire(t.Context(), "k", client.LockOptions{Share: true}))(t)
 	token := s.cli("lock", "k", "--share", "--", "sh", "-c", "echo $FWDSUPERVISOR_LOCK_TOKEN; exit 7").wantExit(7).stdout()
 	equal(t, "token", token, fmt.Sprintln(share.Token()+1))
@@ -96,14 +96,14 @@ func TestLockExitCodes(t *testing.T) {
 
 func TestLockLendsItsTerminal(t *testing.T) {
 	t.Parallel()
-	lock := start(t, spec{}).command("lock", "k", "--", "sh", "-c", "read code </dev/tty; exit $code")
+	lock := start(t, backdrop()).command("lock", "k", "--", "sh", "-c", "read code </dev/tty; exit $code")
 	press(t, launchOnTerminal(lock), "9\n")
 	lock.wantExit(9)
 }
 
 func TestLocksCommand(t *testing.T) {
 	t.Parallel()
-	s := start(t, spec{flags: []string{"--name", "one"}})
+	s := start(t, spec{program: binary, flags: []string{"--name", "one"}})
 	ctx, c := t.Context(), dialClient(t, s.socket)
 	equal(t, "output", s.cli("locks").wantExit(0).stdout(), "no locks\n")
 	holder := ok(c.OpenSession(ctx, client.SessionOptions{Name: "billing"}))(t)
@@ -124,7 +124,7 @@ func TestLocksCommand(t *testing.T) {
 
 func TestTxCommands(t *testing.T) {
 	t.Parallel()
-	s := start(t, spec{})
+	s := start(t, backdrop())
 	session := clientSession(t, dialClient(t, s.socket))
 	for _, id := range []string{"a", "b", "c"} {
 		must(t, ok(session.Begin(t.Context(), client.TxOptions{ID: id}))(t).Prepare(t.Context()))

@@ -14,6 +14,7 @@ var screenshot = flag.String("screenshot", "", "save the status page during a dr
 
 func TestStatusPageFollowsADrain(t *testing.T) {
 	c := newCluster(t)
+	c.raceOnly("shop-1")
 	page, gate, upstream := freeAddr(t), freeAddr(t), freeAddr(t)
 	config := writeFile(t, tempDir(t), "shop.yaml", strings.ReplaceAll(`
 timeout: 40s

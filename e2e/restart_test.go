@@ -223,6 +223,7 @@ func TestAClusterRestartStopsAtTheFirstThatDoesNotComeBack(t *testing.T) {
 	for fault, why := range map[string]string{slowStart: "not ready", "exit 3": "exited with code 3"} {
 		t.Run(why, func(t *testing.T) {
 			c := newCluster(t)
+			c.raceOnly("b", "c")
 			a, b, last := c.gatedServer("a", ":").member, c.gatedServer("b", fault).member, c.gatedServer("c", ":").member
 			if fault == slowStart {
 				b.flags = append(b.flags, "--start-timeout", "1s")
@@ -243,6 +244,7 @@ func TestAClusterRestartStopsAtTheFirstThatDoesNotComeBack(t *testing.T) {
 
 func TestARestartDoesNotHideALossOfQuorum(t *testing.T) {
 	c := newCluster(t)
+	c.raceOnly("a")
 	locator, a := c.locator("locator"), c.gatedServer("a", ":", shortLease, "--on-quorum-loss", "suspend", "--weight", "0")
 	c.list(locator)
 	c.start(locator, a.member)

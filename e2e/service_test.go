@@ -17,6 +17,7 @@ func TestServicesInOneClusterKeepApart(t *testing.T) {
 	for _, log := range []string{"raft", "db"} {
 		t.Run(log, func(t *testing.T) {
 			c := newCluster(t)
+			c.raceOnly("a")
 			a := c.frontFor("a", answering("shop"), "--service", "shop", "--app-version", "1")
 			b := c.frontFor("b", answering("billing"), "--service", "billing", "--app-version", "2")
 			if log == "db" {
@@ -51,6 +52,7 @@ func TestServicesInOneClusterKeepApart(t *testing.T) {
 func TestAMemberWithNoServiceMatchesAnyAndWarnsOfAnotherProgram(t *testing.T) {
 	const warning = "runs a different program"
 	c := newCluster(t)
+	c.raceOnly("a")
 	a, b, other := c.frontFor("a", answering("a"), "--service", "shop"), c.frontFor("b", answering("b")), c.server("other")
 	c.found(a.member, b.member)
 	for from, to := range map[gated]gated{a: b, b: a} {

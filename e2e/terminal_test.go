@@ -60,7 +60,7 @@ func TestProgressIsLiveOnATerminalAndPlainInAPipe(t *testing.T) {
 		for output, live := range map[string]bool{"terminal": true, "pipe": false} {
 			t.Run(command+" to a "+output, func(t *testing.T) {
 				t.Parallel()
-				s, url := startGated(t, spec{flags: []string{"--timeout", "-1"}})
+				s, url := startGated(t, spec{program: binary, flags: []string{"--timeout", "-1"}})
 				s.holdRequests(url+"/hold/first", 2)
 				send(t, url+"/hold/second", 1)
 				s.waitRequests(3)

@@ -65,6 +65,7 @@ func onBothLogs(t *testing.T, test func(t *testing.T, c *cluster, join func(foun
 
 func TestClusterOfTheReleaseUpgradesOneMemberAtATime(t *testing.T) {
 	onBothLogs(t, func(t *testing.T, c *cluster, join func(...*member)) {
+		c.raceOnly("a")
 		var members []*member
 		for _, name := range []string{"a", "b", "c"} {
 			members = append(members, c.server(name).withApp("-lock", name).runsRelease())
@@ -147,6 +148,7 @@ func TestNewClusterStartsAtItsFoundersCommonVersion(t *testing.T) {
 
 func TestAppWithATransactionInDoubtIsNotIdle(t *testing.T) {
 	c := newClusterOnHosts(t)
+	c.raceOnly("s")
 	locator, s := c.locator("locator", "--weight=100"), c.server("s", shortLease, "--on-quorum-loss=suspend")
 	c.list(locator)
 	c.start(locator, s)

@@ -29,6 +29,7 @@ func asInit(t *testing.T, spec spec, script string, setsidFlags ...string) *supe
 func asAppAccount(t *testing.T, spec spec, script string) *supervisor {
 	t.Helper()
 	needRoot(t)
+	spec.program = binary // These tests are about what the kernel gives the app.
 	spec.flags = append([]string{"--user", appAccount}, spec.flags...)
 	spec.app = []string{"sh", "-ec", script}
 	s := prepare(t, spec)
