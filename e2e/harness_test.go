@@ -2,6 +2,8 @@
 package e2e
 
 import (
+	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -48,17 +50,16 @@ func buildBinaries() (err error) {
 	if binDir, err = os.MkdirTemp("", "e2e-bin"); err != nil {
 		return err
 	}
-	if err = os.Chmod(binDir, 0o755); err != nil {
-		return err
+	var builds sync.WaitGroup
+	var appErr, staticErr, raceErr error
+	builds.Go(func() { testApp, appErr = build("testapp", "./testapp", false) })
+	builds.Go(func() { binary, staticErr = build("fwdsupervisor", "../cmd/fwdsupervisor", false) })
+	if raceEnabled() {
+		raceBinary, raceErr = build("race/fwdsupervisor", "../cmd/fwdsupervisor", true)
 	}
-	if testApp, err = build("testapp", "./testapp", false); err != nil {
-		return err
-	}
-	binary, err = build("fwdsupervisor", "../cmd/fwdsupervisor", false)
-	if raceBinary = binary; err == nil && raceEnabled() {
-		raceBinary, err = build("race/fwdsupervisor", "../cmd/fwdsupervisor", true)
-	}
-	return err
+	builds.Wait()
+	raceBinary = cmp.Or(raceBinary, binary)
+	return errors.Join(appErr, staticErr, raceErr, os.Chmod(binDir, 0o755))
 }
 
 // build makes a static binary, unless it is to have the race detector.
