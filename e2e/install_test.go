@@ -73,19 +73,25 @@ func TestInstalledFromAGitURLAndFromTheDeb(t *testing.T) {
 				equal(t, "files in share/"+pattern, len(ok(filepath.Glob(filepath.Join(usr, "share", pattern)))(t)), 1)
 			}
 			slowly(t, usr, nil, program, "check", "--java-agent")
-			installedUnitsDrainTomcat(t, usr)
+			if how == "deb" {
+				cat := newLeanTomcat(t)
+				slowly(t, usr, nil, "chown", "-R", "nobody", cat.base)
+				installedUnitsDrain(t, usr, server{spec{app: cat.command, env: cat.env}, cat.addr, "/hold.jsp?name="}, false)
+			} else {
+				addr := freeAddr(t)
+				installedUnitsDrain(t, usr, server{spec{app: serve("-listen", addr)}, addr, "/hold/"}, true)
+			}
 		})
 	}
 }
 
-// installedUnitsDrainTomcat runs both units, with only their folders changed, under a systemd of its own.
-func installedUnitsDrainTomcat(t *testing.T, usr string) {
-	etc, cat, gate, locator := tempDir(t), newLeanTomcat(t), freeAddr(t), freeAddr(t)
-	slowly(t, etc, nil, "chown", "-R", "nobody", cat.base)
+// installedUnitsDrain runs both units, with only their folders changed, under a systemd of its own.
+func installedUnitsDrain(t *testing.T, usr string, app server, reload bool) {
+	etc, gate, locator := tempDir(t), freeAddr(t), freeAddr(t)
 	s := &service{t: t, stage: newStage(t), workDir: etc, initPID: startSystemd(t)}
 	writeFile(t, etc, "locator.yaml", fmt.Sprintf("{bind: %q, peer-bind: %q}", locator, freeAddr(t)))
-	writeFile(t, etc, "shop/config.yaml", fmt.Sprintf("{timeout: 2m, lease: 1m, locators: %q, gate: %q}", locator, gate+"="+cat.addr))
-	writeFile(t, etc, "shop/run", fmt.Sprintf("#!/bin/sh\nexec env %s '%s' %s\n", s.env(), strings.Join(cat.env, "' '"), strings.Join(cat.command, " ")))
+	writeFile(t, etc, "shop/config.yaml", fmt.Sprintf("{timeout: 2m, lease: 1m, locators: %q, gate: %q}", locator, gate+"="+app.addr))
+	writeFile(t, etc, "shop/run", fmt.Sprintf("#!/bin/sh\nexec env %s '%s'\n", s.env(), strings.Join(slices.Concat(app.env, app.app), "' '")))
 	relocate := strings.NewReplacer("=/usr/bin/", "="+usr+"/bin/", "/etc/fwdsupervisor", etc)
 	for _, name := range []string{"fwdsupervisor@.service", "fwdsupervisor-locator.service"} {
 		text := relocate.Replace(readFile(t, filepath.Join(usr, "lib/systemd/system", name)))
@@ -95,9 +101,11 @@ func installedUnitsDrainTomcat(t *testing.T, usr string) {
 	}
 
 	s.systemctl("start", "fwdsupervisor-locator", "fwdsupervisor@shop").wantExit(0)
-	s.systemctl("reload", "fwdsupervisor@shop").wantExit(0)
-	sent := send(t, "http://"+gate+"/hold.jsp?name=order", 20)
-	eventually(t, "Tomcat to have the requests", func() bool { return s.timesNoted("order began") == 20 })
+	if reload {
+		s.systemctl("reload", "fwdsupervisor@shop").wantExit(0)
+	}
+	sent := send(t, "http://"+gate+app.path+"order", 20)
+	eventually(t, "the app to have the requests", func() bool { return s.timesNoted("order began") == 20 })
 	stop := s.systemctl("stop", "fwdsupervisor@shop")
 	// By itself Tomcat would wait for two seconds.
 	throughout(t, 3*time.Second, "the requests are under way", func() bool { return len(sent) == 0 && stop.running() })
