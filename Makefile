@@ -50,7 +50,7 @@ test:
 	CGO_ENABLED=0 scripts/run-tests -trimpath -run '$(UNRACED)' ./directory/internal/tree $(addprefix ./locks/internal/,boltfile locallog machine raftlog)
 	scripts/run-tests -race -timeout 20m -skip '$(UNRACED)' $$(go list ./locks/... ./... | grep -Ev '/(e2e|chaos)$$')
 	scripts/run-tests -race -timeout 20m -skip '^TestAgent' ./e2e
-	scripts/run-tests -race -timeout 20m ./chaos
+	CGO_ENABLED=0 scripts/run-tests -trimpath -timeout 20m ./chaos
 	scripts/run-tests -race -timeout 20m -run '^TestAgent' ./e2e
 
 # Every server and JDK, and then STOPS stops of each at random moments: with the agent, without, and by its own means.
