@@ -52,6 +52,8 @@ type Cluster struct {
 	view    *view
 	started time.Time
 
+	announcing sync.Mutex // memberlist reads its own node without a lock while it updates it
+
 	mu       sync.Mutex
 	contacts map[string]*contact // by address
 	founding string              // what founding waits for
@@ -133,6 +135,8 @@ func (c *Cluster) Run(ctx context.Context) error {
 
 // announce changes what gossip says of this member.
 func (c *Cluster) announce(edit func(*metadata)) {
+	c.announcing.Lock()
+	defer c.announcing.Unlock()
 	if c.view.edit(edit) {
 		// The only error is that it has not gone out yet, which it will.
 		_ = c.list.UpdateNode(time.Millisecond)
