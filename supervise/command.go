@@ -23,6 +23,7 @@ var (
 type Command struct {
 	Args []string // Args[0] is found with LookPath
 	Env  []string // the complete environment; of two values for a name, the later holds
+	Dir  string   // where it runs, and where a relative path in Args[0] begins; empty for our folder
 	User *User    // if set, who runs it; also sets USER, LOGNAME and, unless it may write there, HOME
 }
 
@@ -48,7 +49,7 @@ func LookPath(name string) (string, error) {
 
 // program is a Command made ready for execve.
 type program struct {
-	Path         string
+	Path, Dir    string
 	Later        []string // further matches in PATH, for an account that may not run the first
 	Args, Env    []string
 	Credential   *syscall.Credential
@@ -59,11 +60,15 @@ func (c Command) resolve() (program, error) {
 	if len(c.Args) == 0 {
 		return program{}, errors.New("cannot run an empty command")
 	}
-	path, err := LookPath(c.Args[0])
+	name := c.Args[0]
+	if c.Dir != "" && strings.Contains(name, "/") && !filepath.IsAbs(name) {
+		name = filepath.Join(c.Dir, name)
+	}
+	path, err := LookPath(name)
 	if err != nil {
 		return program{}, err
 	}
-	p := program{Path: path, Args: c.Args, Env: setEnv(c.Env), Credential: c.User.credential()}
+	p := program{Path: path, Dir: c.Dir, Args: c.Args, Env: setEnv(c.Env), Credential: c.User.credential()}
 	if u := c.User; u != nil {
 		p.Env = setEnv(p.Env, "HOME="+u.home(getEnv(p.Env, "HOME")), "USER="+u.Name, "LOGNAME="+u.Name)
 	}
@@ -98,7 +103,9 @@ func (p program) try(execute func(path string) error) error {
 
 // explain turns the error of a failed fork or exec into one that names the likely cause.
 func (p program) explain(err error) error {
-	switch {
+	switch _, gone := os.Stat(cmp.Or(p.Dir, "/")); {
+	case gone != nil:
+		return fmt.Errorf("cannot run %q: %w", p.Path, gone)
 	case errors.Is(err, syscall.ENOENT): // LookPath has just seen the file itself
 		return fmt.Errorf("cannot run %q: %w: its interpreter or loader is missing (check the #! line, and for CRLF line endings)", p.Path, ErrNotFound)
 	case errors.Is(err, syscall.ENOEXEC):

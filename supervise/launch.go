@@ -54,7 +54,7 @@ func startApp(l launch) (pid int, err error) {
 		p := l.Program
 		sys.Credential, sys.AmbientCaps = p.Credential, p.Capabilities
 		err = p.try(func(path string) (err error) {
-			pid, err = syscall.ForkExec(path, p.Args, &syscall.ProcAttr{Env: p.Env, Files: files, Sys: sys})
+			pid, err = syscall.ForkExec(path, p.Args, &syscall.ProcAttr{Dir: p.Dir, Env: p.Env, Files: files, Sys: sys})
 			return err
 		})
 		return pid, err
@@ -109,6 +109,11 @@ func become(p program) error {
 	// The setting made at the fork survives neither a new user nor an exec from another thread.
 	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL), 0, 0, 0); err != nil {
 		return err
+	}
+	if p.Dir != "" {
+		if err := syscall.Chdir(p.Dir); err != nil {
+			return err
+		}
 	}
 	env := setEnv(p.Env, "LISTEN_PID="+strconv.Itoa(os.Getpid()))
 	return p.try(func(path string) error { return syscall.Exec(path, p.Args, env) })

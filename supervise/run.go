@@ -78,7 +78,7 @@ func (r *Reaper) run(ctx context.Context, p program, stdout, stderr io.Writer) (
 	sys := &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, Credential: p.Credential, AmbientCaps: p.Capabilities}
 	var hook *child
 	err = p.try(func(path string) (err error) {
-		hook, err = r.spawn(path, p.Args, &syscall.ProcAttr{Env: p.Env, Files: files, Sys: sys})
+		hook, err = r.spawn(path, p.Args, &syscall.ProcAttr{Dir: p.Dir, Env: p.Env, Files: files, Sys: sys})
 		return err
 	})
 	if err != nil {

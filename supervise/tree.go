@@ -11,12 +11,18 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
-// maxPendingSignals bounds the signals queued for a guard that is not reading.
-const maxPendingSignals = 256
+// These bound what a guard that is not reading can cost.
+const (
+	maxPendingSignals = 256
+	sendTimeout       = time.Second
+)
+
+// maxDepth is far more generations than any tree has.
+const maxDepth = 1000
 
 // Tree is one run of the app: its direct child and all that descend from it.
-// Its methods are safe for concurrent use and never wait for the app or the
-// guard. Once the tree is empty, requests do nothing.
+// Its methods are safe for concurrent use and never wait for the app or for an
+// answer of the guard. Once the tree is empty, requests do nothing.
 type Tree struct {
 	reaper       *Reaper
 	guard        *child
@@ -34,6 +40,7 @@ type Tree struct {
 	mu      sync.Mutex
 	handle  *os.Process // the guard, until it has ended
 	pending order
+	onSent  []chan struct{} // closed once pending has left this process
 	state   report
 }
 
@@ -69,10 +76,25 @@ func (t *Tree) Kill() {
 }
 
 // KillAt has the guard kill the tree at deadline, even if this process is frozen
-// by then. Each call replaces the last, and the zero time clears it.
+// by then. Each call replaces the last, and the zero time clears it. A deadline
+// where there was none has left this process when KillAt returns.
 func (t *Tree) KillAt(deadline time.Time) {
 	at := toBootTime(deadline)
-	t.ask(func(o *order) { o.Deadline = at })
+	var sent chan struct{}
+	t.ask(func(o *order) {
+		if o.Deadline == 0 && at != 0 {
+			sent = make(chan struct{})
+			t.onSent = append(t.onSent, sent)
+		}
+		o.Deadline = at
+	})
+	if sent != nil {
+		select {
+		case <-sent:
+		case <-t.empty:
+		case <-time.After(sendTimeout):
+		}
+	}
 }
 
 // Exited is closed when the app is over: the direct child has exited, and the
@@ -93,6 +115,23 @@ func (t *Tree) Overdue() bool { return t.current().Overdue }
 // Processes lists the processes now alive, parents first. It is meant for
 // messages: only Empty can tell that there are none.
 func (t *Tree) Processes() []Process { return describe(t.living()) }
+
+// Has tells whether the process pid is one of the tree's.
+func (t *Tree) Has(pid int) bool {
+	for at, steps := pid, 0; at > 1 && steps < maxDepth; steps++ {
+		switch p, err := readProc(at); {
+		case err != nil && at == pid:
+			return false
+		case err != nil:
+			at = pid // an ancestor has exited, so its children have a new parent
+		case p.identity == identity{t.guard.pid, t.guardStarted}:
+			return true
+		default:
+			at = p.parent
+		}
+	}
+	return false
+}
 
 func (t *Tree) living() []proc {
 	f, _ := scanProcs()
@@ -147,10 +186,13 @@ func (t *Tree) sendOrders() {
 		case <-t.ordered:
 		}
 		t.mu.Lock()
-		o := t.pending
-		t.pending = order{Deadline: o.Deadline}
+		o, onSent := t.pending, t.onSent
+		t.pending, t.onSent = order{Deadline: o.Deadline}, nil
 		t.mu.Unlock()
 		_ = t.link.Encode(o)
+		for _, sent := range onSent {
+			close(sent)
+		}
 	}
 }
 
