@@ -111,12 +111,13 @@ func (l *Lifecycle) enforceDeadlines() {
 
 // announce is the pause between the passes, in which balancers notice that
 // readiness has failed.
-func (l *Lifecycle) announce(ctx context.Context, step *Step) error {
-	if ctx.Err() != nil {
+func announce(delay time.Duration) Action {
+	return func(ctx context.Context, step *Step) error {
+		if ctx.Err() == nil {
+			step.WaitForOne("balancers to notice, for " + delay.String())
+		}
+		// Cutting the delay short loses no admitted work, so it is no failure.
+		wait.Sleep(ctx, delay)
 		return nil
 	}
-	step.WaitForOne("balancers to notice, for " + l.config.AnnounceDelay.String())
-	// Cutting the delay short loses no admitted work, so it is no failure.
-	wait.Sleep(ctx, l.config.AnnounceDelay)
-	return nil
 }

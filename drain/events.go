@@ -76,6 +76,11 @@ func (l *Lifecycle) SetStandby(standby bool) {
 	l.post(func() { l.standby = standby })
 }
 
+// SetAnnounceDelay replaces the Config's, from the next drain or stop on.
+func (l *Lifecycle) SetAnnounceDelay(delay time.Duration) {
+	l.post(func() { l.config.AnnounceDelay = delay })
+}
+
 // AppStarted says that there is a new app. All news of the old one came before.
 func (l *Lifecycle) AppStarted() {
 	l.post(func() { l.appDead = false })
@@ -232,7 +237,7 @@ func (l *Lifecycle) request(ctx context.Context, event func()) (Report, error) {
 func (l *Lifecycle) setGoal(goal goal, total time.Duration, why error) {
 	l.answer(answer{err: why})
 	if l.state == Running && !l.appDead && l.config.AnnounceDelay > 0 {
-		l.delay = &entry{Hook: Hook{Name: "announce delay", Layer: Entrance, Suspend: l.announce, Essential: true}}
+		l.delay = &entry{Hook: Hook{Name: "announce delay", Layer: Entrance, Suspend: announce(l.config.AnnounceDelay), Essential: true}}
 	}
 	l.goal = goal
 	l.grant(total)

@@ -109,7 +109,7 @@ func TestAHangUpKeepsTheRequestUntilTheAppAnswers(t *testing.T) {
 	release := make(chan struct{})
 	var current atomic.Pointer[exchange]
 	g := startHTTP(t, Config{}, func(w http.ResponseWriter, r *http.Request) { <-release; hello(w, r) }, func(g *Gate) {
-		g.http.app.http1.Proxy = func(r *http.Request) (*url.URL, error) { current.Store(exchangeOf(r)); return nil, nil }
+		g.backends.Load().current.http.http1.Proxy = func(r *http.Request) (*url.URL, error) { current.Store(exchangeOf(r)); return nil, nil }
 	})
 	c := g.dial().get("/")
 	_ = c.CloseWrite()

@@ -25,6 +25,7 @@ type exchange struct {
 	upload  requestBody
 	reply   replyBody
 
+	app       *backend
 	ticket    *drain.Ticket // nil if passed or refused
 	passed    *drain.Ticket
 	postponed *drain.Ticket // while it waits for a GOAWAY
@@ -48,7 +49,8 @@ type exchange struct {
 
 func newExchange(f *httpFront, w http.ResponseWriter, r *http.Request) *exchange {
 	x := &exchange{ResponseWriter: w, front: f, request: r, id: describe(r), outcome: (*drain.Ticket).Finish}
-	x.conn, x.stickyKey = connOf(r.Context()), f.gate.config.Sticky.keyIn(r)
+	x.app = f.gate.backends.Load().current
+	x.conn, x.stickyKey = connOf(r.Context()), x.app.Sticky.keyIn(r)
 	x.delaysGoAway = r.ProtoMajor == 2 && !survivesGoAway(r)
 	x.upload.source = r.Body
 	x.upload.complete.Store(r.ContentLength == 0)
@@ -93,7 +95,7 @@ func (x *exchange) forward() {
 	if g := x.front.gate; x.via != nil {
 		defer func() { x.via.finish(x.upload.complete.Load()) }()
 	} else if x.ticket != nil {
-		defer g.config.Sticky.leave(g.config.Sticky.enter(x.stickyKey, g.place))
+		defer x.app.Sticky.leave(x.app.Sticky.enter(x.stickyKey, g.place))
 	}
 	ctx, cancel := context.WithCancel(x.conn.ctx)
 	x.cancel = cancel
@@ -146,7 +148,7 @@ func (x *exchange) answered(reply *http.Response) {
 	x.mu.Unlock()
 
 	if g := x.front.gate; x.via == nil && x.ticket != nil {
-		g.config.Sticky.observe(reply, x.stickyKey, g.place)
+		x.app.Sticky.observe(reply, x.stickyKey, g.place)
 	}
 	if reply.StatusCode == http.StatusSwitchingProtocols {
 		x.becomeLongLived("WebSocket")
@@ -170,7 +172,7 @@ func (x *exchange) becomeLongLived(kind string) {
 	case x.via != nil:
 		x.ticket = g.beginLongLived(g.config.HandedOverSessions, x.ticket, "handed-over "+kind, x.id, x.cut)
 	default:
-		x.ticket = g.beginLongLived(g.config.Sessions, x.ticket, kind, x.id, x.cut)
+		x.ticket = g.beginLongLived(x.app.Sessions, x.ticket, kind, x.id, x.cut)
 	}
 }
 

@@ -44,7 +44,11 @@ type Config struct {
 	PassAll bool
 	// PassPaths does the same for requests under these path prefixes.
 	PassPaths []string
-	Log       *slog.Logger
+	// Unanswered, unless nil, is called when the app has failed a request, or has
+	// left one without an answer for UnansweredAfter. It must not block.
+	Unanswered      func()
+	UnansweredAfter time.Duration
+	Log             *slog.Logger
 }
 
 // A Gate forwards one listener's traffic to the app.
@@ -56,9 +60,12 @@ type Gate struct {
 	http   *httpFront // nil for a TCP gate
 	slots  *connlimit.Pool
 
-	appReady, leaving, deaf atomic.Bool
-	queue                   queue
-	lastComplaint           atomic.Int64 // Unix seconds
+	backends atomic.Pointer[backends]
+
+	appReady, unhealthy atomic.Bool
+	leaving, deaf       atomic.Bool
+	queue               queue
+	lastComplaint       atomic.Int64 // Unix seconds
 
 	closing    context.Context // ends when Close begins
 	beginClose context.CancelFunc
@@ -83,7 +90,7 @@ type connection struct {
 
 // New returns a gate that turns work away until SetAppReady(true).
 func New(config Config) *Gate {
-	for _, ledger := range []**drain.Ledger{&config.HandedOver, &config.HandedOverSessions, &config.Passed} {
+	for _, ledger := range []**drain.Ledger{&config.HandedOver, &config.HandedOverSessions} {
 		*ledger = cmp.Or(*ledger, new(drain.Ledger))
 	}
 	g := &Gate{
@@ -97,6 +104,7 @@ func New(config Config) *Gate {
 	g.log = cmp.Or(config.Log, slog.Default()).With("gate", g.place)
 	g.closing, g.beginClose = context.WithCancel(context.Background())
 	g.alive, g.kill = context.WithCancel(context.Background())
+	g.Switch(Backend{config.Spec.Upstream, config.Requests, config.Sessions, config.Passed, config.Sticky})
 	if config.Spec.Scheme != "tcp" {
 		g.http = newHTTPFront(g)
 	}
@@ -129,17 +137,13 @@ func (g *Gate) StopListening() {
 // forwarded regardless, since the app's recovery may depend on them.
 func (g *Gate) SetAppReady(ready bool) { g.appReady.Store(ready) }
 
+// SetAppHealthy says whether the app passes its checks, as it does at first. An HTTP
+// gate gives one that does not only the requests that no peer takes.
+func (g *Gate) SetAppHealthy(healthy bool) { g.unhealthy.Store(!healthy) }
+
 // SetLeaving makes every reply from now on ask its client to close the
 // connection. An HTTP/2 client is asked once it has no request under way.
 func (g *Gate) SetLeaving(leaving bool) { g.leaving.Store(leaving) }
-
-// admit returns nil if the work must be turned away.
-func (g *Gate) admit(kind, id string) *drain.Ticket {
-	if !g.appReady.Load() {
-		return nil
-	}
-	return g.config.Requests.Admit(drain.Work{Kind: kind, ID: id, Place: g.place})
-}
 
 // beginLongLived moves admitted work to the sessions' ledger, with no moment at
 // which neither ledger holds it. cut is never called after endLongLived.

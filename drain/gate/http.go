@@ -35,18 +35,17 @@ type httpFront struct {
 	protocols                    http.Protocols
 	noise                        *log.Logger
 	proxy                        *httputil.ReverseProxy
-	app                          *upstream
 	peers                        peers
 	hangUpTimeout, headerTimeout time.Duration
 }
 
 func newHTTPFront(g *Gate) *httpFront {
-	f := &httpFront{gate: g, app: newUpstream(g), hangUpTimeout: hangUpTimeout, headerTimeout: headerTimeout}
+	f := &httpFront{gate: g, hangUpTimeout: hangUpTimeout, headerTimeout: headerTimeout}
 	f.peers.gate = g
 	// These logs are mostly of what strangers send to an open port.
 	f.noise = slog.NewLogLogger(g.log.Handler(), slog.LevelDebug)
 	f.proxy = &httputil.ReverseProxy{
-		Rewrite:    func(r *httputil.ProxyRequest) { rewrite(r, g.config.Spec.Upstream) },
+		Rewrite:    func(r *httputil.ProxyRequest) { rewrite(r, exchangeOf(r.In).app.Upstream) },
 		Transport:  f,
 		BufferPool: &buffers,
 		ErrorLog:   f.noise,
@@ -108,10 +107,19 @@ func (*oneConn) Close() error     { return nil }
 
 // RoundTrip sends a request to whoever has admitted it.
 func (f *httpFront) RoundTrip(r *http.Request) (*http.Response, error) {
-	if via := exchangeOf(r).via; via != nil {
-		return via.roundTrip(r)
+	x, config := exchangeOf(r), &f.gate.config
+	switch {
+	case x.via != nil:
+		return x.via.roundTrip(r)
+	case config.Unanswered == nil:
+		return x.app.http.RoundTrip(r)
 	}
-	return f.app.RoundTrip(r)
+	defer time.AfterFunc(config.UnansweredAfter, config.Unanswered).Stop()
+	reply, err := x.app.http.RoundTrip(r)
+	if err != nil {
+		config.Unanswered()
+	}
+	return reply, err
 }
 
 func (f *httpFront) serve(l listener) error {

@@ -17,6 +17,7 @@ const peerRetry = 250 * time.Millisecond
 type queue struct {
 	open    atomic.Bool
 	waiting atomic.Int64
+	refused atomic.Int64
 	changed wait.Signal // work should try again
 }
 
@@ -30,10 +31,19 @@ func (g *Gate) SetHolding(holding bool) {
 // Held is how many requests and connections are waiting.
 func (g *Gate) Held() int { return int(g.queue.waiting.Load()) }
 
+// Refused is how many of them have been turned away so far, or found no room.
+func (g *Gate) Refused() int { return int(g.queue.refused.Load()) }
+
 // enqueue calls place until that has found the work a place, and tells whether it
 // did. It is for work that has been turned down once. ctx ends if the client leaves.
-func (g *Gate) enqueue(ctx context.Context, place func() bool) bool {
+func (g *Gate) enqueue(ctx context.Context, place func() bool) (placed bool) {
 	defer g.queue.waiting.Add(-1)
+	queued := g.queue.open.Load()
+	defer func() {
+		if queued && !placed {
+			g.queue.refused.Add(1)
+		}
+	}()
 	if g.queue.waiting.Add(1) > int64(g.config.HoldLimit) {
 		return place()
 	}
@@ -66,7 +76,7 @@ func (g *Gate) enqueue(ctx context.Context, place func() bool) bool {
 func (x *exchange) pass() bool {
 	if g := x.front.gate; g.config.PassAll || g.passes.cover(x.request.URL.Path) {
 		x.conn.dropReservation()
-		x.passed = g.config.Passed.Adopt(drain.Work{Kind: "passed request", ID: x.id, Place: g.place})
+		x.passed = x.app.Passed.Adopt(drain.Work{Kind: "passed request", ID: x.id, Place: g.place})
 	}
 	return x.passed != nil
 }
@@ -76,20 +86,35 @@ func (x *exchange) place() bool {
 	g := x.front.gate
 	if x.conn.fromPeer {
 		// One hop at most.
-		if x.ticket = x.conn.takeReservation(); x.ticket != nil {
-			x.ticket.Rename(x.id)
+		reserved := x.conn.takeReservation()
+		if reserved == nil {
+			return x.placeHere()
 		}
-		return x.ticket != nil || x.placeHere()
+		x.app, x.ticket = reserved.app, reserved.ticket
+		if app, ticket := g.admitSticky(g.backends.Load().previous, x.stickyKey, x.id); ticket != nil {
+			x.app, x.ticket = app, ticket
+			reserved.ticket.Drop()
+		}
+		x.ticket.Rename(x.id)
+		return true
 	}
-	return x.placeHere() || g.enqueue(x.request.Context(), func() bool { return x.placeHere() || x.placeWithPeer() })
+	return g.unhealthy.Load() && x.placeWithPeer() || x.placeHere() ||
+		g.enqueue(x.request.Context(), func() bool { return x.placeHere() || x.placeWithPeer() })
 }
 
 func (x *exchange) placeHere() bool {
 	g := x.front.gate
-	if x.ticket = g.admit("request", x.id); x.ticket == nil && g.appReady.Load() {
-		x.ticket = g.config.Sticky.admit(x.stickyKey, drain.Work{Kind: "request", ID: x.id, Place: g.place})
+	app, ticket := g.admitSticky(g.backends.Load().previous, x.stickyKey, x.id)
+	if ticket == nil {
+		app, ticket = g.admit("request", x.id)
 	}
-	return x.ticket != nil
+	if ticket == nil && g.appReady.Load() {
+		app, ticket = g.admitSticky(app, x.stickyKey, x.id)
+	}
+	if ticket != nil {
+		x.app, x.ticket = app, ticket
+	}
+	return ticket != nil
 }
 
 func (x *exchange) placeWithPeer() bool {

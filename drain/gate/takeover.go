@@ -30,6 +30,7 @@ func (g *Gate) ServePeer(conn net.Conn) {
 }
 
 type reservation struct {
+	app    *backend
 	ticket *drain.Ticket
 	expiry *time.Timer
 }
@@ -41,16 +42,17 @@ func (f *httpFront) serveReserve(w http.ResponseWriter, r *http.Request, conn *c
 	var owner stickyKey
 	asked, _ := hex.DecodeString(r.Header.Get(ownerHeader))
 	copy(owner[:], asked)
+	var app *backend
 	var ticket *drain.Ticket
-	if !g.leaving.Load() && (len(asked) == 0 || g.config.Sticky.owns(owner)) {
-		ticket = g.admit("request", "handed over from "+r.RemoteAddr)
+	if !g.leaving.Load() && !g.unhealthy.Load() && (len(asked) == 0 || g.backends.Load().owns(owner)) {
+		app, ticket = g.admit("request", "handed over from "+r.RemoteAddr)
 	}
 	if ticket == nil {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
 	conn.slot.Begin() // until the reservation is taken or expires
-	reserved := &reservation{ticket: ticket}
+	reserved := &reservation{app: app, ticket: ticket}
 	reserved.expiry = time.AfterFunc(reservationTimeout, func() {
 		if conn.reserved.CompareAndSwap(reserved, nil) {
 			ticket.Drop()
@@ -61,19 +63,18 @@ func (f *httpFront) serveReserve(w http.ResponseWriter, r *http.Request, conn *c
 	w.WriteHeader(http.StatusNoContent)
 }
 
-func (c *clientConn) takeReservation() *drain.Ticket {
+func (c *clientConn) takeReservation() *reservation {
 	reserved := c.reserved.Swap(nil)
-	if reserved == nil {
-		return nil
+	if reserved != nil {
+		reserved.expiry.Stop()
+		c.slot.End()
 	}
-	reserved.expiry.Stop()
-	c.slot.End()
-	return reserved.ticket
+	return reserved
 }
 
 func (c *clientConn) dropReservation() {
-	if ticket := c.takeReservation(); ticket != nil {
-		ticket.Drop()
+	if reserved := c.takeReservation(); reserved != nil {
+		reserved.ticket.Drop()
 	}
 }
 

@@ -34,19 +34,20 @@ func (g *Gate) handleTCP(client *clientConn) {
 	}
 	ctx, cut := context.WithCancel(g.alive)
 	defer cut()
+	to := g.backends.Load().current
 	var ticket *drain.Ticket
 	if !g.config.PassAll {
 		const kind = "TCP connection"
 		id := "from " + client.RemoteAddr().String()
-		admitted := g.admit(kind, id)
-		if admitted == nil && !g.enqueue(ctx, func() bool { admitted = g.admit(kind, id); return admitted != nil }) {
+		place := func() bool { to, ticket = g.admit(kind, id); return ticket != nil }
+		if !place() && !g.enqueue(ctx, place) {
 			return
 		}
-		ticket = g.beginLongLived(g.config.Sessions, admitted, kind, id, cut)
+		ticket = g.beginLongLived(to.Sessions, ticket, kind, id, cut)
 		defer g.endLongLived(ticket)
 		defer ticket.Finish()
 	}
-	app, err := g.dialApp(ctx)
+	app, err := g.dialApp(ctx, to.Upstream)
 	if err != nil {
 		g.warn("cannot reach the app", "error", err)
 		if ticket != nil {

@@ -29,9 +29,9 @@ type upstream struct {
 	h2c   *http.Transport // nil unless asked for
 }
 
-func newUpstream(g *Gate) *upstream {
+func newUpstream(g *Gate, address string) *upstream {
 	dial := func(ctx context.Context) (net.Conn, error) {
-		conn, err := g.dialApp(ctx)
+		conn, err := g.dialApp(ctx, address)
 		if err != nil {
 			return nil, err
 		}
@@ -57,14 +57,14 @@ func newTransport(dial func(context.Context) (net.Conn, error)) *http.Transport 
 	}
 }
 
-func (g *Gate) dialApp(ctx context.Context) (*appConn, error) {
+func (g *Gate) dialApp(ctx context.Context, address string) (*appConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	slot, err := g.slots.Take(ctx, connlimit.Outbound)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", g.config.Spec.Upstream)
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		slot.Release()
 		return nil, err
