@@ -64,6 +64,11 @@ func (s *Store) RaiseVersion(ctx context.Context) error {
 // "waiting for". It is empty once it has joined.
 func (s *Store) JoinObstacle() string { return s.inner.JoinObstacle() }
 
+// SetAppVersion changes this member's, by the rules for joining, or gives `conflict`.
+func (s *Store) SetAppVersion(ctx context.Context, version string, accepts []string) error {
+	return s.inner.SetAppVersion(ctx, version, accepts)
+}
+
 // SetStatus tells the other members what this one is doing. It does not block.
 func (s *Store) SetStatus(status roster.Status) { s.inner.SetStatus(status) }
 

@@ -76,6 +76,7 @@ type Transaction struct {
 type Store struct {
 	inner     *store.Store
 	consensus roster.Consensus
+	scope     *store.Scope
 }
 
 // Open loads the data folder, if there is one, and logs the in-doubt and
@@ -152,9 +153,9 @@ func (s *Store) Do(from *Stream, op string, params []byte, reply func(result any
 // a stream, cancel also drops any operation that has yet to begin.
 func (s *Store) Serve(from *Stream, op string, params []byte, reply func(result any, err error)) (cancel func()) {
 	if from == nil {
-		return s.inner.Serve(nil, op, params, reply)
+		return s.scoped().Serve(nil, op, params, reply)
 	}
-	return s.inner.Serve(from.inner, op, params, reply)
+	return s.scoped().Serve(from.inner, op, params, reply)
 }
 
 // Stream is a connection that owns sessions and subscriptions.
@@ -170,34 +171,34 @@ func (st *Stream) Close() { st.inner.Close() }
 
 // SessionEnded returns a channel that is closed when the session ends, or
 // `not_found` if this member has no such session.
-func (s *Store) SessionEnded(id string) (<-chan struct{}, error) { return s.inner.SessionEnded(id) }
+func (s *Store) SessionEnded(id string) (<-chan struct{}, error) { return s.scoped().SessionEnded(id) }
 
 // EndSessions ends all of this member's sessions, for when the app's process
 // tree is empty. The store stays usable.
-func (s *Store) EndSessions(ctx context.Context) error { return s.inner.EndSessions(ctx) }
+func (s *Store) EndSessions(ctx context.Context) error { return s.scoped().EndSessions(ctx) }
 
 // EndInteractiveSessions ends this member's interactive sessions.
 func (s *Store) EndInteractiveSessions(ctx context.Context) error {
-	return s.inner.EndInteractiveSessions(ctx)
+	return s.scoped().EndInteractiveSessions(ctx)
 }
 
 // EndIdleSessions ends this member's interactive sessions without cutting a
 // transaction short. One that has a transaction active or committing may begin
 // no other, and is ended after it, unless cancel is called first.
 func (s *Store) EndIdleSessions(ctx context.Context) (cancel func(), err error) {
-	return s.inner.EndIdleSessions(ctx)
+	return s.scoped().EndIdleSessions(ctx)
 }
 
 // Unsettled lists the in-doubt, heuristic and expired transactions, oldest
 // first. changed is closed by the next change to that list, if not before.
 func (s *Store) Unsettled() (txs []Transaction, changed <-chan struct{}) {
-	return exported(s.inner.Unsettled())
+	return exported(s.scoped().Unsettled())
 }
 
 // Committing is the part of Unsettled that is an ordinary commit in progress:
 // prepared less than 3 s ago, by a session of this member that is still open.
 func (s *Store) Committing() (txs []Transaction, changed <-chan struct{}) {
-	return exported(s.inner.Committing())
+	return exported(s.scoped().Committing())
 }
 
 func exported(found []store.Transaction, changed <-chan struct{}) ([]Transaction, <-chan struct{}) {

@@ -75,6 +75,9 @@ type Terms struct {
 	// Rejoin lets a member that holds nothing start a new run when its lease
 	// lapses, keeping its sessions.
 	Rejoin bool
+	// KeepsServing says that its app goes on working meanwhile. So it must not be
+	// acquiring either, and its caches are dropped at the lapse and at the return.
+	KeepsServing bool
 	// Renewed says that the member is in the cluster, with a lease that began at
 	// since. The first call means that it has joined.
 	Renewed func(since time.Time)

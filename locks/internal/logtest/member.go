@@ -23,7 +23,7 @@ const waitLimit = 20 * time.Second
 
 // Member is a store with a record of all that it has said.
 type Member struct {
-	*store.Store
+	store.Scoped
 	// From is the stream that requests come from; nil is plain HTTP.
 	From *store.Stream
 	// Apart has requests go through Serve instead of Do.
@@ -127,11 +127,16 @@ func (m *Member) Until(what string, holds func() bool) {
 
 // Connect returns the same member as seen through a new stream, whose events start with name.
 func (m *Member) Connect(name string) *Member {
-	return &Member{m.Store, m.NewStream(m.listener(name)), m.Apart, m.t, m.record}
+	return &Member{m.Scoped, m.NewStream(m.listener(name)), m.Apart, m.t, m.record}
 }
 
 // Served returns the same member as the API's server uses it.
-func (m *Member) Served() *Member { return &Member{m.Store, m.From, true, m.t, m.record} }
+func (m *Member) Served() *Member { return &Member{m.Scoped, m.From, true, m.t, m.record} }
+
+// In returns the member as one of its apps sees it.
+func (m *Member) In(scope *store.Scope) *Member {
+	return &Member{store.Scoped{Store: m.Store, Scope: scope}, m.From, true, m.t, m.record}
+}
 
 func toJSON(value any) string {
 	text, err := json.Marshal(value)

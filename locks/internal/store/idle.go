@@ -8,7 +8,7 @@ import (
 )
 
 // EndIdleSessions is explained by package locks.
-func (s *Store) EndIdleSessions(ctx context.Context) (cancel func(), err error) {
+func (s Scoped) EndIdleSessions(ctx context.Context) (cancel func(), err error) {
 	var closing []*session
 	var idle []string
 	var end machine.Command
@@ -16,7 +16,7 @@ func (s *Store) EndIdleSessions(ctx context.Context) (cancel func(), err error) 
 	s.update(func() {
 		outside = s.outside()
 		for _, own := range s.sessions.byID {
-			if own.end == nil {
+			if own.end == nil || !s.Scope.covers(own.scope) {
 				continue
 			}
 			own.closing, closing = true, append(closing, own)

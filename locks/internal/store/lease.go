@@ -22,8 +22,9 @@ type lease struct {
 	*proposer
 	roster.Terms
 	runLease
-	sessions  *sessionTable
-	admission *admission
+	sessions    *sessionTable
+	admission   *admission
+	subscribers subscribers
 
 	previous       machine.RunID // the run that this one replaces, if it may be ended at once
 	status         roster.Status
@@ -50,12 +51,12 @@ type runLease struct {
 	obstacle machine.Result // why the last OpJoin failed
 }
 
-func newLease(terms roster.Terms, sessions *sessionTable) *lease {
+func newLease(terms roster.Terms, sessions *sessionTable, caches subscribers) *lease {
 	// A backup has no work to fence, and a live member is never idle.
 	terms.Rejoin = terms.Rejoin || terms.Profile.Group != ""
 	terms.Profile.MaxVersion = roster.LatestVersion
 	return &lease{
-		proposer: sessions.proposer, sessions: sessions, admission: sessions.admission,
+		proposer: sessions.proposer, sessions: sessions, admission: sessions.admission, subscribers: caches,
 		Terms:   terms,
 		status:  roster.Unready,
 		wake:    make(chan struct{}, 1),
@@ -166,6 +167,16 @@ func (l *lease) checkExpiry(run machine.RunID) {
 	}
 }
 
+// isAcquiring tells whether the cluster may have granted a lock that this member has not heard of.
+func (l *lease) isAcquiring() bool {
+	for _, c := range l.pending {
+		if c.Op == machine.OpAcquire {
+			return true
+		}
+	}
+	return len(l.waiting) > 0
+}
+
 // lapse gives the run up. If it has ended, the machine has ended its sessions.
 func (l *lease) lapse(ended bool) {
 	if l.lastRun {
@@ -178,14 +189,17 @@ func (l *lease) lapse(ended bool) {
 	}
 	l.refusal = errNoQuorum
 	acted := l.timer != nil
-	idle := !ended && l.machine.Idle(l.run)
+	idle := !ended && l.machine.Idle(l.run) && !(l.KeepsServing && l.isAcquiring())
 	rejoin := !l.leaving && (!acted || l.Profile.Locator || l.unusedBackup() || l.Rejoin && idle)
 	l.sessions.tellAllLost(l.machine, "its member lost the cluster's quorum")
+	if acted && l.KeepsServing {
+		l.subscribers.invalidateAll()
+	}
 	if acted {
 		l.later(func() { l.Lapsed(rejoin) })
 	}
 	l.failCalls(l.number, errNoQuorum)
-	l.admission.dropWaiting(errNoQuorum)
+	l.admission.dropWaiting(nil, errNoQuorum)
 	if !rejoin || acted && (!l.Rejoin || !idle) {
 		l.sessions.dropSessions()
 	}

@@ -219,3 +219,64 @@ func TestOnlyALiveMemberHasAnotherVersionRefused(t *testing.T) {
 		logtest.Equal(t, len(next.Said("lease refused")), 0)
 	})
 }
+
+func TestAMemberThatKeepsServingDropsCachesAndIsFencedIfItWasAcquiring(t *testing.T) {
+	for _, acquiring := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			serving := terms("holder")
+			serving.Rejoin, serving.KeepsServing = true, true
+			holder, _, link := leased(t, serving)
+			ann := holder.Session("ann")
+			holder.Send("cache/subscribe", `"cache":"prices"`).OK()
+			if link.cut(); acquiring {
+				ann.Lock("a").Fails(wire.Unavailable, "quorum")
+			}
+			holder.Says(fmt.Sprint("lease lapsed, rejoining: ", !acquiring))
+			logtest.Equal(t, len(holder.Said("invalidate", `"all":true`)), 1)
+			if link.heal(); !acquiring {
+				pass(lease)
+				logtest.Equal(t, len(holder.Said("invalidate", `"all":true`)), 2)
+				ann.Lock("a").OK()
+			}
+		})
+	}
+}
+
+func TestAMembersAppVersionChangesByTheRulesForJoining(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		holder, other, _ := leased(t, terms("holder"))
+		holder.SetStatus(roster.Ready)
+		holder.Session("ann").Lock("a").OK()
+		logtest.Equal(t, wire.AsError(holder.SetAppVersion(t.Context(), "2", nil)).Code, wire.Conflict)
+		logtest.Equal(t, holder.SetAppVersion(t.Context(), "2", []string{""}), nil)
+		pass(3 * lease)
+		members, _ := other.Members()
+		logtest.Equal(t, fmt.Sprint(members[0].Name, " ", members[0].AppVersion, " ", members[0].Status), "holder 2 ready")
+		other.Shows("a", "ann:exclusive")
+	})
+}
+
+func TestAScopesSessionsEndAndAreAdmittedApartFromAnothers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		holder, other, _ := leased(t, terms("holder"))
+		scope := func(admits bool) *logtest.Member {
+			return holder.In(&store.Scope{Admit: func(string, string) (func(machine.Outcome), bool) { return func(machine.Outcome) {}, admits }})
+		}
+		old, fresh := scope(false), scope(true)
+		ann, bob := old.Session("ann"), fresh.Session("bob")
+		ann.Lock("a").OK()
+		ann.Op("tx/begin").Fails(wire.Suspended)
+		bob.Begin("t")
+		bob.Lock("b").OK()
+		fresh.Tx("prepare", "t").OK()
+		for app, want := range map[*logtest.Member]int{old: 0, fresh: 1, holder: 1} {
+			committing, _ := app.Committing()
+			unsettled, _ := app.Unsettled()
+			logtest.Equal(t, [2]int{len(committing), len(unsettled)}, [2]int{want, want})
+		}
+		logtest.Equal(t, old.EndSessions(t.Context()), nil)
+		synctest.Wait()
+		other.Shows("a", "")
+		bob.Op("session/keepalive").OK()
+	})
+}

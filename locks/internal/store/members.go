@@ -14,7 +14,7 @@ import (
 
 func (l *lease) askToJoin(run machine.RunID) {
 	l.mu.Lock()
-	asked := l.joiningProfile()
+	asked := l.joiningProfile(l.Profile)
 	l.mu.Unlock()
 	profile, _ := json.Marshal(asked) // plain fields
 	l.propose(&call{Command: machine.Command{Op: machine.OpJoin, Value: string(profile)}, forRun: run, done: func(r machine.Result) {
@@ -44,7 +44,7 @@ func (l *lease) joinAnswered(asked roster.Profile, r machine.Result) {
 		l.joined = true
 		l.wakeUp() // for a fresh renewal
 		l.activate()
-	case conflict && !slices.Equal(asked.Accepts, l.joiningProfile().Accepts):
+	case conflict && !slices.Equal(asked.Accepts, l.joiningProfile(l.Profile).Accepts):
 		// It asked before it knew of another service.
 		l.obstacle = machine.Result{}
 		l.wakeUp()
@@ -69,7 +69,9 @@ func (l *lease) activate() {
 			if run != l.run || l.lastRun {
 				return
 			}
-			l.refusal = nil
+			if l.refusal = nil; l.KeepsServing {
+				l.subscribers.invalidateAll()
+			}
 			for _, own := range l.sessions.byID {
 				l.sessions.endIfOrphaned(own)
 			}
@@ -79,6 +81,35 @@ func (l *lease) activate() {
 			l.later(func() { l.update(func() { l.announced = run == l.run }) })
 		})
 	})
+}
+
+// SetAppVersion joins again, which the machine has always taken as a change of profile.
+func (s *Store) SetAppVersion(ctx context.Context, version string, accepts []string) error {
+	l := s.lease
+	if l == nil {
+		return nil
+	}
+	s.mu.Lock()
+	wanted := l.Profile
+	wanted.AppVersion, wanted.Accepts = version, accepts
+	profile, _ := json.Marshal(l.joiningProfile(wanted)) // plain fields
+	s.mu.Unlock()
+	done := make(chan error, 1)
+	s.propose(&call{Command: machine.Command{Op: machine.OpJoin, Value: string(profile)}, done: func(r machine.Result) {
+		if r.Err == nil {
+			l.Profile = wanted
+			s.later(l.sendStatus) // a join makes it unready
+		} else if wire.AsError(r.Err).Code == wire.Conflict {
+			r.Err = l.unqualify(r)
+		}
+		s.later(func() { done <- r.Err })
+	}})
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // JoinObstacle says what keeps this member from joining, as a phrase to follow

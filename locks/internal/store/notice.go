@@ -14,12 +14,12 @@ const noticeTime = time.Second
 // warnHolders tells holders that are still connected, such as a lock command,
 // that their locks are lost, and waits for them to hang up. Otherwise a waiter
 // on another member would hear of the grant as soon as they of the loss.
-func (t *sessionTable) warnHolders(ctx context.Context, reason string) {
+func (t *sessionTable) warnHolders(ctx context.Context, scope *Scope, reason string) {
 	var ends []<-chan struct{}
 	told := map[*session][]uint64{}
 	t.update(func() {
 		for _, e := range t.machine.Losses(t.run, reason) {
-			if own := t.byID[e.Session]; own != nil && own.stream != t.plain && !own.stream.closed {
+			if own := t.byID[e.Session]; own != nil && scope.covers(own.scope) && own.stream != t.plain && !own.stream.closed {
 				t.tellLockLost(&e)
 				told[own] = append(told[own], e.Token)
 			}

@@ -17,6 +17,7 @@ type empty struct{}
 // A caller is where a request came from.
 type caller struct {
 	stream *Stream
+	scope  *Scope
 	reply  Reply
 	lane   *lane // nil if it follows no other request
 	op     string
@@ -80,15 +81,6 @@ func Operations() []string { return slices.Sorted(maps.Keys(operations)) }
 // Do is explained by package locks.
 func (s *Store) Do(from *Stream, op string, params []byte, reply Reply) (cancel func()) {
 	return s.do(caller{stream: from, reply: reply, lane: &s.admission.shared, op: op}, params)
-}
-
-// Serve is explained by package locks.
-func (s *Store) Serve(from *Stream, op string, params []byte, reply Reply) (cancel func()) {
-	c := caller{stream: from, reply: reply, op: op}
-	if from != nil {
-		c.lane = &from.lane
-	}
-	return s.do(c, params)
 }
 
 func (s *Store) do(from caller, params []byte) (cancel func()) {

@@ -103,9 +103,7 @@ func (s replica) Restore(m *machine.Machine) {
 	defer s.mu.Unlock()
 	old := s.machine
 	s.machine = m
-	for cache := range s.subscribers {
-		s.subscribers.invalidate(cache, nil)
-	}
+	s.subscribers.invalidateAll()
 	s.doubts.reportRestored(old)
 	now := m.Progress(s.run)
 	if now.Told != s.told || s.skipped(now.Applied) {

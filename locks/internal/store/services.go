@@ -33,8 +33,7 @@ func (p *proposer) members() []roster.Member {
 
 // joiningProfile accepts the versions that other services now have. Those are
 // qualified, so this lets in no other version of the member's own service.
-func (l *lease) joiningProfile() roster.Profile {
-	own := l.Profile
+func (l *lease) joiningProfile(own roster.Profile) roster.Profile {
 	accepts := slices.Clone(own.Accepts)
 	if own.Service != "" {
 		accepts = append(accepts, own.AppVersion) // of servers that have no service

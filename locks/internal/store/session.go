@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 	"time"
@@ -17,6 +16,7 @@ type session struct {
 	id       string
 	opening  *machine.Command // to open it again in a new run
 	stream   *Stream
+	scope    *Scope
 	process  *processWatch
 	end      func(machine.Outcome) // from Admit, if interactive
 	ended    wait.Signal
@@ -83,14 +83,14 @@ func (s *Store) openSession(from caller, r *openRequest) error {
 	if err := cmp.Or(optional("name", r.Name), optional("tenant", r.Tenant)); err != nil {
 		return err
 	}
-	own := &session{id: s.newID("s"), stream: from.stream, ttl: time.Duration(r.TTL)}
+	own := &session{id: s.newID("s"), stream: from.stream, scope: from.scope, ttl: time.Duration(r.TTL)}
 	if r.PID != 0 {
 		if err := s.sessions.processes.add(own, int(r.PID)); err != nil {
 			return err
 		}
 	}
 	if r.Interactive {
-		end, ok := s.config.Admit("session", own.id)
+		end, ok := s.admit(from.scope, "session", own.id)
 		if !ok {
 			s.update(func() { s.sessions.processes.unwatch(own) })
 			return wire.Errorf(wire.Suspended, "this server is draining and takes no new interactive session")
@@ -243,53 +243,6 @@ func (s *Store) closeSession(from caller, r *sessionRef) error {
 	}
 	s.ask(machine.Command{Op: machine.OpCloseSession, Session: r.Session}, from.reply)
 	return nil
-}
-
-// SessionEnded returns a channel that is closed when a session of this member ends.
-func (s *Store) SessionEnded(id string) (<-chan struct{}, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	own := s.sessions.byID[id]
-	if own == nil {
-		return nil, machine.NoSession(id)
-	}
-	return own.ended.Next(), nil
-}
-
-// EndSessions ends all sessions of this member.
-func (s *Store) EndSessions(ctx context.Context) error {
-	const reason = "the app has exited"
-	s.admission.clearWaiting(ctx, reason)
-	if s.lease != nil {
-		s.sessions.warnHolders(ctx, reason)
-	}
-	return s.endAll(ctx, 0, reason)
-}
-
-// EndInteractiveSessions ends the interactive sessions of this member.
-func (s *Store) EndInteractiveSessions(ctx context.Context) error {
-	return s.endAll(ctx, machine.Interactive, drained)
-}
-
-// outside tells whether the member has yet to join, or to join again. Its
-// sessions then exist only here.
-func (s *Store) outside() bool { return s.lease != nil && !s.lease.joined }
-
-func (s *Store) endAll(ctx context.Context, only machine.Flags, reason string) error {
-	outside := false
-	s.update(func() {
-		if outside = s.outside(); outside {
-			for _, own := range s.sessions.byID {
-				if only == 0 || own.end != nil {
-					s.sessions.untrack(own, machine.Lost)
-				}
-			}
-		}
-	})
-	if outside {
-		return nil
-	}
-	return s.await(ctx, &call{Command: machine.Command{Op: machine.OpEndSessions, Flags: machine.All | only, Reason: reason}})
 }
 
 // recentIDs is a set that remembers at least the last recentCount ids added.

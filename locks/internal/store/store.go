@@ -66,7 +66,7 @@ func Open(config Config, log Log) (*Store, error) {
 	s.pools = poolTimers{proposer: p, clocks: map[time.Duration]*poolClock{}}
 	s.lister = lister{proposer: p, sorting: make(chan struct{}, maxSorting)}
 	if config.Terms != nil {
-		s.lease, s.refusal = newLease(*config.Terms, &s.sessions), errNotJoined
+		s.lease, s.refusal = newLease(*config.Terms, &s.sessions, s.subscribers), errNotJoined
 	}
 	if err := log.Start(replica{s}); err != nil {
 		return nil, err

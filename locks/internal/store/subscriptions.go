@@ -71,3 +71,10 @@ func (s subscribers) invalidate(cache string, keys []string) {
 		st.tell("invalidate", invalidateEvent{cache, keys, len(keys) == 0})
 	}
 }
+
+// invalidateAll is for when invalidations may go, or have gone, unheard.
+func (s subscribers) invalidateAll() {
+	for cache := range s {
+		s.invalidate(cache, nil)
+	}
+}

@@ -37,7 +37,7 @@ func (s *Store) begin(from caller, r *beginRequest) error {
 	if id == "" {
 		id = s.newID("t")
 	}
-	end, ok := s.config.Admit("transaction", id)
+	end, ok := s.admit(s.scopeOf(from, r.Session), "transaction", id)
 	if !ok {
 		return errDraining
 	}

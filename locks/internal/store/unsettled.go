@@ -43,19 +43,19 @@ func age(since int64) wire.Duration {
 }
 
 // Unsettled is explained by package locks.
-func (s *Store) Unsettled() ([]Transaction, <-chan struct{}) {
+func (s Scoped) Unsettled() ([]Transaction, <-chan struct{}) {
 	s.mu.Lock()
-	infos, changed := s.machine.Unsettled(), s.sessions.txsChanged.Next()
+	infos, changed := slices.DeleteFunc(s.machine.Unsettled(), s.isAnothers), s.sessions.txsChanged.Next()
 	s.mu.Unlock()
 	return describeAll(infos), changed
 }
 
 // Committing is explained by package locks.
-func (s *Store) Committing() ([]Transaction, <-chan struct{}) {
+func (s Scoped) Committing() ([]Transaction, <-chan struct{}) {
 	s.mu.Lock()
 	infos, changed := slices.DeleteFunc(s.machine.Unsettled(), func(info machine.TxInfo) bool {
 		t := s.sessions.txs[info.ID]
-		return t == nil || t.session != s.sessions.byID[info.Session]
+		return t == nil || t.session != s.sessions.byID[info.Session] || s.isAnothers(info)
 	}), s.sessions.txsChanged.Next()
 	s.mu.Unlock()
 	return describeAll(infos), changed

@@ -26,10 +26,10 @@ func (a *admission) drop(r *request, err error) bool {
 }
 
 // dropWaiting fails all requests that have not begun.
-func (a *admission) dropWaiting(err error) {
+func (a *admission) dropWaiting(scope *Scope, err error) {
 	for l := range a.lanes {
 		for _, r := range l.requests {
-			if r.params != nil {
+			if r.params != nil && scope.covers(r.scope) {
 				a.drop(r, err)
 			}
 		}
@@ -94,7 +94,7 @@ func (a *admission) afterWaiting(lanes func() []*lane, f func()) {
 }
 
 // clearWaiting returns once all requests that now wait have started or failed.
-func (a *admission) clearWaiting(ctx context.Context, reason string) {
+func (a *admission) clearWaiting(ctx context.Context, scope *Scope, reason string) {
 	started := make(chan struct{})
 	a.afterWaiting(func() []*lane { return slices.Collect(maps.Keys(a.lanes)) }, func() { close(started) })
 	ctx, cancel := partOf(ctx, exitGrace)
@@ -102,7 +102,9 @@ func (a *admission) clearWaiting(ctx context.Context, reason string) {
 	select {
 	case <-started:
 	case <-ctx.Done():
-		a.update(func() { a.dropWaiting(wire.Errorf(wire.Unavailable, "the request was not carried out: %s", reason)) })
+		a.update(func() {
+			a.dropWaiting(scope, wire.Errorf(wire.Unavailable, "the request was not carried out: %s", reason))
+		})
 	}
 }
 
@@ -111,7 +113,7 @@ func (a *admission) clearWaiting(ctx context.Context, reason string) {
 func (a *admission) close() {
 	a.update(func() {
 		if a.config.Terms != nil {
-			a.dropWaiting(errClosed)
+			a.dropWaiting(nil, errClosed)
 		}
 		a.refusing = true
 		a.wakeStarter()
