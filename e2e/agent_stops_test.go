@@ -30,6 +30,8 @@ func TestRandomStops(t *testing.T) {
 }
 
 func stopAtRandom(t *testing.T, shop *jvmServer, way string) {
+	// Starts take most of the time, and the other tests verify what the agent weaves.
+	shop.options += " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 	// Much shorter work ends within a server's own shutdown, with or without the agent.
 	shop.env = append(shop.env, "SHOP_LOADED=true", "SHOP_PAUSE_MILLIS=2000")
 	flags := []string{"--java-agent=" + fmt.Sprint(way == "agent")}
@@ -38,7 +40,7 @@ func stopAtRandom(t *testing.T, shop *jvmServer, way string) {
 	}
 	random, failed, unclean := rand.New(rand.NewPCG(1, 1)), 0, 0
 	var lastID atomic.Int64
-	for range *stops {
+	for stop := range *stops {
 		s := shop.start(newStage(t), flags...)
 		var unanswered []string
 		var answered atomic.Int64
@@ -70,12 +72,11 @@ func stopAtRandom(t *testing.T, shop *jvmServer, way string) {
 		// A request was admitted if it has left a row.
 		rows, _ := shop.db.Query(t.Context(), "SELECT DISTINCT work FROM steps WHERE work = ANY($1)", unanswered) // CollectRows has the error
 		failed += len(ok(pgx.CollectRows(rows, pgx.RowTo[string]))(t))
+		t.Logf("%d stops, %d transactions: %d aborted, %d jobs cut, %d admitted requests failed, %d exits other than 0",
+			stop+1, shop.count("SELECT last_value FROM steps_id_seq"), shop.aborted(), shop.cut(), failed, unclean)
 	}
-	aborted, cut := shop.aborted(), shop.cut()
-	t.Logf("%d stops, %d transactions: %d aborted, %d jobs cut, %d admitted requests failed, %d exits other than 0",
-		*stops, shop.count("SELECT last_value FROM steps_id_seq"), aborted, cut, failed, unclean)
 	if way == "agent" {
-		equal(t, "losses", aborted+cut+failed+unclean, 0)
+		equal(t, "losses", shop.aborted()+shop.cut()+failed+unclean, 0)
 		equal(t, "transactions of the shutdown code", shop.count("SELECT count(*) FROM steps WHERE work = 'shutdown'"), *stops)
 	}
 }

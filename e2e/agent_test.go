@@ -192,7 +192,7 @@ func TestAgentTurnsNewRequestsAway(t *testing.T) {
 			url := "http://" + addr
 			hooks := fmt.Sprintf(`hooks: [{name: ask, suspend: {http: {url: "%s/ping"}}}, {name: curl, suspend: {exec: [curl, -fs, "%[1]s/ping"]}}]`, url)
 			s := prepare(t, spec{app: plainApp(t, "Servlets", container, portOf(addr)), yaml: hooks,
-				flags: agentFlags(t, "--gate-pass", "/health", "--gate", gate+"="+addr, "--gate-pass", gate)})
+				flags: agentFlags(t, "--gate-pass", "/health", "--gate", gate+"="+addr, "--gate-pass", gate, "--stop-command", testApp+" hold stop")})
 			s.cmd.Dir = s.home
 			s.launch().await("the app", func() bool { return get(t, url+"/ping").body == "done" })
 			sent := map[string]requests{"request": send(t, url+"/request", 1), "async": send(t, url+"/async", 1), "events": send(t, url+"/events", 1)}
@@ -212,6 +212,13 @@ func TestAgentTurnsNewRequestsAway(t *testing.T) {
 				s.release(kind)
 				equal(t, kind+" completed", sent[kind].completed(), 1)
 			}
+
+			s.waitNoted("stop began")
+			s.signal(syscall.SIGSTOP)
+			equal(t, "a request that the stop could not wait for, while the supervisor is silent", get(t, url+"/ping").code, http.StatusServiceUnavailable)
+			s.signal(syscall.SIGCONT)
+			must(t, syscall.Kill(s.status().AppPID, syscall.SIGTERM))
+			s.release("stop")
 			s.wantExit(0)
 		})
 	}

@@ -18,6 +18,7 @@ final class Controller {
   private static final long LAST_WORD_SECONDS = 2;
 
   private final ScheduledExecutorService thread = Executors.newSingleThreadScheduledExecutor(task -> Threads.daemon("control", task));
+  private final Startup startup = new Startup();
   private final Ledger ledger;
   private final Doubts doubts;
   private final DeadlockBreaker breaker;
@@ -36,6 +37,10 @@ final class Controller {
     this.doubts = doubts;
     this.breaker = new DeadlockBreaker(ledger);
     unmatched.addAll(namedMethods);
+  }
+
+  Startup startup() {
+    return startup;
   }
 
   void onPause(Consumer<Boolean> listener) {
@@ -123,6 +128,7 @@ final class Controller {
       snapshot.addWork(ledger, withStacks);
       listDoubts(end);
       snapshot.addDoubts(lastDoubts);
+      startup.describe(end);
     } catch (RuntimeException | LinkageError e) {
       Faults.note("list the work", e);
     }

@@ -59,6 +59,16 @@ final class Ledger {
     }
   }
 
+  /** Returns null once the stop signal is next. */
+  Work adoptBeforeStop(Kind kind) {
+    lock.lock();
+    try {
+      return mode == Mode.STOPPING ? null : adopt(kind, null);
+    } finally {
+      lock.unlock();
+    }
+  }
+
   /** Waits until the work may begin. Returns null if the stop or an interrupt came first. */
   Work begin(Kind kind, Object name) {
     Caller caller = Caller.current();
@@ -70,7 +80,9 @@ final class Ledger {
       return work;
     }
     noticeShutdown();
-    return Stacks.isExempt() ? adopt(kind, name) : await(new Waiter(caller, kind), name, Stacks.fingerprint());
+    // The end of a prepared branch is no new work, whichever thread brings it.
+    boolean exempt = caller.inXaResource || Stacks.isExempt();
+    return exempt ? adopt(kind, name) : await(new Waiter(caller, kind), name, Stacks.fingerprint());
   }
 
   /** A drained JVM may be told to exit by someone other than the supervisor. */

@@ -82,9 +82,14 @@ final class Requests {
     InetSocketAddress server = exchange.server();
     boolean isLocal = client != null && (client.getAddress().isLoopbackAddress() || client.getAddress().equals(server.getAddress()));
     Optional<Boolean> isOwn = isLocal ? link.isOwn(client, server) : Optional.of(false);
-    if (isOwn.orElse(true)) {
-      // With no answer it is neither failed nor left uncounted.
-      return new Admitted(ledger.adopt(isOwn.isPresent() ? Kind.PASSED : Kind.REQUEST, null), exchange);
+    if (isOwn.isEmpty()) {
+      // With no answer it is counted, for as long as the stop can still wait for it.
+      work = ledger.adoptBeforeStop(Kind.REQUEST);
+    } else if (isOwn.get()) {
+      work = ledger.adopt(Kind.PASSED, null);
+    }
+    if (work != null) {
+      return new Admitted(work, exchange);
     }
     exchange.refuse();
     return null;

@@ -71,6 +71,7 @@ final class Transformer implements ClassFileTransformer {
     rules.addAll(new JettySites(requests).rules());
     rules.addAll(new ServletSites(requests).rules());
     rules.addAll(new RemoteEjbSites(ledger).rules());
+    rules.addAll(controller.startup().rules());
     return rules;
   }
 }
