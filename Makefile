@@ -53,10 +53,12 @@ test:
 	CGO_ENABLED=0 scripts/run-tests -trimpath -timeout 20m ./chaos
 	scripts/run-tests -race -timeout 20m -run '^TestAgent' ./e2e
 
-# Every server and JDK, and then STOPS stops of each at random moments: with the agent, without, and by its own means.
+# Every server and JDK, the long rounds of take-overs and deploys, and then STOPS stops of each at random moments: with the agent, without, and by its own means.
 test-servers:
 	scripts/install-packages scripts/packages/test.txt
 	go test -v -timeout 0 ./e2e -run TestAgent -matrix
+	go test -v -timeout 0 ./e2e -run 'NeverHasTwoApps|EveryStopAsLeft|Haproxy' -many
+	go test -v -timeout 0 ./e2e -run TestMixedDeploys -deploys 200
 	go test -v -timeout 0 ./e2e -run TestRandomStops -stops $(STOPS)
 
 e2e/servers/target/built: $(shell find e2e/servers -name target -prune -o -type f -print)

@@ -11,7 +11,7 @@ import (
 )
 
 // An appMode says what an app does. Only the one that runs under
-// --on-quorum-loss suspend is ever other than busy.
+// --on-quorum-loss is ever other than busy.
 type appMode string
 
 const (
@@ -20,6 +20,9 @@ const (
 	// inDoubt is to have nothing but a transaction in doubt, which will hand a lock back.
 	inDoubt appMode = "in doubt"
 )
+
+// That member's supervisors take these in turn. The release knows only the first.
+const suspendFlag, serveFlag = "--on-quorum-loss=suspend", "--on-quorum-loss=serve"
 
 func (c *cluster) suspendingMember() *member { return c.members[1] }
 

@@ -31,7 +31,7 @@ const (
 // Servers take turns at these, so that each way of meeting trouble is tried.
 var temperaments = [][]string{
 	{"--restart=on-failure", "--restart-limit=1000"},
-	{"--on-quorum-loss=suspend"},
+	{suspendFlag},
 	{},
 }
 

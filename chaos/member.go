@@ -46,6 +46,7 @@ type member struct {
 
 	mu      sync.Mutex
 	process *os.Process
+	starts  int
 	retired bool
 }
 
@@ -138,7 +139,10 @@ func (m *member) start(args []string) (*exec.Cmd, error) {
 	binary := m.cluster.binary
 	if m.old.Load() {
 		binary = m.cluster.release
+	} else if i := slices.Index(args, suspendFlag); i >= 0 && m.starts%2 == 0 {
+		args = slices.Replace(slices.Clone(args), i, i+1, serveFlag)
 	}
+	m.starts++
 	argv := m.host.Command(append([]string{binary}, args...)...)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdout, cmd.Stderr = log, log

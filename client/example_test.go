@@ -48,7 +48,7 @@ func serveLocks() (socket string, stop func()) {
 	}
 	server := api.NewServer(api.Config{
 		Ops: ops, Store: func() (*locks.Store, error) { return store, nil },
-		Greeting: func() any { return drain.Status{State: drain.Running} }, Events: new(api.Events), Log: slog.Default(),
+		Greeting: func(any) any { return drain.Status{State: drain.Running} }, Events: new(api.Events), Log: slog.Default(),
 	})
 	socket = filepath.Join(dir, "api.sock")
 	listener := must(net.ListenUnix("unix", &net.UnixAddr{Name: socket}))

@@ -138,6 +138,45 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Report"}
         default: {$ref: "#/components/responses/Error"}
+  /deploy:
+    post:
+      operationId: deploy
+      summary: Replace the app with a new release, or keep the old one if that fails.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                command: {type: array, minItems: 1, items: {type: string}, description: "By default, the same as now."}
+                app_version: {type: string}
+                accept_version: {type: array, items: {type: string}}
+                timeout: {$ref: "#/components/schemas/Duration"}
+                start_timeout: {$ref: "#/components/schemas/Duration"}
+                verify_for: {$ref: "#/components/schemas/Duration"}
+                min_ready: {$ref: "#/components/schemas/MinReady"}
+                cluster: {type: boolean, description: "Do so on every server of this service, one at a time."}
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        default: {$ref: "#/components/responses/Error"}
+  /rollback:
+    post:
+      operationId: rollback
+      summary: Deploy the command and folder that were live before the present ones.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                timeout: {$ref: "#/components/schemas/Duration"}
+                start_timeout: {$ref: "#/components/schemas/Duration"}
+                verify_for: {$ref: "#/components/schemas/Duration"}
+                min_ready: {$ref: "#/components/schemas/MinReady"}
+                cluster: {type: boolean, description: "Do so on every server of this service, one at a time."}
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        default: {$ref: "#/components/responses/Error"}
   /hook/register:
     post:
       operationId: hookRegister
@@ -1056,6 +1095,28 @@ components:
         version: {type: string}
         pid: {type: integer}
         app_pid: {type: integer, description: "0 while there is no app."}
+        unhealthy: {type: string, description: "Why an app that is running is not ready."}
+        apps:
+          type: array
+          description: The live app, and then the other one of a deploy.
+          items:
+            type: object
+            required: [state, pid, program, folder, slot]
+            properties:
+              state: {type: string}
+              pid: {type: integer, description: "0 while it has no process."}
+              program: {type: string, description: "The first word of its command."}
+              folder: {type: string}
+              slot: {type: integer}
+              port: {type: integer}
+        crashes:
+          type: object
+          description: The latest exits in a row that the app was restarted after.
+          required: [count, last_exit_code]
+          properties:
+            count: {type: integer}
+            last_exit_code: {type: integer}
+            next_start_in: {type: number, description: "In seconds; only during the pause after one."}
         cluster_version: {type: integer, description: "In a cluster, the version that all members understand and use."}
         lease_left: {type: number, description: "In a cluster, the seconds that the app may live if no renewal comes."}
         java:
@@ -1139,15 +1200,32 @@ components:
         waiting_for: {$ref: "#/components/schemas/Waiting"}
         error: {type: string, description: "Why the operation was not carried out to its end."}
         members: {type: array, items: {$ref: "#/components/schemas/MemberReport"}}
+        missing:
+          type: array
+          description: The servers that a cluster's restart or deploy left out.
+          items:
+            type: object
+            required: [name, state]
+            properties:
+              name: {type: string}
+              state: {type: string, enum: [left, failed, stopping]}
+        refused: {type: integer, description: "Requests and connections that a gate's queue turned away."}
+        deploy:
+          type: object
+          required: [live, changed]
+          properties:
+            live: {type: boolean, description: "The new release has the work."}
+            changed: {type: boolean, description: "It differs from the old in command, folder or version."}
     MemberReport:
       type: object
-      description: One server's part in a cluster's restart.
+      description: One server's part in a cluster's restart or deploy.
       required: [name, result, seconds]
       properties:
         name: {type: string}
         result: {type: string, enum: [ok, failed, timeout, skipped], description: "With `timeout` it is back, but its stop was not clean."}
         seconds: {type: number}
         error: {type: string}
+        rolled_back: {type: boolean, description: "Its deploy was undone, since another server's failed."}
     HookReport:
       type: object
       required: [name, result, seconds]

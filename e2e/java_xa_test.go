@@ -126,3 +126,15 @@ func TestJavaXAIgnoreReportsWhatTheNextRunRecovers(t *testing.T) {
 	equal(t, "prepared transactions", next.prepared(), []string{})
 	equal(t, "orders kept", next.column("SELECT id FROM orders WHERE id IN ('first', 'second')"), []string{"first"})
 }
+
+func TestAgentLivesBesideOurClient(t *testing.T) {
+	long(t)
+	pg := testpg.New(t, testpg.Options{})
+	for _, inDoubt := range []string{"ignore", "wait"} {
+		s := startShop(t, pg, 8, agentFlags(t, "--transactions-recovery-graceful-shutdown", inDoubt)...)
+		s.waitLoad()
+		s.signal(syscall.SIGTERM)
+		s.wantExit(0)
+		equal(t, "prepared under "+inDoubt, s.prepared(), []string{})
+	}
+}

@@ -143,6 +143,11 @@ func tourDirectory(c *contract) {
 // tourLifeCycle ends the supervisor, so it is the last.
 func tourLifeCycle(c *contract) {
 	c.call("restart", object{"timeout": "1m", "min_ready": 0, "cluster": false})
+	times := object{"timeout": "1m", "min_ready": 0, "cluster": false, "start_timeout": "1m", "verify_for": 0}
+	release := object{"command": []any{"sleep", "600"}, "app_version": "2", "accept_version": []any{""}}
+	maps.Copy(release, times)
+	c.call("deploy", release)
+	c.call("rollback", times)
 	events, session := c.s.listenToEvents(), c.s.openSession()
 	c.used["GET events"] = true
 	c.s.upgrade()

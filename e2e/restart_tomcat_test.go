@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -28,23 +29,29 @@ func startHaproxy(t *testing.T, gates, probes []string) (addr string) {
 }
 
 func TestTomcatsBehindHaproxyRollWithNoRequestFailedOrRepeated(t *testing.T) {
-	c, names := newCluster(t, "--announce-delay", "1s"), []string{"a", "b", "c"}
+	c, names := newCluster(t, "--announce-delay", "1s", "--on-quorum-loss", "serve"), []string{"a", "b", "c"}
 	c.program = binary
 	var servers []*member
 	var gates, probes []string
-	for i, cat := range orderTomcats(t, names...) {
+	cats := releaseTomcats(t, names...)
+	for i, cat := range cats {
 		gates, probes = append(gates, freeAddr(t)), append(probes, freeAddr(t))
-		m := c.locator(names[i], "--gate", gates[i]+"="+cat.addr, "--http", probes[i])
+		m := c.locator(names[i], "--gate", gates[i]+"="+cat.addr, "--http", probes[i], "--ready-url", "http://"+cat.addr+"/health", "--start-timeout", "2m")
 		m.app, m.wrapper = cat.command, append([]string{"env"}, cat.env...)
 		servers = append(servers, m)
 	}
 	c.found(servers...)
 	servers[0].waitVoters("a b c")
 	traffic := newOrders(t, c.stage)
-	traffic.sendTo(startHaproxy(t, gates, probes), 8)
+	balancer := startHaproxy(t, gates, probes)
+	traffic.sendTo(balancer, 8)
 	traffic.waitServedBy("a")
 
-	for round := range 10 {
+	rounds := 2
+	if *manyRounds {
+		rounds = 10
+	}
+	for round := range rounds {
 		m := servers[round%len(servers)]
 		c.stop(m)
 		c.start(m)
@@ -65,6 +72,28 @@ func TestTomcatsBehindHaproxyRollWithNoRequestFailedOrRepeated(t *testing.T) {
 		equal(t, "the old Tomcat of "+m.name+" lives", alive(before[i]), false)
 		traffic.waitServedBy(m.name)
 	}
+
+	// A frozen JVM is taken out, and what reaches its gate is handed over.
+	frozen := servers[1].status().AppPID
+	must(t, syscall.Kill(frozen, syscall.SIGSTOP))
+	servers[1].await("/readyz to fail", func() bool { return get(t, "http://"+probes[1]+"/readyz").code == http.StatusServiceUnavailable })
+	for _, addr := range []string{gates[1], balancer, balancer, balancer} {
+		equal(t, "a request at "+addr, get(t, "http://"+addr+"/health").code, http.StatusOK)
+	}
+	must(t, syscall.Kill(frozen, syscall.SIGCONT))
+	servers[1].waitStatus("it to return", func(got status) bool { return got.Ready })
+
+	// A WAR that throws at start-up gets no request, and reaches only one server.
+	for _, cat := range cats {
+		writeFile(t, cat.base, "mode", "throwing")
+	}
+	restart = servers[0].cli("restart", "--cluster", "--timeout", "-1")
+	servers[1].waitStatus("the check to fail", func(got status) bool { return strings.Contains(got.WaitingFor.Text, "404") })
+	traffic.waitServedBy("c")
+	traffic.stop()
+	must(t, syscall.Kill(servers[1].status().AppPID, syscall.SIGKILL))
+	contains(t, "the report", restart.wantExit(124).stdout(), "b did not come back")
+	equal(t, "the next server is ready", servers[2].status().Ready, true)
 	traffic.wantEachRunOnce()
 }
 

@@ -16,6 +16,7 @@ import (
 type orders struct {
 	t       *testing.T
 	records string
+	pause   time.Duration // between a client's requests, where the app takes no time
 	stopped atomic.Bool
 	clients sync.WaitGroup
 
@@ -38,6 +39,7 @@ func (o *orders) sendTo(addr string, clients int) {
 			defer client.CloseIdleConnections()
 			for !o.stopped.Load() {
 				o.sendOne(client, addr)
+				time.Sleep(o.pause)
 			}
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -14,12 +15,13 @@ import (
 
 func lifeCommands() []*cli.Command {
 	minReady := &cli.UintFlag{Name: "min-ready", Usage: "wait until this `NUMBER` of other servers are ready", DefaultText: "the supervisor's"}
-	cluster := &cli.BoolFlag{Name: "cluster", Usage: "restart every server, one at a time", DisableDefaultText: true}
+	cluster := &cli.BoolFlag{Name: "cluster", Usage: "do so on every server of this service, one at a time", DisableDefaultText: true}
 	return []*cli.Command{
 		lifeCommand("drain", "turn new work away and wait for the rest, leaving the app running", minReady),
 		lifeCommand("resume", "take work again after a drain"),
 		lifeCommand("stop", "drain, stop the app, and exit with the supervisor's code"),
 		lifeCommand("restart", "drain, stop the app, start it again and wait until it is ready", minReady, cluster),
+		deployCommand(minReady, cluster), rollbackCommand(minReady, cluster),
 	}
 }
 
@@ -33,12 +35,18 @@ func lifeCommand(op, usage string, flags ...cli.Flag) *cli.Command {
 		Flags: clientFlags(append(flags, timeout)...),
 		Action: func(c *cli.Context) error {
 			params := make(map[string]any)
-			if c.IsSet("timeout") {
-				d, err := wire.ParseDuration(c.String("timeout"))
-				if err != nil {
-					return fmt.Errorf("--timeout: %w", err)
+			for _, flag := range []string{"timeout", "start-timeout", "verify-for"} {
+				if !c.IsSet(flag) {
+					continue
 				}
-				params["timeout"] = wire.Duration(d)
+				d, err := wire.ParseDuration(c.String(flag))
+				if err != nil {
+					return fmt.Errorf("--%s: %w", flag, err)
+				}
+				params[strings.ReplaceAll(flag, "-", "_")] = wire.Duration(d)
+			}
+			if err := releaseParams(c, params); err != nil {
+				return err
 			}
 			if c.IsSet("min-ready") {
 				params["min_ready"] = c.Uint("min-ready")

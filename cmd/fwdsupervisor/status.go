@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 
 	"github.com/urfave/cli/v2"
@@ -43,7 +44,11 @@ func healthCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			err = showText(c, map[string]any{"ready": status.Ready, "state": status.State}, "%s\n", status.State)
+			text := string(status.State)
+			if status.Unhealthy != "" {
+				text = fmt.Sprintf("unhealthy: %q", status.Unhealthy)
+			}
+			err = showText(c, map[string]any{"ready": status.Ready, "state": status.State}, "%s\n", text)
 			if !status.Ready {
 				return exitCode(1)
 			}

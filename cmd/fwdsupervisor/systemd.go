@@ -93,6 +93,11 @@ func describeUnit(c *cli.Context) (unit systemd.Unit, err error) {
 		after = localServers(os.DirFS("/etc"))
 	}
 	adviseOnUnit(c, settings)
+	flags := givenSettings(c)
+	// systemd does not tell a service by which links it came to its folder.
+	if target, _ := filepath.EvalSymlinks(dir); target != dir && !settings.Given("app-dir") {
+		flags = append(flags, "--app-dir="+dir)
+	}
 	return systemd.Unit{
 		Paths:   paths,
 		After:   after,
@@ -100,7 +105,7 @@ func describeUnit(c *cli.Context) (unit systemd.Unit, err error) {
 		Name:    name,
 		User:    c.Bool("user-unit"),
 		Dir:     dir,
-		Command: slices.Concat([]string{self, "run"}, givenSettings(c), []string{"--", app}, c.Args().Tail()),
+		Command: slices.Concat([]string{self, "run"}, flags, []string{"--", app}, c.Args().Tail()),
 	}, nil
 }
 

@@ -3,6 +3,7 @@
 //	testapp serve [flags]   run until a stop signal
 //	testapp spawn [flags]   serve, wholly as the owner of this set-uid file
 //	testapp live [flags]    be an app of which only one may be active
+//	testapp release [flags] be one version of an app that is deployed
 //	testapp note TEXT       write TEXT to the journal
 //	testapp hold NAME       write "NAME began", wait to be released, write "NAME ended"
 //
@@ -30,6 +31,8 @@ func main() {
 		os.Exit(serve(args[1:]))
 	case len(args) > 0 && args[0] == "live":
 		live(args[1:])
+	case len(args) > 0 && args[0] == "release":
+		os.Exit(release(args[1:]))
 	case len(args) == 2 && args[0] == "write":
 		write(args[1])
 	case len(args) == 2 && args[0] == "note":
@@ -37,12 +40,14 @@ func main() {
 	case len(args) == 2 && args[0] == "hold":
 		hold(args[1])
 	default:
-		log.Fatal("usage: testapp serve [flags] | spawn [flags] | live [flags] | note TEXT | hold NAME")
+		log.Fatal("usage: testapp serve [flags] | spawn [flags] | live [flags] | release [flags] | note TEXT | hold NAME")
 	}
 }
 
-func note(text string) {
-	journal, err := os.OpenFile(filepath.Join(stage, "journal"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o666)
+func note(text string) { appendLine("journal", text) }
+
+func appendLine(file, text string) {
+	journal, err := os.OpenFile(filepath.Join(stage, file), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o666)
 	must(err)
 	_, err = journal.WriteString(text + "\n")
 	must(err)

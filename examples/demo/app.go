@@ -25,3 +25,8 @@ func serveShop(address string) error {
 	})
 	return http.ListenAndServe(address, mux)
 }
+
+// serveBrokenShop starts and binds its port, as a server does whose app has failed.
+func serveBrokenShop(address string) error {
+	return http.ListenAndServe(address, http.NotFoundHandler())
+}

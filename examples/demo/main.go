@@ -1,8 +1,10 @@
 // Command demo stops a small web shop under load, first by itself and then under
-// fwdsupervisor, and counts the orders that survive.
+// fwdsupervisor, and counts the orders that survive. It then deploys a broken
+// release of the shop, and a good one.
 //
 //	demo PATH_TO_FWDSUPERVISOR   run the comparison
 //	demo shop ADDRESS            be the shop
+//	demo broken-shop ADDRESS     be a release that answers only with errors
 package main
 
 import (
@@ -27,6 +29,8 @@ func main() {
 	switch args := os.Args[1:]; {
 	case len(args) == 2 && args[0] == "shop":
 		err = serveShop(args[1])
+	case len(args) == 2 && args[0] == "broken-shop":
+		err = serveBrokenShop(args[1])
 	case len(args) == 1:
 		err = compare(args[0])
 	default:
@@ -43,10 +47,11 @@ func compare(supervisor string) error {
 	if err != nil {
 		return err
 	}
-	public, private, err := freeAddresses()
+	addresses, err := freeAddresses()
 	if err != nil {
 		return err
 	}
+	public, private := addresses[0], addresses[1]
 	dir, err := os.MkdirTemp("", "fwdsupervisor-demo")
 	if err != nil {
 		return err
@@ -73,7 +78,7 @@ func compare(supervisor string) error {
 	if supervised < orders {
 		return errors.New("orders were lost under the supervisor")
 	}
-	return nil
+	return deployUnderLoad(supervisor, self, env)
 }
 
 // stopUnderLoad runs command, sends it SIGTERM once every order is under way at
@@ -120,28 +125,29 @@ func stopUnderLoad(address string, env []string, command ...string) (saved int, 
 	return saved, nil
 }
 
+func isOpen(client *http.Client, address string) bool {
+	reply, err := client.Get("http://" + address)
+	return err == nil && reply.Body.Close() == nil && reply.StatusCode == http.StatusOK
+}
+
 func waitUntilOpen(ctx context.Context, client *http.Client, address string) error {
 	for ctx.Err() == nil {
-		if reply, err := client.Get("http://" + address); err == nil {
-			reply.Body.Close()
-			if reply.StatusCode == http.StatusOK {
-				return nil
-			}
+		if isOpen(client, address) {
+			return nil
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
 	return fmt.Errorf("the shop did not open on %s: %w", address, ctx.Err())
 }
 
-func freeAddresses() (first, second string, err error) {
-	var addresses [2]string
+func freeAddresses() (addresses [3]string, err error) {
 	for i := range addresses {
 		ln, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
-			return "", "", err
+			return addresses, err
 		}
 		defer ln.Close()
 		addresses[i] = ln.Addr().String()
 	}
-	return addresses[0], addresses[1], nil
+	return addresses, nil
 }

@@ -19,6 +19,9 @@ func PrintReport(out io.Writer, op string, r report.Report) {
 		hooks.row(hook.Name, hook.Result, fmt.Sprintf("%.2fs", hook.Seconds), hook.Error)
 	}
 	for _, m := range r.Members {
+		if m.RolledBack {
+			m.Result = "rolled back"
+		}
 		hooks.row(m.Name, m.Result, fmt.Sprintf("%.2fs", m.Seconds), m.Error)
 	}
 	hooks.print()
@@ -47,9 +50,30 @@ func PrintReport(out io.Writer, op string, r report.Report) {
 func PrintStatus(out io.Writer, s report.Status) {
 	t := newTable(out)
 	t.row("state", s.State)
+	if s.Unhealthy != "" {
+		t.row("unhealthy", s.Unhealthy)
+	}
 	t.row("name", s.Name)
 	if s.AppPID != 0 {
 		t.row("app pid", s.AppPID)
+	}
+	for i, app := range s.Apps {
+		what := fmt.Sprintf("%s in %s", app.Program, app.Folder)
+		if app.Port != 0 {
+			what += fmt.Sprintf(", slot %d, port %d", app.Slot, app.Port)
+		}
+		if i == 0 {
+			t.row("app", what)
+		} else {
+			t.row("other app", fmt.Sprintf("%s, pid %d, %s", what, app.PID, app.State))
+		}
+	}
+	if c := s.Crashes; c != nil {
+		text := fmt.Sprintf("%d in a row, the last with exit code %d", c.Count, c.LastExitCode)
+		if c.NextStartIn != nil {
+			text += fmt.Sprint("; next try in ", age(*c.NextStartIn))
+		}
+		t.row("crashes", text)
 	}
 	t.row("under way", fmt.Sprintf("requests %d, long-lived sessions %d, transactions %d", s.Active.Requests, s.Active.Sessions, s.Active.Transactions))
 	if a := s.Active; a.Queued+a.HandedOver > 0 {

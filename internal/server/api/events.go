@@ -17,33 +17,43 @@ type Events struct {
 type listener struct {
 	push   func(event string, data any) // never blocks
 	stream bool
+	caller any
 }
 
 // Publish sends an event to every listener, in either framing.
-func (e *Events) Publish(event string, data any) { e.send(event, data, true) }
+func (e *Events) Publish(event string, data any) {
+	e.PublishTo(func(any) bool { return true }, event, data)
+}
+
+// PublishTo sends it to the callers for whom hears is true.
+func (e *Events) PublishTo(hears func(caller any) bool, event string, data any) {
+	e.send(func(l *listener) bool { return hears(l.caller) }, event, data)
+}
 
 // PublishHTTP sends an event of a session that has no stream.
-func (e *Events) PublishHTTP(event string, data any) { e.send(event, data, false) }
+func (e *Events) PublishHTTP(event string, data any) {
+	e.send(func(l *listener) bool { return !l.stream }, event, data)
+}
 
-func (e *Events) send(event string, data any, toStreams bool) {
+func (e *Events) send(hears func(*listener) bool, event string, data any) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for l := range e.listeners {
-		if toStreams || !l.stream {
+		if hears(l) {
 			l.push(event, data)
 		}
 	}
 }
 
 // listen greets l and adds it in one step, so that it misses no later state.
-func (e *Events) listen(l *listener, greeting func() any) (stop func()) {
+func (e *Events) listen(l *listener, greeting func(caller any) any) (stop func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.listeners == nil {
 		e.listeners = make(map[*listener]struct{})
 	}
 	e.listeners[l] = struct{}{}
-	l.push("state", greeting())
+	l.push("state", greeting(l.caller))
 	return func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
@@ -64,7 +74,7 @@ func (s *Server) serveEvents(w http.ResponseWriter, r *http.Request) {
 		}
 		return control.Flush()
 	})
-	defer s.config.Events.listen(&listener{push: func(event string, data any) {
+	defer s.config.Events.listen(&listener{caller: CallerOf(r), push: func(event string, data any) {
 		encoded, err := json.Marshal(data)
 		if err != nil {
 			out.fail()

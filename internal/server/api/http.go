@@ -81,7 +81,7 @@ func (s *Server) serveOp(w http.ResponseWriter, r *http.Request) {
 		err    error
 	}
 	replied := make(chan reply, 1)
-	cancel := handler(Call{Op: op, Params: params, Reply: func(result any, err error) { replied <- reply{result, err} }})
+	cancel := handler(Call{Op: op, Params: params, Caller: CallerOf(r), Reply: func(result any, err error) { replied <- reply{result, err} }})
 	delivered := false
 	select {
 	case reply := <-replied:

@@ -31,6 +31,8 @@ type Call struct {
 	Op string
 	// Params is JSON, and is valid only until the Handler returns.
 	Params []byte
+	// Caller is what Config.Identify has said of it.
+	Caller any
 	// Stream is nil in the HTTP framing.
 	Stream *Stream
 	// Reply must be called exactly once, from any goroutine. It does not block.
@@ -62,8 +64,10 @@ type Config struct {
 	// Import and Export move the whole directory.
 	Import func(ctx context.Context, xml io.Reader, force bool) (any, error)
 	Export func(ctx context.Context, w io.Writer) error
+	// Identify, unless nil, says whose a connection from the process pid is.
+	Identify func(pid int) (caller any)
 	// Greeting is the data of the state event that each listener gets first.
-	Greeting func() any
+	Greeting func(caller any) any
 	// Store owns the sessions that a stream opens. An error says why there can be
 	// no stream yet.
 	Store func() (*locks.Store, error)
@@ -93,8 +97,10 @@ func NewServer(config Config) *Server {
 	s.http = &http.Server{
 		Handler:           s.routes(),
 		ReadHeaderTimeout: readTimeout,
-		ConnContext:       withSlot,
-		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return s.withCaller(withSlot(ctx, conn), conn)
+		},
+		ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
 	}
 	return s
 }

@@ -37,8 +37,9 @@ type Stream struct {
 	// Sessions owns what the client opens; it ends with the connection.
 	Sessions *locks.Stream
 
-	ops map[string]Handler
-	out *outbox
+	ops    map[string]Handler
+	caller any
+	out    *outbox
 
 	mu    sync.Mutex
 	calls map[*streamCall]func() // those unanswered, with their cancel functions
@@ -71,11 +72,11 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	socket := conn.(*connlimit.Conn).Conn
-	st := &Stream{ops: s.config.Ops, calls: make(map[*streamCall]func())}
+	st := &Stream{ops: s.config.Ops, caller: CallerOf(r), calls: make(map[*streamCall]func())}
 	st.out = newOutbox(func(data []byte) error { _, err := socket.Write(data); return err })
 	st.out.add([]byte("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + upgradeProtocol + "\r\n\r\n"))
 	st.Sessions = store.NewStream(st.Push)
-	stopListening := s.config.Events.listen(&listener{push: st.Push, stream: true}, s.config.Greeting)
+	stopListening := s.config.Events.listen(&listener{push: st.Push, stream: true, caller: st.caller}, s.config.Greeting)
 
 	gone := make(chan struct{})
 	var helpers sync.WaitGroup
@@ -165,7 +166,7 @@ func (st *Stream) dispatch(line []byte) {
 		st.refuseCall(call, rpcServerError, wire.Errorf(wire.TooLarge, "this stream has %d calls unanswered", maxCalls))
 		return
 	}
-	cancel := handler(Call{Op: request.Method, Params: request.Params, Stream: st,
+	cancel := handler(Call{Op: request.Method, Params: request.Params, Stream: st, Caller: st.caller,
 		Reply: func(result any, err error) { st.reply(call, result, err) }})
 	if !call.answered.Load() {
 		st.mu.Lock()

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -24,11 +26,11 @@ func newSlot(t *testing.T, s config.Settings, script string) *Slot {
 	t.Cleanup(reaper.Close)
 	s.StopSignal = syscall.SIGTERM
 	log := slog.New(slog.DiscardHandler)
-	launcher, err := NewLauncher(Config{Settings: &s, Command: []string{"sh", "-c", script}, Reaper: reaper, Progress: progress.New(log, func(string) {}), Log: log})
+	launcher, err := NewLauncher(Config{Settings: &s, Reaper: reaper, Progress: progress.New(log, func(string) {}), Log: log})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Slot{Launcher: launcher}
+	return &Slot{Launcher: launcher, release: Release{Command: []string{"sh", "-c", script}}}
 }
 
 func fill(t *testing.T, slot *Slot) *Run {
@@ -38,7 +40,7 @@ func fill(t *testing.T, slot *Slot) *Run {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { run.Kill(); <-run.Empty() })
-	if err := run.AwaitReady(t.Context()); err != nil {
+	if err := run.AwaitReady(t.Context(), nil); err != nil {
 		t.Fatal(err)
 	}
 	return run
@@ -46,8 +48,11 @@ func fill(t *testing.T, slot *Slot) *Run {
 
 func TestTwoRunsLiveSideBySide(t *testing.T) {
 	first := newSlot(t, config.Settings{}, "exec sleep 600")
-	second := &Slot{Launcher: first.Launcher}
+	second := &Slot{Launcher: first.Launcher, release: first.release}
 	old, fresh := fill(t, first), fill(t, second)
+	if !old.Has(old.PID()) || old.Has(fresh.PID()) || old.Has(os.Getpid()) {
+		t.Error("a run does not know its own processes")
+	}
 	if err := old.Shutdown(t.Context(), t.Context(), new(drain.Step)); err != nil || old.ExitCode() != 143 {
 		t.Errorf("the old run: error = %v, code = %d", err, old.ExitCode())
 	}
@@ -85,9 +90,9 @@ func TestAStopOvertakesAStart(t *testing.T) {
 }
 
 func TestAnAppThatExitsBeforeTheStopDecidesTheExitCodeUnlessItIsBeingReplaced(t *testing.T) {
-	launcher := newSlot(t, config.Settings{}, "exit 3").Launcher
+	first := newSlot(t, config.Settings{}, "exit 3")
 	for _, replacing := range []bool{false, true} {
-		slot := &Slot{Launcher: launcher}
+		slot := &Slot{Launcher: first.Launcher, release: first.release}
 		if <-fill(t, slot).Exited(); replacing {
 			slot.BeginReplace()
 		}
@@ -95,5 +100,29 @@ func TestAnAppThatExitsBeforeTheStopDecidesTheExitCodeUnlessItIsBeingReplaced(t 
 		if slot.BeginStop(); slot.StopDecidesExit() != replacing || expected != replacing {
 			t.Errorf("replacing = %v: expected = %v, the stop decides = %v", replacing, expected, slot.StopDecidesExit())
 		}
+	}
+}
+
+func TestAReleaseThatIsGoneBackToKeepsItsFilesWhereverTheLinksLeadNow(t *testing.T) {
+	dir, _ := filepath.EvalSymlinks(t.TempDir())
+	link := filepath.Join(dir, "current")
+	releaseAt := func(name string) Release {
+		_ = os.Remove(link)
+		if err := errors.Join(os.MkdirAll(filepath.Join(dir, name), 0o755), os.Symlink(name, link)); err != nil {
+			t.Fatal(err)
+		}
+		release, err := NewRelease([]string{"java", "-jar", link + "/shop.jar", "--url=http://db/shop"}, dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return release
+	}
+	first, again := releaseAt("1"), releaseAt("1")
+	if got := first.Pin().words(); !first.Is(again) || !slices.Equal(got, first.Command) {
+		t.Errorf("while the link is the same, the command is %q", got)
+	}
+	second := releaseAt("2")
+	if got := first.Pin().words(); first.Is(second) || !slices.Equal(got, []string{"java", "-jar", dir + "/1/shop.jar", "--url=http://db/shop"}) {
+		t.Errorf("once it has moved, the command is %q", got)
 	}
 }

@@ -23,12 +23,14 @@ import (
 const (
 	timeLeftEnv = "FWDSUPERVISOR_TIME_LEFT"
 	appPIDEnv   = "FWDSUPERVISOR_APP_PID"
+	appPortEnv  = "FWDSUPERVISOR_APP_PORT"
+	appSlotEnv  = "FWDSUPERVISOR_APP_SLOT"
 )
 
-// Config says what to run.
+// Config says how to run it.
 type Config struct {
+	// Settings are those of one slot.
 	Settings *config.Settings
-	Command  []string
 	// Socket is the path of the supervisor's own.
 	Socket string
 	// AppOnly are variables that hooks do not get. They replace ours of the same name.
@@ -52,10 +54,18 @@ type Launcher struct {
 // NewLauncher returns a Launcher, which must be closed.
 func NewLauncher(c Config) (l *Launcher, err error) {
 	l = &Launcher{Config: c, env: append(systemd.AppEnv(os.Environ()), control.SocketEnv+"="+c.Socket, control.AppParent.Env(c.Socket))}
+	if s := c.Settings; s.AppPorts != nil {
+		l.env = append(l.env, appPortEnv+"="+s.Expand("{port}"), appSlotEnv+"="+s.Expand("{slot}"))
+	}
 	if c.Settings.Ready.Notify {
-		l.notify, err = systemd.ListenAppNotify(c.Socket+".notify", c.Settings.AppUID())
+		l.notify, err = systemd.ListenAppNotify(c.SocketFor("notify"), c.Settings.AppUID())
 	}
 	return l, err
+}
+
+// SocketFor is the path of a socket that serves this slot's app alone.
+func (c Config) SocketFor(use string) string {
+	return c.Socket + "." + use + strings.Repeat("1", c.Settings.Slot)
 }
 
 // Close leaves the runs alone.
@@ -68,37 +78,47 @@ func (l *Launcher) Close() error {
 
 // Start starts a run, which its guard kills at deadline unless that is zero. The
 // guard keeps the inherited files open until the tree is empty.
-func (l *Launcher) Start(deadline time.Time, inherited ...*os.File) (*Run, error) {
-	s, env := l.Settings, slices.Clone(l.env)
-	for _, variable := range l.AppOnly {
-		name, _, _ := strings.Cut(variable, "=")
-		env = append(slices.DeleteFunc(env, func(ours string) bool { return strings.HasPrefix(ours, name+"=") }), variable)
+func (l *Launcher) Start(release Release, deadline time.Time, inherited ...*os.File) (*Run, error) {
+	s, args := l.Settings, slices.Clone(release.words())
+	for i := range args {
+		args[i] = s.Expand(args[i])
 	}
+	run := &Run{launcher: l, Program: args[0], dir: release.dir(), env: l.env}
+	if run.dir != "" || release.Folder != s.AppDir {
+		// A script that went by the link would meet the next release there.
+		run.env = append(slices.Clip(l.env), "PWD="+release.Folder)
+	}
+	env := slices.Concat(run.env, l.AppOnly)
 	if l.notify != nil {
 		env = append(env, l.notify.Env())
 	}
-	tree, err := l.Reaper.Start(
-		supervise.Command{Args: l.Command, Env: env, User: s.User},
+	var err error
+	run.Tree, err = l.Reaper.Start(
+		supervise.Command{Args: args, Dir: run.dir, Env: env, User: s.User},
 		supervise.Options{StopSignal: s.StopSignal, StopTree: s.StopTree, Forking: s.Forking, Foreground: s.Foreground, Sockets: l.Activated, Held: inherited, KillAt: deadline},
 	)
 	if err != nil {
 		return nil, err
 	}
-	return &Run{Tree: tree, launcher: l}, nil
+	return run, nil
 }
 
-// exec runs a hook, probe or stop command as the app's user. run may be nil.
+// exec runs a hook, probe or stop command as the app's user, in its folder. run may be nil.
 func (l *Launcher) exec(ctx context.Context, run *Run, args []string, timeLeft time.Duration) ([]byte, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	env := append(slices.Clone(l.env), control.HookParent.Env(l.Socket), timeLeftEnv+"="+WholeSeconds(timeLeft))
+	command := supervise.Command{Args: args, Env: l.env, User: l.Settings.User}
+	if run != nil {
+		command.Dir, command.Env = run.dir, run.env
+	}
+	command.Env = append(slices.Clip(command.Env), control.HookParent.Env(l.Socket), timeLeftEnv+"="+WholeSeconds(timeLeft))
 	if run != nil && !wait.Closed(run.Exited()) {
-		env = append(env, appPIDEnv+"="+strconv.Itoa(run.PID()))
+		command.Env = append(command.Env, appPIDEnv+"="+strconv.Itoa(run.PID()))
 	}
 	l.commands.Add(1)
 	defer l.commands.Add(-1)
-	out, err := l.Reaper.Run(ctx, supervise.Command{Args: args, Env: env, User: l.Settings.User})
+	out, err := l.Reaper.Run(ctx, command)
 	// A poll that is cut short reports no error of its own.
 	if ctx.Err() != nil && errors.Is(err, supervise.ErrSurvived) {
 		l.Log.Warn("cannot kill a command", "command", args[0], "error", err)

@@ -3,8 +3,10 @@ package app
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/probe"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/progress"
@@ -17,8 +19,9 @@ const (
 	readyLogInterval  = 10 * time.Second
 )
 
-// AwaitReady returns once the run can take work. Nothing polls after that.
-func (r *Run) AwaitReady(ctx context.Context) error {
+// AwaitReady returns once the run can take work. With no check in the settings,
+// started, unless nil, must agree.
+func (r *Run) AwaitReady(ctx context.Context, started func(context.Context) error) error {
 	l := r.launcher
 	defer l.Progress.Clear(progress.Ready)
 	if l.notify != nil {
@@ -28,7 +31,7 @@ func (r *Run) AwaitReady(ctx context.Context) error {
 	pauses := wait.Backoff(readyFirstPause, readyLongestPause)
 	pauses.Multiplier = 1.5 // a pause can delay readiness by its whole length
 	for logged := time.Now(); ; {
-		err := r.probe(ctx)
+		err := r.probe(ctx, started)
 		if err == nil {
 			return context.Cause(ctx)
 		}
@@ -44,22 +47,64 @@ func (r *Run) AwaitReady(ctx context.Context) error {
 	}
 }
 
-func (r *Run) probe(ctx context.Context) (err error) {
+func (r *Run) probe(ctx context.Context, started func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, readyProbeTimeout)
 	defer cancel()
-	switch s := r.launcher.Settings; {
-	case s.Ready.HTTP != nil:
-		_, err = s.Ready.HTTP.Do(ctx, nil)
-	case s.Ready.Exec != nil:
-		_, err = r.launcher.exec(ctx, r, s.Ready.Exec, readyProbeTimeout)
-	case s.Ready.TCP != "":
-		err = probe.TCP(ctx, s.Ready.TCP)
-	default:
-		for _, spec := range s.Gates {
-			if err = probe.TCP(ctx, spec.Upstream); err != nil {
-				break
-			}
+	if r.launcher.Settings.Ready.Polled() {
+		return r.Check(ctx)
+	}
+	if started != nil {
+		if err := started(ctx); err != nil {
+			return err
 		}
 	}
+	return r.CheckUpstreams(ctx)
+}
+
+// Check runs the check that the settings name, if there is one.
+func (r *Run) Check(ctx context.Context) (err error) {
+	switch ready := r.launcher.Settings.Ready; {
+	case ready.HTTP != nil:
+		_, err = ready.HTTP.Do(ctx, nil)
+	case ready.Exec != nil:
+		deadline, _ := ctx.Deadline()
+		_, err = r.launcher.exec(ctx, r, ready.Exec, max(time.Until(deadline).Round(time.Second), 0))
+	case ready.TCP != "":
+		err = probe.TCP(ctx, ready.TCP)
+	}
 	return err
+}
+
+// CheckUpstreams asks whether the app answers behind each HTTP gate, and accepts
+// behind each TCP gate.
+func (r *Run) CheckUpstreams(ctx context.Context) error {
+	for _, spec := range r.launcher.Settings.Gates {
+		check := answers
+		if spec.Scheme == "tcp" {
+			check = func(ctx context.Context, spec gate.Spec) error { return probe.TCP(ctx, spec.Upstream) }
+		}
+		if err := check(ctx, spec); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// answers takes any status. OPTIONS reaches the app's code, and asks no page of it.
+func answers(ctx context.Context, spec gate.Spec) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodOptions, "http://"+spec.Upstream+"/", nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("User-Agent", "fwdsupervisor")
+	transport := http.Transport{DisableKeepAlives: true, Protocols: new(http.Protocols)}
+	transport.Protocols.SetHTTP1(!spec.H2C)
+	transport.Protocols.SetUnencryptedHTTP2(spec.H2C)
+	defer transport.CloseIdleConnections() // also ends a dial that outlives ctx
+	reply, err := transport.RoundTrip(request)
+	if err != nil {
+		return fmt.Errorf("%s does not answer: %w", spec.Upstream, err)
+	}
+	_ = reply.Body.Close()
+	return nil
 }

@@ -14,7 +14,12 @@ import (
 // A Run is one start of the app, with all the processes that came of it.
 type Run struct {
 	*supervise.Tree
+	// Program is the command's first word. The others may be secrets.
+	Program string
+
 	launcher      *Launcher
+	dir           string
+	env           []string
 	outlastedKill atomic.Bool
 }
 

@@ -15,6 +15,7 @@ type Slot struct {
 	*Launcher
 
 	mu        sync.Mutex
+	release   Release
 	run       *Run
 	inherited []*os.File
 	starting  chan struct{} // while a run is being started; closed once that is over
@@ -22,6 +23,21 @@ type Slot struct {
 	closed    bool
 	replacing bool // a restart is stopping this run
 	requested bool // the stop was asked for while the app lived
+	ending    wait.Signal
+}
+
+// Release is what the slot runs.
+func (s *Slot) Release() Release {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.release
+}
+
+// SetRelease counts from the next start.
+func (s *Slot) SetRelease(release Release) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.release = release
 }
 
 // Current returns the run, or nil if there is none.
@@ -58,7 +74,7 @@ func (s *Slot) Fill(ctx context.Context) (*Run, error) {
 		s.mu.Unlock()
 		return nil, nil
 	}
-	starting, deadline, inherited := make(chan struct{}), s.deadline, s.inherited
+	starting, release, deadline, inherited := make(chan struct{}), s.release, s.deadline, s.inherited
 	s.starting = starting
 	s.mu.Unlock()
 
@@ -66,7 +82,7 @@ func (s *Slot) Fill(ctx context.Context) (*Run, error) {
 	var err error
 	go func() {
 		defer close(starting)
-		run, err = s.Start(deadline, inherited...)
+		run, err = s.Start(release, deadline, inherited...)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.run, s.starting = run, nil; run != nil {
@@ -106,6 +122,7 @@ func (s *Slot) BeginStop() (first bool) {
 	defer s.mu.Unlock()
 	if first = !s.closed; first {
 		s.closed, s.requested = true, s.run == nil || s.replacing || !wait.Closed(s.run.Exited())
+		s.ending.Fire()
 	}
 	return first
 }
@@ -130,6 +147,7 @@ func (s *Slot) BeginReplace() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.replacing = true
+	s.ending.Fire()
 }
 
 // Clear forgets a run that has been replaced.
@@ -137,6 +155,15 @@ func (s *Slot) Clear() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.run, s.replacing = nil, false
+}
+
+// UntilEnding returns a context that also ends once ExitIsExpected.
+func (s *Slot) UntilEnding(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := wait.Until(parent, s.ending.Next(), nil)
+	if s.ExitIsExpected() {
+		cancel()
+	}
+	return ctx, cancel
 }
 
 // ExitIsExpected tells whether a stop or a restart is ending the run.

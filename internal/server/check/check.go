@@ -12,6 +12,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/directory"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/hooks"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
@@ -52,7 +53,7 @@ func Run(s *config.Settings, command []string) (Plan, error) {
 		Longest:       wire.Duration(s.LongestStop()),
 		AppVersion:    s.Cluster.AppVersion,
 		Hooks:         hooks.Names(s),
-		Warnings:      append(warnings(s), AgentAdvice(s, command)...),
+		Warnings:      append(warnings(s), slices.Concat(readinessAdvice(s), AgentAdvice(s, command))...),
 	}
 	return plan, nil
 }
@@ -86,6 +87,21 @@ func warnings(s *config.Settings) []string {
 		}
 	}
 	return found
+}
+
+// readinessAdvice is for settings that rely on restarts or deploys, and cannot tell a good start from a bad one.
+func readinessAdvice(s *config.Settings) []string {
+	restarts := s.RestartOnFailure || s.AppPorts != nil || s.MinReady > 0 || s.UnhealthyRestart > 0 || s.Clustered() && len(s.Gates) > 0
+	if !restarts || s.Ready.Polled() || s.Ready.Notify || s.Java.Agent {
+		return nil
+	}
+	when := "as soon as it has started"
+	if slices.ContainsFunc(s.Gates, gates.IsHTTP) {
+		when = "once it answers at all, even with 404"
+	} else if len(s.Gates) > 0 {
+		when = "once its port accepts"
+	}
+	return []string{"restarts and deploys have no readiness check, so a new app gets the work " + when + ": give --ready-url"}
 }
 
 // Advise logs, once, what the user would otherwise learn from a bad stop.

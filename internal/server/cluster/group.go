@@ -45,7 +45,7 @@ func (m *Member) resumeWhenLive(context.Context) {
 	}
 	for {
 		// Its progress is in the log. A restart that began as a backup's ends suspended.
-		if _, err := c.Life.Resume(ctx, nil); !errors.Is(err, drain.ErrRestarting) || !wait.Sleep(ctx, resumeRetry) {
+		if _, err := c.Apps.Live().Life.Resume(ctx, nil); !errors.Is(err, drain.ErrRestarting) || !wait.Sleep(ctx, resumeRetry) {
 			return
 		}
 	}

@@ -12,12 +12,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/instance"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/progress"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/serving"
 	"github.com/fwdsupervisor/fwdsupervisor/locks"
@@ -34,7 +34,7 @@ type Config struct {
 	Settings *config.Settings
 	Command  []string
 	Version  string
-	Life     *drain.Lifecycle
+	Apps     *instance.Pair
 	Serving  *serving.Controller
 	Gates    *gates.Set
 	Progress *progress.Board
@@ -77,7 +77,8 @@ func Open(ctx context.Context, c Config, store locks.Config) (*Member, error) {
 	c.Gates.QueueUntilJoined()
 	m.offerGates()
 	store.Cluster = &locks.Cluster{Net: peers, Terms: roster.Terms{
-		Profile: m.profile, Lease: s.Cluster.Lease, Rejoin: s.Cluster.SuspendOnQuorumLoss,
+		Profile: m.profile, Lease: s.Cluster.Lease,
+		Rejoin: s.Cluster.OnQuorumLoss != "stop", KeepsServing: s.Cluster.OnQuorumLoss == "serve",
 		Renewed: c.Serving.Renewed, Lapsed: m.lapsed, Refused: m.refused,
 	}}
 	if s.Cluster.Database != "" {

@@ -14,28 +14,41 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// completeVersion digests --app-files by name and content, and not by path, so
-// that servers agree wherever they have installed the app.
-func (c *Cluster) completeVersion() error {
+func (c *Cluster) completeVersion(appDir string) (err error) {
 	if len(c.appFiles) == 0 {
 		return nil
 	}
 	if c.AppVersion != "" {
 		return errors.New("--app-version and --app-files exclude each other")
 	}
+	c.AppVersion, err = c.DigestIn(appDir)
+	return err
+}
+
+// DigestIn is empty without --app-files. It goes by their names and contents, and not by
+// their paths, so that servers agree wherever they have installed the app.
+func (c *Cluster) DigestIn(folder string) (string, error) {
 	var lines []string
 	for _, pattern := range c.appFiles {
-		found, err := digestFiles(pattern)
+		path := pattern
+		if !filepath.IsAbs(pattern) {
+			path = filepath.Join(globEscaper.Replace(folder), pattern)
+		}
+		found, err := digestFiles(path)
 		if err != nil {
-			return fmt.Errorf("--app-files %s: %w", pattern, err)
+			return "", fmt.Errorf("--app-files %s: %w", pattern, err)
 		}
 		lines = append(lines, found...)
 	}
+	if lines == nil {
+		return "", nil
+	}
 	slices.Sort(lines)
 	sum := sha256.Sum256([]byte(strings.Join(slices.Compact(lines), "\n")))
-	c.AppVersion = "sha256:" + hex.EncodeToString(sum[:8])
-	return nil
+	return "sha256:" + hex.EncodeToString(sum[:8]), nil
 }
+
+var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
 
 func digestFiles(pattern string) (lines []string, err error) {
 	if info, err := os.Stat(pattern); err == nil && info.IsDir() {

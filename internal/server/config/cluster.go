@@ -38,9 +38,9 @@ type Cluster struct {
 	// PeerUsers are the other accounts whose members are admitted with no secret.
 	PeerUsers []uint32
 
-	Weight              int
-	Lease               time.Duration
-	SuspendOnQuorumLoss bool
+	Weight       int
+	Lease        time.Duration
+	OnQuorumLoss string
 
 	// Group is the standby group, if any.
 	Group string
@@ -94,7 +94,7 @@ func (s *Settings) admissionOptions() []Option {
 				s.Cluster.Database = v
 				return (&locks.Database{URL: v}).Validate()
 			}},
-		option("on-quorum-loss", "stop", &s.Cluster.SuspendOnQuorumLoss, parseEither("stop", "suspend"), "`ACTION` without a quorum: stop, or suspend an app that holds nothing"),
+		option("on-quorum-loss", "stop", &s.Cluster.OnQuorumLoss, parseChoice("stop", "suspend", "serve"), "`ACTION` without a quorum: stop; or, if the app holds nothing, suspend or serve"),
 		option("service", "", &s.Cluster.Service, parseName(maxName), "the app's `NAME`: servers of different apps do not stand in for each other (default: matches any)"),
 		option("app-version", "", &s.Cluster.AppVersion, parseText, "the `VERSION` that all servers of the service must share"),
 		listOption("app-files", &s.Cluster.appFiles, "take the version from a digest of the files that match `GLOB`"),
@@ -141,5 +141,5 @@ func (s *Settings) completeCluster() error {
 	if err := c.completeAddresses(s.Locator); err != nil {
 		return err
 	}
-	return c.completeVersion()
+	return c.completeVersion(s.AppDir)
 }

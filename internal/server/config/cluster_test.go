@@ -69,10 +69,10 @@ func TestClusterDefaults(t *testing.T) {
 	if c := mustLoad(t, "", nil).Cluster; c.Locking != "local" {
 		t.Errorf("a single server has %+v", c)
 	}
-	if c := mustLoad(t, "", nil, "locators=localhost").Cluster; c.Locking != "raft" || c.Weight != 10 || c.Lease != 10*time.Second || c.Name != "default" || c.SuspendOnQuorumLoss {
+	if c := mustLoad(t, "", nil, "locators=localhost").Cluster; c.Locking != "raft" || c.Weight != 10 || c.Lease != 10*time.Second || c.Name != "default" || c.OnQuorumLoss != "stop" {
 		t.Errorf("a server has %+v", c)
 	}
-	if c := mustLoad(t, "weight: 0\non-quorum-loss: suspend", nil, "locators=localhost").Cluster; c.Weight != 0 || !c.SuspendOnQuorumLoss {
+	if c := mustLoad(t, "weight: 0\non-quorum-loss: suspend", nil, "locators=localhost").Cluster; c.Weight != 0 || c.OnQuorumLoss != "suspend" {
 		t.Errorf("the file gave %+v", c)
 	}
 	s, err := Load(Sources{Locator: true, Getenv: func(string) string { return "" }})

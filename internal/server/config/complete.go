@@ -36,7 +36,7 @@ func (s *Settings) complete(getenv func(string) string) error {
 		s.DataDir = defaultDataDir(getenv)
 	}
 	s.sizeBudget(getenv("KUBERNETES_SERVICE_HOST") != "" && !s.Locator)
-	return errors.Join(s.checkGates(), s.loadGateTLS(), s.checkReady(), s.checkReport(), s.checkFailover(), s.completeUI(), s.completeMapLimit(), s.Java.complete())
+	return errors.Join(s.checkGates(), s.completeDeploys(), s.loadGateTLS(), s.checkReady(), s.checkReport(), s.checkFailover(), s.completeUI(), s.completeMapLimit(), s.Java.complete())
 }
 
 func defaultDataDir(getenv func(string) string) string {

@@ -16,11 +16,19 @@ import (
 // the top level, such a key is more likely a header that is out of place.
 const anchorHolder = "x-"
 
-// readFile takes the keys that only the file can have, and returns the values
-// of those that are options.
-func (s *Settings) readFile(path string) (map[string]value, error) {
+// A document is what the file says.
+type document struct {
+	path   string
+	values map[string]value // of options
+	// perSlot are the keys and values that are read once for each slot.
+	perSlot [][2]*yaml.Node
+}
+
+// readFile takes the keys that only the file can have, unless they differ by slot.
+func (s *Settings) readFile(path string) (*document, error) {
+	doc := &document{path: path, values: map[string]value{}}
 	if path == "" {
-		return nil, nil
+		return doc, nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -28,21 +36,22 @@ func (s *Settings) readFile(path string) (map[string]value, error) {
 	}
 	defer file.Close()
 
-	values := make(map[string]value)
-	known := keys{"ready": s.Ready.read, "hooks": s.readHooks, "lock-pools": s.readLockPools}
+	var key *yaml.Node
+	later := func(node *yaml.Node) error { doc.perSlot = append(doc.perSlot, [2]*yaml.Node{key, node}); return nil }
+	known := keys{"ready": later, "hooks": later, "lock-pools": s.readLockPools}
 	for _, option := range Options() {
 		known[option.Name] = func(node *yaml.Node) error {
 			v, err := option.read(node)
 			v.where = fmt.Sprintf("%s: line %d: %s", path, node.Line, option.Name)
-			values[option.Name] = v
+			doc.values[option.Name] = v
 			return err
 		}
 	}
 	root, err := readDocument(file)
 	if err == nil && root != nil {
 		s.warnOfSuspects(path, "", root)
-		err = at(root, "the file", eachPair(root, func(key, value *yaml.Node) error {
-			if strings.HasPrefix(strings.ToLower(key.Value), anchorHolder) {
+		err = at(root, "the file", eachPair(root, func(name, value *yaml.Node) error {
+			if key = name; strings.HasPrefix(strings.ToLower(key.Value), anchorHolder) {
 				return nil
 			}
 			return known.readPair(key, value)
@@ -51,7 +60,16 @@ func (s *Settings) readFile(path string) (map[string]value, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return values, nil
+	return doc, nil
+}
+
+func (s *Settings) readPerSlot(doc *document) error {
+	for _, pair := range doc.perSlot {
+		if err := (keys{"ready": s.Ready.read, "hooks": s.readHooks}).readPair(pair[0], s.expandNode(pair[1], map[*yaml.Node]*yaml.Node{})); err != nil {
+			return fmt.Errorf("%s: %w", doc.path, err)
+		}
+	}
+	return nil
 }
 
 // readDocument returns the one YAML document in file that says anything, or nil.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -32,20 +33,52 @@ type value struct {
 // that over the file. Errors name the source and the cause.
 func Load(sources Sources) (*Settings, error) {
 	s := &Settings{Locator: sources.Locator, given: make(map[string]bool)}
-	inFile, err := s.readFile(sources.File)
+	doc, err := s.readFile(sources.File)
 	if err != nil {
 		return nil, err
 	}
-	if s.Locator {
-		s.Hooks, s.Ready = nil, Ready{}
+	if err := cmp.Or(s.setOptions(sources, doc, false), s.checkAppPorts()); err != nil {
+		return nil, err
 	}
+	if err := s.loadSlot(sources, doc); err != nil {
+		return nil, err
+	}
+	if err := s.completeDirectory(sources); err != nil {
+		return nil, err
+	}
+	if s.awaitsDirectory {
+		s.sources = sources
+	}
+	if err := s.complete(sources.Getenv); err != nil || s.AppPorts == nil {
+		return s, err
+	}
+	other := *s
+	other.Slot, other.otherSlot, s.otherSlot = 1, s, &other
+	if err := other.loadSlot(sources, doc); err != nil {
+		return nil, err
+	}
+	return s, s.checkSlots()
+}
+
+func (s *Settings) loadSlot(sources Sources, doc *document) error {
+	if s.Locator {
+		return nil
+	}
+	s.Gates, s.StopCommand, s.Hooks, s.Ready = nil, nil, nil, Ready{}
+	if err := s.readPerSlot(doc); err != nil {
+		return err
+	}
+	return s.setOptions(sources, doc, true)
+}
+
+func (s *Settings) setOptions(sources Sources, doc *document, perSlot bool) error {
 	for _, option := range s.options() {
-		if s.Locator && !option.ForLocator {
+		if s.Locator && !option.ForLocator || option.perSlot != perSlot {
 			continue
 		}
 		v, given := sources.lookup(option)
 		if !given {
-			v, given = inFile[option.Name]
+			v, given = doc.values[option.Name]
 		}
 		// An empty value asks for the default, as an unset variable in a
 		// script or a compose file gives.
@@ -59,23 +92,14 @@ func Load(sources Sources) (*Settings, error) {
 			}
 		}
 		s.given[option.Name] = given
-		if err := option.apply(v); err != nil {
-			return nil, fmt.Errorf("%s: %w", v.where, err)
+		if err := option.apply(v, s.Expand); err != nil {
+			return fmt.Errorf("%s: %w", v.where, err)
 		}
 		if option.isPath {
 			s.paths = append(s.paths, strings.TrimSpace(v.texts[0]))
 		}
 	}
-	if err := s.completeDirectory(sources); err != nil {
-		return nil, err
-	}
-	if s.awaitsDirectory {
-		s.sources = sources
-	}
-	if err := s.complete(sources.Getenv); err != nil {
-		return nil, err
-	}
-	return s, nil
+	return nil
 }
 
 // EnvName is the option's name in the environment.
@@ -91,7 +115,7 @@ func (sources Sources) lookup(option Option) (value, bool) {
 	return value{texts: []string{text}, where: option.EnvName()}, text != ""
 }
 
-func (o Option) apply(v value) (err error) {
+func (o Option) apply(v value, expand func(string) string) (err error) {
 	texts := v.texts
 	switch {
 	case v.words:
@@ -108,7 +132,12 @@ func (o Option) apply(v value) (err error) {
 				continue
 			}
 		}
-		if err := o.set(text); err != nil {
+		if o.perSlot {
+			text = expand(text)
+		}
+		if err := o.set(text); err != nil && o.perSlot && strings.Contains(text, portPlaceholder) {
+			return fmt.Errorf("%w; %s needs --app-ports", err, portPlaceholder)
+		} else if err != nil {
 			return err
 		}
 	}

@@ -39,6 +39,8 @@ type Option struct {
 
 	// isPath says that the value is a file or a folder, for Paths.
 	isPath bool
+	// perSlot says that it belongs to one of the two apps of --app-ports.
+	perSlot bool
 	// set takes the value, or each value of a List, or each word of a Command.
 	set func(value string) error
 }
@@ -72,7 +74,9 @@ func (s *Settings) options() []Option {
 		grouped("The app", s.appOptions()),
 		grouped("Java", s.javaOptions()),
 		grouped("Gates and readiness", s.gateOptions()),
+		grouped("Gates and readiness", s.healthOptions()),
 		grouped("Restarts", s.restartOptions()),
+		grouped("Deploys", s.deployOptions()),
 		grouped("Transactions and locks", s.stateOptions()),
 		grouped("Cluster", forLocators(s.clusterOptions())),
 		grouped("Cluster", s.admissionOptions()),
@@ -137,7 +141,7 @@ func (s *Settings) appOptions() []Option {
 	return []Option{
 		{Name: "stop-signal", Default: "TERM", Usage: "the `SIGNAL` that asks the app to exit",
 			set: func(v string) (err error) { s.StopSignal, err = supervise.ParseSignal(v); return err }},
-		{Name: "stop-command", Shape: Command, Usage: "run `COMMAND` to stop the app; the signal follows if it fails or time runs out",
+		{Name: "stop-command", perSlot: true, Shape: Command, Usage: "run `COMMAND` to stop the app; the signal follows if it fails or time runs out",
 			set: func(v string) error { s.StopCommand = append(s.StopCommand, v); return nil }},
 		switchOption("stop-tree", "", &s.StopTree, "send the stop signal to all of the app's processes at once"),
 		switchOption("forking", "", &s.Forking, "the command starts a daemon and exits"),
@@ -149,7 +153,7 @@ func (s *Settings) appOptions() []Option {
 
 func (s *Settings) gateOptions() []Option {
 	return []Option{
-		{Name: "gate", Shape: List, Usage: "watch the work that passes from `[tcp://]LISTEN=UPSTREAM`",
+		{Name: "gate", perSlot: true, Shape: List, Usage: "watch the work that passes from `[tcp://]LISTEN=UPSTREAM`",
 			set: func(v string) error {
 				spec, err := gate.Parse(v)
 				s.Gates = append(s.Gates, spec)
@@ -158,18 +162,18 @@ func (s *Settings) gateOptions() []Option {
 		listOption("gate-pass", &s.GatePass, "a `PATH_OR_GATE` that stays open, uncounted, until the app stops"),
 		pathOption("gate-cert", &s.GateCert, "PEM certificate `FILE` for TLS on HTTP gates"),
 		pathOption("gate-key", &s.GateKey, "PEM key `FILE` for the certificate"),
-		{Name: "sticky-cookie", Usage: "the `NAME` of the cookie whose sessions stay on the server that began them",
+		{Name: "sticky-cookie", Usage: "the `NAME` of the cookie whose sessions a drain or deploy leaves with their app until they are idle",
 			set: func(v string) error {
 				s.StickyCookie = v
 				return (&http.Cookie{Name: v}).Valid()
 			}},
 		option("sticky-idle", "5s", &s.StickyIdle, parsePositive, "`DURATION` without a request after which a drain lets such a session go"),
-		{Name: "ready-url", Usage: "the app is ready once `URL` answers 2xx (default: once the gates' upstreams accept)",
+		{Name: "ready-url", perSlot: true, Usage: "the app is ready while `URL` answers 2xx (default: while it answers behind the gates)",
 			set: func(v string) error {
 				s.Ready = Ready{HTTP: &probe.Request{URL: v}}
 				return s.Ready.HTTP.Validate()
 			}},
-		{Name: "ready-notify", Shape: Switch, Usage: "the app is ready once it sends READY=1 by sd_notify",
+		{Name: "ready-notify", perSlot: true, Shape: Switch, Usage: "the app is ready once it sends READY=1 by sd_notify",
 			set: func(v string) error {
 				err := parseSwitch(&s.Ready.Notify, v)
 				if s.Ready.Notify {
@@ -184,7 +188,7 @@ func (s *Settings) restartOptions() []Option {
 	return []Option{
 		option("restart", "no", &s.RestartOnFailure, parseEither("no", "on-failure"), "`WHEN` to start the app again by itself: no or on-failure"),
 		option("restart-limit", "10", &s.RestartLimit, parseCount(math.MaxInt32), "give up after this `NUMBER` of failures in a row"),
-		option("start-timeout", "60s", &s.StartTimeout, parseLimit, "`DURATION` that a restart waits for the app to be ready; negative waits for ever"),
+		option("start-timeout", "60s", &s.StartTimeout, parseLimit, "`DURATION` that a restart or deploy waits for the app to be ready; negative waits for ever"),
 		option("hold-timeout", "30s", &s.HoldTimeout, parsePositive, "`DURATION` that a gate holds a request or connection during a restart"),
 		option("hold-limit", "1000", &s.HoldLimit, parseCount(math.MaxInt32), "the `NUMBER` that each gate holds at most"),
 		option("min-ready", "", &s.MinReady, parseCount(math.MaxInt32), "a drain or restart waits until this `NUMBER` of other servers are ready"),

@@ -65,6 +65,15 @@ type Settings struct {
 	StartTimeout     time.Duration
 	MinReady         int
 
+	// AppDir has its links. Gates, Ready, Hooks and StopCommand are as they are for Slot.
+	AppDir    string
+	AppPorts  []int
+	Slot      int
+	VerifyFor time.Duration
+
+	ReadyInterval, UnhealthyRestart time.Duration
+	ReadyFailures                   int
+
 	Ready Ready
 	Hooks []Hook
 
@@ -83,6 +92,7 @@ type Settings struct {
 	Warnings []string
 
 	given       map[string]bool
+	otherSlot   *Settings
 	paths       []string
 	sources     Sources
 	clusterMode bool
@@ -100,6 +110,9 @@ type Ready struct {
 	Exec   []string
 	Notify bool
 }
+
+// Polled tells whether there is a check to run.
+func (r Ready) Polled() bool { return r.HTTP != nil || r.TCP != "" || r.Exec != nil }
 
 // Hook is one of the user's hooks.
 type Hook struct {

@@ -5,20 +5,25 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/ports"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/work"
 )
 
 // Set is a server's gates. The zero Set has none.
 type Set struct {
 	Queueing
-	all    []Gate
-	sticky *gate.Sticky
+	// These have the work that a peer serves.
+	HandedOver, HandedOverSessions drain.Ledger
+
+	all []Gate
+
+	mu     sync.Mutex // also guards what each Backend has been told
+	active atomic.Pointer[Backend]
 }
 
 // Gate is one of a Set.
@@ -33,12 +38,13 @@ type Gate struct {
 // IsHTTP tells whether spec's gate knows requests, and can hand them over.
 func IsHTTP(spec gate.Spec) bool { return spec.Scheme != "tcp" }
 
-// Open binds the gates that s names. The Set must be closed even after an error.
-func Open(s *config.Settings, binder *ports.Binder, ledgers *work.Ledgers, log *slog.Logger) (*Set, error) {
+// Open binds the gates that s names, with no app yet. The Set must be closed even after an error.
+func Open(s *config.Settings, binder *ports.Binder, log *slog.Logger) (*Set, error) {
 	set := new(Set)
 	set.apply = set.setQueueing
-	if s.StickyCookie != "" {
-		set.sticky = gate.NewSticky(s.StickyCookie, s.StickyIdle, &ledgers.Sessions, &ledgers.StickyRequests)
+	unanswered := func() { wait.Wake(set.active.Load().unanswered) }
+	if s.ReadyInterval == 0 {
+		unanswered = nil
 	}
 	for _, spec := range s.Gates {
 		listener, activated, err := binder.Listen("--gate", spec.Listen)
@@ -49,12 +55,10 @@ func Open(s *config.Settings, binder *ports.Binder, ledgers *work.Ledgers, log *
 			Spec:               spec,
 			Listener:           listener,
 			TLS:                s.GateTLS,
-			Requests:           &ledgers.Requests,
-			Sessions:           &ledgers.Sessions,
-			HandedOver:         &ledgers.HandedOver,
-			HandedOverSessions: &ledgers.HandedOverSessions,
-			Passed:             &ledgers.Passed,
-			Sticky:             set.sticky,
+			HandedOver:         &set.HandedOver,
+			HandedOverSessions: &set.HandedOverSessions,
+			Unanswered:         unanswered,
+			UnansweredAfter:    s.ReadyInterval,
 			HoldLimit:          s.HoldLimit,
 			HoldTimeout:        s.HoldTimeout,
 			PassAll:            s.PassesGate(spec),
@@ -76,20 +80,6 @@ func (g Gate) Run(ctx context.Context, started <-chan struct{}) error {
 // All returns the gates in the order of the settings.
 func (s *Set) All() []Gate { return s.all }
 
-// SetAppReady says whether the app can take work.
-func (s *Set) SetAppReady(ready bool) {
-	for _, g := range s.all {
-		g.SetAppReady(ready)
-	}
-}
-
-// SetLeaving says whether a drain has begun.
-func (s *Set) SetLeaving(leaving bool) {
-	for _, g := range s.all {
-		g.SetLeaving(leaving)
-	}
-}
-
 func (s *Set) setQueueing(all, http bool) {
 	for _, g := range s.all {
 		g.SetHolding(all || http && IsHTTP(g.Spec))
@@ -104,15 +94,20 @@ func (s *Set) Queued() (count int) {
 	return count
 }
 
+// Refused counts those that were turned away from the queue so far.
+func (s *Set) Refused() (count int) {
+	for _, g := range s.all {
+		count += g.Refused()
+	}
+	return count
+}
+
 // CloseConnections closes the long-lived connections that ledger counts.
 func (s *Set) CloseConnections(ledger *drain.Ledger) {
 	for _, g := range s.all {
 		g.CloseSessions(ledger)
 	}
 }
-
-// ForgetStickyUsers ends the wait for them.
-func (s *Set) ForgetStickyUsers() { s.sticky.Close() }
 
 // StopListening takes no further connection.
 func (s *Set) StopListening() {

@@ -45,6 +45,26 @@ func (s *Stack) stopApp(ctx context.Context, step *drain.Step) error {
 	return err
 }
 
+// awaitOtherApp is for a stop that meets a deploy. The other's stop has the same bounds.
+func (s *Stack) awaitOtherApp(_ context.Context, step *drain.Step) (err error) {
+	if !s.Apps.Stopping() || s.Apps.Live() != s.Instance {
+		return nil
+	}
+	for _, other := range s.Apps.Others() {
+		step.WaitForOne("the deploy's other app to stop")
+		<-other.Done()
+		report := other.OwnReport()
+		step.Finished(report.Finished)
+		step.Abandon(report.Abandoned...)
+		for _, hook := range report.Hooks {
+			if hook.Result != drain.OK {
+				err = errors.Join(err, fmt.Errorf("hook %q of the deploy's other app: %s", hook.Name, hook.Error))
+			}
+		}
+	}
+	return err
+}
+
 // awaitStoppingServers is what a locator has in place of stopApp.
 func (s *Stack) awaitStoppingServers(ctx context.Context, step *drain.Step) error {
 	_, err := s.awaitStart(ctx, step)
@@ -67,7 +87,7 @@ func (s *Stack) awaitStart(ctx context.Context, step *drain.Step) (*app.Run, err
 	}
 	run, err := s.App.Started(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("%w while %s was being executed", err, s.App.Command[0])
+		return nil, fmt.Errorf("%w while %s was being executed", err, s.App.Release().Command[0])
 	}
 	return run, nil
 }

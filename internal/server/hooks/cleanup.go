@@ -22,7 +22,7 @@ func (s *Stack) BelowApp(state *shared.State) (hooks []drain.Hook) {
 	}
 	settings := state.Settings
 	if settings.Clustered() && slices.ContainsFunc(settings.Gates, gates.IsHTTP) {
-		hooks = append(hooks, s.longLivedHook("handed-over sessions", drain.Last, &s.Work.HandedOverSessions), s.handedOverHook())
+		hooks = append(hooks, s.longLivedHook("handed-over sessions", drain.Last, &s.Gates.HandedOverSessions), s.handedOverHook())
 	}
 	if settings.Clustered() {
 		cleanup("cluster", s.unlessSurvivors(state.Member.LeaveCleanly))
@@ -47,7 +47,7 @@ func (s *Stack) BelowApp(state *shared.State) (hooks []drain.Hook) {
 // unlessSurvivors is for an action that frees the app's locks.
 func (s *Stack) unlessSurvivors(action drain.Action) drain.Action {
 	return func(ctx context.Context, step *drain.Step) error {
-		if s.App.Current().HasSurvivors() {
+		if s.Apps.HasSurvivors() {
 			return errSurvivorsHoldLocks
 		}
 		return action(ctx, step)
@@ -70,7 +70,7 @@ func (s *Stack) withLastPolls(action drain.Action) drain.Action {
 // handedOverHook comes last, since these requests need nothing of this server
 // but its sockets.
 func (s *Stack) handedOverHook() drain.Hook {
-	hook := s.Work.HandedOver.Hook("handed-over requests", drain.Last)
-	hook.Suspend = inTurn(do(s.Work.HandedOver.Record), do(s.Gates.StopListening), hook.Suspend)
+	hook := s.Gates.HandedOver.Hook("handed-over requests", drain.Last)
+	hook.Suspend = inTurn(do(s.Gates.HandedOver.Record), do(s.Gates.StopListening), hook.Suspend)
 	return hook
 }

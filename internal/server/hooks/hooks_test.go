@@ -13,13 +13,14 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/instance"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/shared"
 	"github.com/fwdsupervisor/fwdsupervisor/locks"
 )
 
 func TestStopAppGivesUpOnAnOpeningThatHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := Stack{Config: Config{Settings: &config.Settings{KillAfter: 5 * time.Second}, Shared: shared.NewOpener(shared.Config{})}}
+		s := Stack{Config: Config{Instance: &instance.Instance{Settings: &config.Settings{KillAfter: 5 * time.Second}}, Shared: shared.NewOpener(shared.Config{})}}
 		ctx, cancel := context.WithTimeoutCause(t.Context(), 20*time.Second, drain.ErrOutOfTime)
 		defer cancel()
 		began := time.Now()
@@ -84,7 +85,7 @@ func TestAnInDoubtTransactionBlocksAStopUntilItIsSettledOrTimeIsUp(t *testing.T)
 			call("tx/prepare", `{"tx":"t1"}`)
 			defer time.AfterFunc(settleAfter, func() { call("tx/commit", `{"tx":"t1"}`) }).Stop()
 			r := stop(func(ctx context.Context, step *drain.Step) error {
-				return awaitSettled(ctx, step, &shared.State{Store: store}, ownInDoubt)
+				return awaitSettled(ctx, step, &shared.State{Store: store}, nil, ownInDoubt)
 			})
 			if len(r.Abandoned) != abandoned || r.Finished != 1-abandoned || r.Seconds != min(settleAfter.Seconds(), 10) {
 				t.Errorf("settled after %s: %+v", settleAfter, r)
@@ -105,7 +106,7 @@ func TestWhatBecomesOfAHookThatTheAppIsAsked(t *testing.T) {
 		"it answers another":      {func(r *Registry, id string, _ func()) { _ = r.Answer(id+"0", "") }, drain.TimedOut},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			r, ended := new(Registry), make(chan struct{})
+			r, ended := &Registry{due: map[string]chan error{}}, make(chan struct{})
 			push := func(_ string, event any) { c.app(r, event.(hookEvent).ID, func() { close(ended) }) }
 			if got := stop(r.ask(hookEvent{}, push, ended)).Hooks[0]; got.Result != c.want {
 				t.Errorf("%s: %+v, want %s", name, got, c.want)

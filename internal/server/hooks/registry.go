@@ -11,7 +11,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/instance"
 )
 
 const (
@@ -21,17 +21,10 @@ const (
 
 // A Registry has the hooks that the app registers and answers while it runs.
 type Registry struct {
-	Life *drain.Lifecycle
-	App  *app.Slot
-	// SessionEnded is the store's.
-	SessionEnded func(id string) (<-chan struct{}, error)
-
 	mu         sync.Mutex
 	registered map[registeredKey]bool
 	lastID     int
-	// Hooks run one at a time, so at most one answer is due.
-	dueID string
-	due   chan error
+	due        map[string]chan error // by the event's id
 }
 
 type registeredKey struct{ session, name string }
@@ -52,12 +45,15 @@ type hookEvent struct {
 	TimeLeft wire.Duration `json:"time_left"`
 }
 
+// An Owner finds the instance that has a session, and when that ends.
+type Owner func(session string) (in *instance.Instance, ended <-chan struct{}, err error)
+
 // Register pushes a hook that lasts as long as its session. push sends its events.
-func (r *Registry) Register(request Registration, push func(event string, data any)) error {
+func (r *Registry) Register(request Registration, owner Owner, push func(event string, data any)) error {
 	if request.Session == "" || request.Name == "" || len(request.Name) > maxName {
 		return wire.Errorf(wire.Invalid, "a hook needs a session, and a name of 1 to %d bytes", maxName)
 	}
-	ended, err := r.SessionEnded(request.Session)
+	in, ended, err := owner(request.Session)
 	if err != nil {
 		return err
 	}
@@ -67,17 +63,18 @@ func (r *Registry) Register(request Registration, push func(event string, data a
 		if actions[phase] == nil {
 			return wire.Errorf(wire.Invalid, "phase %.40q is not pre-suspend, suspend or resume", phase)
 		}
-		*actions[phase] = whileAppLives(r.App, r.ask(hookEvent{Session: request.Session, Name: request.Name, Phase: phase}, push, ended))
+		*actions[phase] = whileAppLives(in.App, r.ask(hookEvent{Session: request.Session, Name: request.Name, Phase: phase}, push, ended))
 	}
 	key := registeredKey{request.Session, request.Name}
 	if err := r.add(key); err != nil {
 		return err
 	}
-	remove, err := r.Life.Push(hook)
+	remove, err := in.Life.Push(hook)
 	if err != nil {
 		r.remove(key)
 		return wire.Errorf(wire.Suspended, "cannot register hook %q: %v", hook.Name, err)
 	}
+	in.Work.SeenByAPI.Store(true)
 	go func() {
 		<-ended // at the latest when the store closes
 		remove()
@@ -96,7 +93,7 @@ func (r *Registry) add(key registeredKey) error {
 		return wire.Errorf(wire.TooLarge, "the app already has %d hooks", maxRegistered)
 	}
 	if r.registered == nil {
-		r.registered = make(map[registeredKey]bool)
+		r.registered, r.due = map[registeredKey]bool{}, map[string]chan error{}
 	}
 	r.registered[key] = true
 	return nil
@@ -116,7 +113,7 @@ func (r *Registry) ask(event hookEvent, push func(string, any), ended <-chan str
 		}
 		answer := make(chan error, 1)
 		event.ID = r.expect(answer)
-		defer r.expect(nil)
+		defer func() { _ = r.Answer(event.ID, "") }() // so that a late one is refused
 		if event.TimeLeft = wire.Duration(step.TimeLeft()); event.TimeLeft < 0 {
 			event.TimeLeft = wire.Duration(-time.Second)
 		}
@@ -139,27 +136,29 @@ func (r *Registry) ask(event hookEvent, push func(string, any), ended <-chan str
 	}
 }
 
-// expect makes answer the one that is due, and returns its id.
+// expect returns the id under which answer is due.
 func (r *Registry) expect(answer chan error) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lastID++
-	r.dueID, r.due = "hook-"+strconv.Itoa(r.lastID), answer
-	return r.dueID
+	id := "hook-" + strconv.Itoa(r.lastID)
+	r.due[id] = answer
+	return id
 }
 
 // Answer ends the action that sent the event id. failure is empty if it went well.
 func (r *Registry) Answer(id, failure string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.due == nil || id != r.dueID {
+	due := r.due[id]
+	if due == nil {
 		return wire.Errorf(wire.NotFound, "no hook is waiting for the answer %.40q", id)
 	}
 	if failure == "" {
-		r.due <- nil
+		due <- nil
 	} else {
-		r.due <- fmt.Errorf("the app says: %.1000s", failure)
+		due <- fmt.Errorf("the app says: %.1000s", failure)
 	}
-	r.due = nil
+	delete(r.due, id)
 	return nil
 }

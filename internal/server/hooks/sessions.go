@@ -63,7 +63,7 @@ func (s *Stack) endIdleSessions() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), s.Settings.CleanupTimeout)
 	defer cancel()
-	s.keepSessions, err = state.Store.EndIdleSessions(ctx)
+	s.keepSessions, err = state.Store.In(s.Scope).EndIdleSessions(ctx)
 	return err
 }
 

@@ -3,13 +3,12 @@
 package hooks
 
 import (
-	"log/slog"
 	"slices"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/instance"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/jvm"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/polls"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/shared"
@@ -18,15 +17,9 @@ import (
 
 // Config is what the hooks act on.
 type Config struct {
-	Settings *config.Settings
-	App      *app.Slot
-	Gates    *gates.Set
-	Work     *work.Ledgers
-	Shared   *shared.Opener
-	Polls    *polls.Set
-	// Java is nil without the agent.
-	Java *jvm.Set
-	Log  *slog.Logger
+	*instance.Instance
+	Apps   *instance.Pair
+	Shared *shared.Opener
 }
 
 // A Stack builds the hooks.
@@ -38,7 +31,9 @@ type Stack struct {
 
 // Names returns the hooks that s gives, in the order of unwinding.
 func Names(s *config.Settings) (names []string) {
-	stack := Stack{Config: Config{Settings: s, Work: work.New(), Polls: polls.New(polls.Config{Hooks: s.Hooks})}}
+	in := &instance.Instance{Settings: s, Work: work.New(), Polls: polls.New(polls.Config{Hooks: s.Hooks})}
+	in.Gates = new(gates.Set).NewBackend(s, in.Work)
+	stack := Stack{Config: Config{Instance: in}}
 	for _, hook := range slices.Backward(append(stack.BelowApp(&shared.State{Settings: s}), stack.FromAppUp()...)) {
 		if !hook.OmitIdle {
 			names = append(names, hook.Name)
@@ -47,12 +42,12 @@ func Names(s *config.Settings) (names []string) {
 	return names
 }
 
-// FromAppUp returns the hooks that a server has from its start, in the order of pushing.
+// FromAppUp returns the hooks that an instance has from its start, in the order of pushing.
 func (s *Stack) FromAppUp() []drain.Hook {
 	if s.Settings.Locator {
 		return []drain.Hook{{Name: "servers", Layer: drain.App, Essential: true, Suspend: s.awaitStoppingServers}, s.jobsHook()}
 	}
-	hooks := []drain.Hook{{Name: "app", Layer: drain.App, Essential: true, Suspend: inTurn(s.reportCasualties, s.stopApp)}, s.transactionsHook(), s.jobsHook()}
+	hooks := []drain.Hook{{Name: "app", Layer: drain.App, Essential: true, Suspend: inTurn(s.reportCasualties, s.stopApp, s.awaitOtherApp)}, s.transactionsHook(), s.jobsHook()}
 	if s.Settings.StickyCookie != "" {
 		// Forgetting a sticky user must not cut the request that it is making.
 		hooks = append(hooks, s.Work.StickyRequests.Hook("sticky requests", drain.InFlight))

@@ -14,32 +14,30 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/locks"
 )
 
-const (
-	// commitTime is how long work that a probe sees in doubt may be a commit in progress.
-	commitTime = 3 * time.Second
-	// pausePerListing keeps a wait's listings to a tenth of its time.
-	pausePerListing = 9
-)
+// pausePerListing keeps a wait's listings to a tenth of its time.
+const pausePerListing = 9
 
 // transactionsHook waits for active transactions, for commits in progress and
 // then, if told to, for all that is in doubt.
 func (s *Stack) transactionsHook() drain.Hook {
-	waits := []drain.Action{s.awaitInStore(committing), s.awaitProbedCommits}
-	if s.Settings.WaitForInDoubt {
-		waits = []drain.Action{whileAppLives(s.App, s.awaitInStore(ownInDoubt))}
-		for _, p := range s.Polls.InDoubt {
-			waits = append(waits, whileAppLives(s.App, within(p.Hook.Timeout, p.All().Wait)))
-		}
-	}
 	hook := s.Work.Transactions.Hook("transactions", drain.InFlight)
+	waits := []drain.Action{s.Java.Yielding(inTurn(hook.Suspend, s.awaitInStore(committing))), s.awaitProbedCommits}
+	if s.Settings.WaitForInDoubt {
+		inDoubt := []drain.Action{s.awaitInStore(ownInDoubt)}
+		for _, p := range s.Polls.InDoubt {
+			inDoubt = append(inDoubt, within(p.Hook.Timeout, p.All().Wait))
+		}
+		waits = []drain.Action{s.Java.Yielding(hook.Suspend)}
+		if s.Java != nil {
+			waits = append(waits, whileAppLives(s.App, s.Java.AwaitRecovery))
+		}
+		waits = append(waits, s.Java.Yielding(whileAppLives(s.App, inTurn(inDoubt...))))
+	}
 	if s.Java != nil {
 		// The JVMs' work may yet begin a transaction through the API.
-		hook.Suspend, hook.Resume = inTurn(s.Java.AwaitWork, hook.Suspend), inTurn(hook.Resume, do(s.Java.ResumeThreads))
-		if s.Settings.WaitForInDoubt {
-			waits = append([]drain.Action{whileAppLives(s.App, s.Java.AwaitRecovery(polls.InDoubtKind))}, waits...)
-		}
+		waits, hook.Resume = slices.Insert(waits, 0, s.Java.AwaitWork), inTurn(hook.Resume, do(s.Java.ResumeThreads))
 	}
-	hook.Suspend = inTurn(hook.Suspend, inTurn(waits...), s.awaitClosingSessions)
+	hook.Suspend = inTurn(inTurn(waits...), s.awaitClosingSessions)
 	return hook
 }
 
@@ -55,23 +53,23 @@ func (s *Stack) awaitProbedCommits(ctx context.Context, step *drain.Step) error 
 	for _, p := range s.Polls.InDoubt {
 		step.WaitForOne(fmt.Sprintf("commits in progress in %q", p.Hook.Name))
 		unreported := new(drain.Step)
-		_ = within(commitTime, p.Recent().Wait)(alive, unreported)
+		_ = within(polls.CommitTime, p.Recent().Wait)(alive, unreported)
 	}
 	return nil
 }
 
 // A selection lists the transactions that block a stop. changed is closed when
 // they may have changed.
-type selection func(*shared.State) (txs []locks.Transaction, changed <-chan struct{})
+type selection func(*shared.State, *locks.Scope) (txs []locks.Transaction, changed <-chan struct{})
 
-func committing(state *shared.State) ([]locks.Transaction, <-chan struct{}) {
-	return state.Store.Committing()
+func committing(state *shared.State, scope *locks.Scope) ([]locks.Transaction, <-chan struct{}) {
+	return state.Store.In(scope).Committing()
 }
 
 // ownInDoubt includes those of this member's earlier runs. A single server owns
 // all, whatever it was called then.
-func ownInDoubt(state *shared.State) ([]locks.Transaction, <-chan struct{}) {
-	txs, changed := state.Store.Unsettled()
+func ownInDoubt(state *shared.State, scope *locks.Scope) ([]locks.Transaction, <-chan struct{}) {
+	txs, changed := state.Store.In(scope).Unsettled()
 	return slices.DeleteFunc(txs, func(tx locks.Transaction) bool {
 		return tx.State != "in-doubt" || state.Member != nil && tx.Member != state.Settings.Name
 	}), changed
@@ -80,22 +78,22 @@ func ownInDoubt(state *shared.State) ([]locks.Transaction, <-chan struct{}) {
 func (s *Stack) awaitInStore(list selection) drain.Action {
 	return func(ctx context.Context, step *drain.Step) error {
 		if state, err := s.Shared.Get(); err == nil { // else no app has run
-			return awaitSettled(ctx, step, state, list)
+			return awaitSettled(ctx, step, state, s.Scope, list)
 		}
 		return nil
 	}
 }
 
 // awaitSettled waits until list is empty.
-func awaitSettled(ctx context.Context, step *drain.Step, state *shared.State, list selection) error {
-	txs, changed := list(state)
+func awaitSettled(ctx context.Context, step *drain.Step, state *shared.State, scope *locks.Scope, list selection) error {
+	txs, changed := list(state, scope)
 	if len(txs) == 0 {
 		return nil
 	}
 	defer func(awaited []locks.Transaction) { step.Finished(countSettled(state.Store, awaited)) }(txs)
 	if ctx.Err() == nil {
 		step.WaitFor(func() (int, string) {
-			txs, _ := list(state)
+			txs, _ := list(state, scope)
 			return describeInDoubt(txs)
 		})
 	}
@@ -103,7 +101,7 @@ func awaitSettled(ctx context.Context, step *drain.Step, state *shared.State, li
 		select {
 		case <-changed:
 			began := time.Now()
-			if txs, changed = list(state); len(txs) > 0 {
+			if txs, changed = list(state, scope); len(txs) > 0 {
 				// A long list changes often, and settling it must not wait for its listing.
 				wait.Sleep(ctx, pausePerListing*time.Since(began))
 			}

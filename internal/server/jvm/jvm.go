@@ -59,6 +59,8 @@ type Set struct {
 	jvms  map[int]*jvm // by pid
 	// unlinked has the time since which each JVM has been without a connection.
 	unlinked map[int]time.Time
+	// quietSince is when the app was started, or a JVM last ended.
+	quietSince time.Time
 	departed
 	logged map[string]bool // doubts that the log has told of
 }
@@ -81,7 +83,7 @@ func New(c Config) *Set {
 }
 
 // Serve takes the agents' connections until the listener is closed.
-func (s *Set) Serve(ctx context.Context, listener *net.UnixListener) error {
+func (s *Set) Serve(ctx context.Context, listener *net.UnixListener) {
 	go func() {
 		for wait.Sleep(ctx, watchInterval) {
 			s.ask(ctx, watchInterval)
@@ -102,7 +104,6 @@ func (s *Set) Serve(ctx context.Context, listener *net.UnixListener) error {
 			}
 		}()
 	}
-	return nil
 }
 
 // SetMode does not wait for the JVMs to obey.
@@ -138,7 +139,7 @@ func (s *Set) Reset() {
 		return
 	}
 	s.give(func(o *order) {
-		s.departed = departed{}
+		s.departed, s.quietSince = departed{}, time.Now()
 		*o = order{id: o.id, mode: min(o.mode, Draining)}
 	})
 }
@@ -159,13 +160,17 @@ func (s *Set) give(change func(*order)) uint64 {
 func (s *Set) ask(ctx context.Context, limit time.Duration) reading {
 	// A JVM that starts after this list was made connects before it does any work, or is in the next.
 	processes := s.config.Processes()
+	return s.read(s.awaitAnswers(ctx, limit), processes)
+}
+
+// awaitAnswers returns the order's id.
+func (s *Set) awaitAnswers(ctx context.Context, limit time.Duration) uint64 {
 	id := s.give(func(*order) {})
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for {
-		next := s.answered.Next()
-		if s.allAnswered(id, limit) || !wait.For(ctx, next) {
-			return s.read(id, processes)
+		if next := s.answered.Next(); s.allAnswered(id, limit) || !wait.For(ctx, next) {
+			return id
 		}
 	}
 }

@@ -11,9 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/sockdiag"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
@@ -32,6 +31,7 @@ type order struct {
 	mode    Mode
 	recover bool // prompt transaction recovery
 	stacks  bool
+	awaited bool // work that only the supervisor sees may be waiting for a thread
 	abandon bool // the stop has given up on the work under way
 }
 
@@ -48,12 +48,15 @@ type snapshot struct {
 	final   bool
 	// recovery is "scanning" and then "scanned", if the JVM has any and was asked for it.
 	recovery, fault, unlisted string
+	// start is "plain", "starting" or "started", or empty if the JVM runs no program.
+	start, startFailure string
 }
 
 type jvm struct {
 	pid    int
 	wake   chan struct{}
 	linked bool
+	since  time.Time
 	sent   uint64
 	sentAt time.Time
 	sentIn Mode
@@ -64,7 +67,7 @@ func (s *Set) serveLink(ctx context.Context, conn *net.UnixConn) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	pid, err := peerPID(conn)
+	pid, err := sockdiag.PeerPID(conn)
 	if err != nil {
 		return err
 	}
@@ -78,7 +81,7 @@ func (s *Set) serveLink(ctx context.Context, conn *net.UnixConn) error {
 	}
 	_ = conn.SetReadDeadline(time.Time{})
 
-	j := &jvm{pid: pid, wake: make(chan struct{}, 1), linked: true}
+	j := &jvm{pid: pid, wake: make(chan struct{}, 1), linked: true, since: time.Now()}
 	s.mu.Lock()
 	s.jvms[pid] = j
 	s.mu.Unlock()
@@ -87,22 +90,9 @@ func (s *Set) serveLink(ctx context.Context, conn *net.UnixConn) error {
 	return s.readAnswers(j, conn, lines)
 }
 
-func peerPID(conn *net.UnixConn) (int, error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	var peer *unix.Ucred
-	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	if err := errors.Join(controlErr, err); err != nil {
-		return 0, err
-	}
-	return int(peer.Pid), nil
-}
-
 func (s *Set) unlink(j *jvm) {
 	s.mu.Lock()
-	j.linked = false
+	j.linked, s.quietSince = false, time.Now()
 	s.mu.Unlock()
 	s.answered.Fire()
 }
@@ -128,6 +118,9 @@ func (s *Set) nextOrder(j *jvm) string {
 		o.mode = Refusing // it could never become ready
 	}
 	awaited := 0
+	if o.awaited {
+		awaited = 1
+	}
 	for _, other := range s.jvms {
 		if n := other.last.awaited; other != j && other.linked && n > 0 && (awaited == 0 || n < awaited) {
 			awaited = n
@@ -173,6 +166,7 @@ func (s *Set) accept(j *jvm, answer snapshot, end url.Values) {
 	answer.id, answer.finished, answer.awaited = uint64(number(end, "id")), number(end, "finished"), number(end, "awaited")
 	answer.recovery, answer.final = end.Get("recovery"), end.Get("last") == "true"
 	answer.fault, answer.unlisted = end.Get("fault"), end.Get("unlisted")
+	answer.start, answer.startFailure = end.Get("start"), end.Get("failed")
 	if s.config.Gated {
 		answer.finished -= number(end, "requests")
 	}

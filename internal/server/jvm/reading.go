@@ -11,14 +11,13 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/polls"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
 
 const (
 	// connectTime is how long a JVM may be without a connection before we give up on seeing its work.
 	connectTime = 10 * time.Second
-	// commitTime is how long a prepared transaction may be a commit in progress.
-	commitTime = 3 * time.Second
 )
 
 // Work is under way in a JVM.
@@ -148,7 +147,7 @@ func (s *Set) Doubts() (inDoubt, heuristic []Doubt) {
 	for _, d := range all {
 		if d.heuristic {
 			heuristic = append(heuristic, d)
-		} else if s.order.mode != Running || time.Duration(d.Age) >= commitTime {
+		} else if s.order.mode != Running || time.Duration(d.Age) >= polls.CommitTime {
 			inDoubt = append(inDoubt, d)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/polls"
 )
 
 const (
@@ -18,6 +19,8 @@ const (
 	longestPause = 100 * time.Millisecond
 	// stacksLead is how long before a timeout the stacks of the work are logged.
 	stacksLead = time.Second
+	// yieldAfter is how long a wait for work that no agent sees goes on before threads are let through.
+	yieldAfter = 250 * time.Millisecond
 	maxStacks  = 20
 	maxNamed   = 3
 )
@@ -84,11 +87,13 @@ func describe(work []Work, awaited []string) obstacle {
 
 func allWork(r reading) obstacle { return describe(r.work, r.awaited) }
 
+func requests(r reading) obstacle {
+	return describe(slices.DeleteFunc(slices.Clone(r.work), func(w Work) bool { return w.Kind != "request" }), r.awaited)
+}
+
 // AwaitRequests is a drain.Action. What it gives up on, AwaitWork reports.
 func (s *Set) AwaitRequests(ctx context.Context, step *drain.Step) error {
-	_, err := s.poll(ctx, step, func(r reading) obstacle {
-		return describe(slices.DeleteFunc(slices.Clone(r.work), func(w Work) bool { return w.Kind != "request" }), r.awaited)
-	})
+	_, err := s.poll(ctx, step, requests)
 	return err
 }
 
@@ -101,6 +106,30 @@ func (s *Set) AwaitWork(ctx context.Context, step *drain.Step) error {
 	}
 	s.settle(step, r)
 	return errors.Join(err, s.unknown(r))
+}
+
+// Yielding is for an action that follows AwaitWork and waits for work that no agent sees, such as
+// a transaction of the API. That may need a thread that is held, so those go on meanwhile.
+func (s *Set) Yielding(action drain.Action) drain.Action {
+	if s == nil {
+		return action
+	}
+	return func(ctx context.Context, step *drain.Step) error {
+		yielded := make(chan struct{})
+		timer := time.AfterFunc(yieldAfter, func() {
+			defer close(yielded)
+			s.give(func(o *order) { o.awaited = true })
+		})
+		err := action(ctx, step)
+		if timer.Stop() {
+			return err
+		}
+		<-yielded
+		if s.give(func(o *order) { o.awaited = false }); ctx.Err() != nil {
+			return err // the app hook reports what they have begun
+		}
+		return errors.Join(err, s.AwaitWork(ctx, step))
+	}
 }
 
 // unknown is the error, given once in a drain, for JVMs whose work r does not show.
@@ -135,30 +164,27 @@ func (s *Set) settle(step *drain.Step, r reading) {
 	}
 }
 
-// AwaitRecovery returns an action that prompts recovery until nothing is in doubt.
-// kind is what the report calls such work.
-func (s *Set) AwaitRecovery(kind string) drain.Action {
-	return func(ctx context.Context, step *drain.Step) error {
-		s.give(func(o *order) { o.recover = true })
-		defer s.give(func(o *order) { o.recover = false })
-		var left []Work
-		awaited := map[string]bool{}
-		_, err := s.poll(ctx, step, func(r reading) obstacle {
-			inDoubt, _ := s.Doubts()
-			left = nil
-			for _, d := range inDoubt {
-				left, awaited[d.ID] = append(left, Work{Work: drain.Work{Kind: kind, ID: d.ID}, Age: d.Age}), true
-			}
-			return describe(left, append(r.awaited, r.unsure...))
-		})
-		_, heuristic := s.Doubts()
-		for _, d := range heuristic {
-			delete(awaited, d.ID)
+// AwaitRecovery is a drain.Action that prompts recovery until nothing is in doubt.
+func (s *Set) AwaitRecovery(ctx context.Context, step *drain.Step) error {
+	s.give(func(o *order) { o.recover = true })
+	defer s.give(func(o *order) { o.recover = false })
+	var left []Work
+	awaited := map[string]bool{}
+	_, err := s.poll(ctx, step, func(r reading) obstacle {
+		inDoubt, _ := s.Doubts()
+		left = nil
+		for _, d := range inDoubt {
+			left, awaited[d.ID] = append(left, Work{Work: drain.Work{Kind: polls.InDoubtKind, ID: d.ID}, Age: d.Age}), true
 		}
-		step.Finished(len(awaited) - len(left))
-		step.Abandon(plain(left)...)
-		return err
+		return describe(left, append(r.awaited, r.unsure...))
+	})
+	_, heuristic := s.Doubts()
+	for _, d := range heuristic {
+		delete(awaited, d.ID)
 	}
+	step.Finished(len(awaited) - len(left))
+	step.Abandon(plain(left)...)
+	return err
 }
 
 // BeginStop readies the JVMs for the stop signal. The function that it returns is
@@ -177,7 +203,8 @@ func (s *Set) BeginStop(ctx context.Context, step *drain.Step) (end func() error
 		}
 		o.mode, o.abandon = Stopping, err != nil
 	})
-	_, _ = s.poll(ctx, step, func(r reading) obstacle { return describe(nil, r.awaited) }) // the drain has reported a silent JVM
+	// A request whose owner we were too slow to name may have come in just before that order.
+	_, _ = s.poll(ctx, step, requests) // the drain has reported a silent JVM, and the end reports a request
 
 	// A JVM that is killed leaves only its last answer.
 	following, cancel := context.WithCancel(context.Background())

@@ -12,25 +12,22 @@ import (
 
 	"github.com/oklog/run"
 
-	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/api"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/check"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/headroom"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/hooks"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/jvm"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/instance"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/ops"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/polls"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/ports"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/progress"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/rollout"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/serving"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/shared"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/work"
+	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 	"github.com/fwdsupervisor/fwdsupervisor/systemd"
 )
 
@@ -46,24 +43,24 @@ type Config struct {
 type node struct {
 	Config
 	closers closers
+	// lifetime ends after the stop.
+	lifetime context.Context
+	// ended is woken by the end of any instance.
+	ended chan struct{}
 
 	notifier     *systemd.Notifier
 	progress     *progress.Board
-	work         *work.Ledgers
+	reaper       *supervise.Reaper
 	socket       *net.UnixListener
-	javaSocket   *net.UnixListener // nil without the agent, as java is
+	binder       ports.Binder
 	health, page ports.HTTP
 	gates        *gates.Set
-	app          *app.Slot
+	apps         *instance.Pair
 
 	events  api.Events
 	totals  report.Totals
-	life    *drain.Lifecycle
 	serving *serving.Controller
 	shared  *shared.Opener
-	polls   *polls.Set
-	java    *jvm.Set
-	stack   *hooks.Stack
 	view    *report.View
 	rollout *rollout.Rollout
 	api     *ops.Server
@@ -72,7 +69,10 @@ type node struct {
 // Run supervises the app until it has stopped, and returns the exit code. An
 // error means that the app was never started.
 func Run(c Config) (int, error) {
-	n := &node{Config: c, notifier: systemd.NewNotifier(c.Log), work: work.New(), gates: new(gates.Set)}
+	n := &node{Config: c, notifier: systemd.NewNotifier(c.Log), gates: new(gates.Set), ended: make(chan struct{}, 1)}
+	lifetime, end := context.WithCancel(context.Background())
+	defer end()
+	n.lifetime = lifetime
 	n.progress = progress.New(c.Log, n.notifier.Status)
 	headroom.Limit()
 	// From here on a stop signal waits its turn, and no longer kills us.
@@ -84,39 +84,26 @@ func Run(c Config) (int, error) {
 		return report.ExitCodeOf(err), err
 	}
 	check.Advise(c.Settings, os.Getpid(), c.Log)
-	return n.run(signals)
+	return n.run(signals, end)
 }
 
-func (n *node) run(signals caught) (exitCode int, err error) {
-	unwound := make(chan drain.Report, 1)
-	go func() { unwound <- n.life.Run() }()
-	stack := n.stack.FromAppUp()
-	n.totals.Expect(stack)
-	if err := n.push(stack); err != nil {
-		n.close()
-		return report.ExitError, err
-	}
-
+func (n *node) run(signals caught, end func()) (exitCode int, err error) {
 	var group run.Group
-	group.Add(func() error { exitCode = n.finish(<-unwound); return nil }, func(error) {})
+	group.Add(func() error { exitCode = n.finish(); return nil }, func(error) { end() })
 	// Only the life cycle ends the group. A task that fails asks for a stop, so
 	// that the others keep serving the drain.
 	add := func(task func(context.Context) error) {
-		ctx, cancel := context.WithCancel(context.Background())
 		group.Add(func() error {
-			if err := task(ctx); err != nil && ctx.Err() == nil {
+			if err := task(n.lifetime); err != nil && n.lifetime.Err() == nil {
 				n.serving.Fail(err)
 			}
-			<-ctx.Done()
+			<-n.lifetime.Done()
 			return nil
-		}, func(error) { cancel() })
+		}, func(error) {})
 	}
 	add(func(ctx context.Context) error { n.notifier.Run(ctx); return nil })
 	add(func(ctx context.Context) error { n.handleSignals(ctx, signals); return nil })
 	add(func(context.Context) error { return n.api.Serve(n.socket) })
-	if n.java != nil {
-		add(func(ctx context.Context) error { return n.java.Serve(ctx, n.javaSocket) })
-	}
 	if n.health.Listener != nil {
 		add(func(context.Context) error { return n.health.Serve(n.view.Health(), n.Log) })
 	}
@@ -145,7 +132,6 @@ func (n *node) run(signals caught) (exitCode int, err error) {
 	for _, g := range n.gates.All() {
 		add(func(ctx context.Context) error { return g.Run(ctx, n.serving.Started()) })
 	}
-	add(func(ctx context.Context) error { n.polls.Run(ctx, n.serving.Started()); return nil })
 	err = group.Run()
 	return exitCode, err
 }
@@ -156,15 +142,6 @@ func (n *node) suggestAgent() {
 	}
 }
 
-func (n *node) push(stack []drain.Hook) error {
-	for _, hook := range stack {
-		if _, err := n.life.Push(hook); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // serve opens what is not open yet, and then runs the app.
 func (n *node) serve(ctx context.Context) error {
 	var state *shared.State
@@ -173,7 +150,7 @@ func (n *node) serve(ctx context.Context) error {
 		var err error
 		state, err = n.shared.Finish(func(state *shared.State) error {
 			defer n.serving.PublishStatus()
-			return n.push(n.stack.BelowApp(state))
+			return n.pushServerHooks(n.apps.Live(), state)
 		})
 		opened <- err
 	}()
@@ -182,29 +159,19 @@ func (n *node) serve(ctx context.Context) error {
 		if err != nil || state == nil {
 			return err
 		}
-		return n.rollout.Run(ctx, state)
+		return n.rollout.Run(state)
 	case <-ctx.Done(): // it hangs, as on a dead mount, and the stop has said so
 		return nil
 	}
 }
 
-// observe passes the life cycle's news on.
-func (n *node) observe(status drain.Status) {
-	if w := status.WaitingFor; w != nil {
-		n.events.Publish("progress", status)
-		n.notifier.Status(string(status.State) + ": " + w.Text)
-		return
-	}
-	n.serving.Observe(status.State)
-	n.java.Refresh()
-	n.events.Publish("state", status)
-	n.notifier.Status(string(status.State))
-}
-
 // finish lets go of ports, files and socket before it answers `stop`, so that
 // whoever asked can start another supervisor at once.
-func (n *node) finish(unwound drain.Report) (exitCode int) {
-	final := n.view.FinalReport(unwound)
+func (n *node) finish() (exitCode int) {
+	for !wait.Closed(n.apps.Live().Done()) {
+		<-n.ended
+	}
+	final := n.view.FinalReport()
 	n.close()
 	final.Log(n.Log, "stopped")
 	if err := final.Write(n.Settings.Report); err != nil {

@@ -7,16 +7,12 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/cluster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/control"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/hooks"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/jvm"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/instance"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/ops"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/polls"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/ports"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/rollout"
@@ -29,44 +25,34 @@ import (
 // open does all that can fail before the app starts.
 func (n *node) open() (err error) {
 	s := n.Settings
-	if !s.Locator {
-		if _, err := supervise.LookPath(n.Command[0]); err != nil {
-			return err
-		}
-	}
-	reaper, err := supervise.NewReaper()
+	release, err := n.firstRelease()
 	if err != nil {
 		return err
 	}
-	n.closers.add(func() error { reaper.Close(); return nil })
+	if n.reaper, err = supervise.NewReaper(); err != nil {
+		return err
+	}
+	n.closers.add(func() error { n.reaper.Close(); return nil })
 	if n.socket, err = control.Listen(s.Socket, s.AppUID()); err != nil {
 		return err
 	}
 	n.closers.add(n.socket.Close)
-	binder := &ports.Binder{Inherited: systemd.Sockets()}
-	if err := n.openPorts(binder); err != nil {
+	n.binder.Inherited = systemd.Sockets()
+	if err := n.openPorts(&n.binder); err != nil {
 		return err
 	}
-	var appOnly []string
-	if s.Java.Agent {
-		path := n.socket.Addr().String() + ".java"
-		if n.javaSocket, err = control.Listen(path, s.AppUID()); err != nil {
-			return err
-		}
-		n.closers.add(n.javaSocket.Close)
-		appOnly = []string{jvm.Env(s, path)}
-	}
-	launcher, err := app.NewLauncher(app.Config{
-		Settings: s, Command: n.Command, Socket: n.socket.Addr().String(), Activated: binder.Inherited,
-		AppOnly: appOnly, Reaper: reaper, Progress: n.progress, Log: n.Log,
-	})
+	first, err := n.newInstance(s, release, s.StartsSuspended())
 	if err != nil {
 		return err
 	}
-	n.closers.add(launcher.Close)
-	n.app = &app.Slot{Launcher: launcher}
+	n.apps = instance.NewPair(first)
+	n.closers.add(n.apps.Close)
+	n.connect()
+	stack := n.stackOf(first).FromAppUp()
+	n.totals.Expect(stack)
+	n.start(first, stack)
 	// A server with nothing to wait for is never seen half open.
-	if n.connect(); !s.WaitsToOpen() {
+	if !s.WaitsToOpen() {
 		return n.shared.Open()
 	}
 	return nil
@@ -87,41 +73,31 @@ func (n *node) openPorts(binder *ports.Binder) (err error) {
 		}
 		n.closers.add(n.page.Close)
 	}
-	n.gates, err = gates.Open(s, binder, n.work, n.Log)
+	n.gates, err = gates.Open(s, binder, n.Log)
 	return err
 }
 
 // connect builds the parts that open nothing, from the bottom up.
 func (n *node) connect() {
 	s, log := n.Settings, n.Log
-	n.life = drain.New(drain.Config{
-		Timeout: s.Timeout, CleanupTimeout: s.CleanupTimeout, AnnounceDelay: s.AnnounceDelay, StartSuspended: s.StartsSuspended(),
-		Tally: n.totals.Add, Observe: n.observe, Log: log,
-	})
-	n.serving = serving.New(serving.Config{Settings: s, Life: n.life, App: n.app, Gates: n.gates, Work: n.work, Notifier: n.notifier, Log: log})
-	n.shared = shared.NewOpener(shared.Config{App: n.app, Work: n.work, Events: &n.events, Config: cluster.Config{
-		Settings: s, Command: n.Command, Version: n.Version, Life: n.life, Serving: n.serving, Gates: n.gates, Progress: n.progress, Log: log,
-		Channels: map[string]func(net.Conn){rollout.Channel: func(conn net.Conn) { n.rollout.ServePeer(conn) }},
-		OnClose:  n.closers.add,
+	n.serving = serving.New(serving.Config{Settings: s, Apps: n.apps, Gates: n.gates, Notifier: n.notifier, Log: log})
+	n.shared = shared.NewOpener(shared.Config{Events: &n.events, Config: cluster.Config{
+		Settings: s, Command: n.Command, Version: n.Version, Apps: n.apps, Serving: n.serving, Gates: n.gates, Progress: n.progress, Log: log,
+		Channels: map[string]func(net.Conn){
+			rollout.RestartChannel: func(conn net.Conn) { n.rollout.ServeRestart(conn) },
+			rollout.DeployChannel:  func(conn net.Conn) { n.rollout.ServeDeploy(conn) },
+		},
+		OnClose: n.closers.add,
 	}})
-	n.polls = polls.New(polls.Config{Hooks: s.Hooks, State: n.life.State, Log: log, Exec: func(ctx context.Context, args []string) ([]byte, error) {
-		return n.app.Exec(ctx, args, n.life.TimeLeft())
-	}})
-	if s.Java.Agent {
-		n.java = jvm.New(jvm.Config{
-			Processes: n.app.Processes, HookRuns: n.app.RunsCommand, State: n.life.State, Gated: slices.ContainsFunc(s.Gates, gates.IsHTTP), Log: log,
-		})
-	}
-	n.stack = &hooks.Stack{Config: hooks.Config{Settings: s, App: n.app, Gates: n.gates, Work: n.work, Shared: n.shared, Polls: n.polls, Java: n.java, Log: log}}
 	n.view = &report.View{
-		Settings: s, Version: n.Version, Life: n.life, Serving: n.serving, App: n.app, Gates: n.gates, Work: n.work,
-		Shared: n.shared, Polls: n.polls, Java: n.java, Progress: n.progress, Totals: &n.totals,
+		Settings: s, Version: n.Version, Command: n.Command, Apps: n.apps, Serving: n.serving, Gates: n.gates,
+		Shared: n.shared, Progress: n.progress, Totals: &n.totals,
 	}
 	parts := rollout.Config{
-		Settings: s, Life: n.life, Serving: n.serving, App: n.app, Gates: n.gates, Work: n.work,
-		Shared: n.shared, View: n.view, Progress: n.progress, Notifier: n.notifier, Log: log,
+		Settings: s, Apps: n.apps, Serving: n.serving, Gates: n.gates, Shared: n.shared, View: n.view,
+		Progress: n.progress, Notifier: n.notifier, Log: log, NewInstance: n.secondInstance,
 	}
-	n.rollout = rollout.New(parts)
+	n.rollout = rollout.New(n.lifetime, parts)
 	n.api = ops.NewServer(ops.Config{Config: parts, Rollout: n.rollout, Events: &n.events})
 }
 

@@ -61,7 +61,9 @@ func (n *node) handleSignals(ctx context.Context, signals caught) {
 	for interrupted := false; ; {
 		select {
 		case sig := <-signals.stop:
-			n.work.Casualties.Signalled()
+			for _, in := range n.apps.All() {
+				in.Work.Casualties.Signalled()
+			}
 			switch {
 			case sig != syscall.SIGINT:
 				n.serving.Stop(cmp.Or(unix.SignalName(sig.(syscall.Signal)), sig.String()), nil)
@@ -73,8 +75,10 @@ func (n *node) handleSignals(ctx context.Context, signals caught) {
 				n.serving.Stop("SIGINT; a second one ends the wait", nil)
 			}
 		case sig := <-signals.forward:
-			if run := n.app.Current(); run != nil {
-				run.Signal(sig.(syscall.Signal))
+			for _, in := range n.apps.All() {
+				if run := in.App.Current(); run != nil {
+					run.Signal(sig.(syscall.Signal))
+				}
 			}
 		case <-ctx.Done():
 			return

@@ -36,17 +36,21 @@ type Server struct {
 // NewServer serves nothing yet.
 func NewServer(c Config) *Server {
 	s := &Server{Config: c, stopped: make(chan struct{})}
-	s.registry = hooks.Registry{Life: c.Life, App: c.App, SessionEnded: c.Shared.SessionEnded}
+	var identify func(pid int) any
+	if c.Settings.SideBySide() {
+		identify = s.identify
+	}
 	s.Server = api.NewServer(api.Config{
 		Ops: s.handlers(),
 		Reads: map[string]func(*http.Request) (any, error){
-			"status":       func(*http.Request) (any, error) { return c.View.Status(), nil },
+			"status":       func(r *http.Request) (any, error) { return c.View.StatusFor(s.instanceOf(api.CallerOf(r))), nil },
 			"members":      func(*http.Request) (any, error) { return c.View.Members(), nil },
 			"meta/{table}": s.readMeta,
 		},
 		Import:   s.importDirectory,
 		Export:   s.exportDirectory,
-		Greeting: func() any { return drain.Status{State: c.Life.State()} },
+		Identify: identify,
+		Greeting: func(caller any) any { return drain.Status{State: s.instanceOf(caller).Life.State()} },
 		Store:    s.store,
 		Linger:   os.Getpid() == 1 || os.Getppid() == 1,
 		Events:   c.Events,
@@ -64,10 +68,12 @@ func (s *Server) Finish(final report.Report) {
 
 func (s *Server) handlers() map[string]api.Handler {
 	handlers := map[string]api.Handler{
-		"status":        api.Blocking(decoded(func(context.Context, struct{}) (any, error) { return s.View.Status(), nil })),
+		"status":        api.Blocking(s.status),
 		"drain":         lifecycleOp(s.drain),
 		"resume":        lifecycleOp(s.resume),
 		"restart":       lifecycleOp(s.restart),
+		"deploy":        lifecycleOp(s.deploy),
+		"rollback":      lifecycleOp(s.rollback),
 		"stop":          lifecycleOp(s.stop),
 		"hook/register": inOrder(s.registerHook),
 		"hook/done":     inOrder(decoded(s.answerHook)),
@@ -81,6 +87,13 @@ func (s *Server) handlers() map[string]api.Handler {
 		handlers[op] = api.Blocking(s.directoryOp)
 	}
 	return handlers
+}
+
+func (s *Server) status(_ context.Context, call api.Call) (any, error) {
+	if err := wire.Decode(call.Params, new(struct{})); err != nil {
+		return nil, err
+	}
+	return s.View.StatusFor(s.instanceOf(call.Caller)), nil
 }
 
 type operation = func(context.Context, api.Call) (any, error)

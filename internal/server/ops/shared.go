@@ -31,7 +31,7 @@ func (s *Server) storeOp(call api.Call) (cancel func()) {
 	if call.Stream != nil {
 		from = call.Stream.Sessions
 	}
-	return store.Serve(from, call.Op, call.Params, call.Reply)
+	return store.In(s.instanceOf(call.Caller).Scope).Serve(from, call.Op, call.Params, call.Reply)
 }
 
 func (s *Server) readMeta(r *http.Request) (any, error) {

@@ -23,11 +23,7 @@ func (s *Server) registerHook(_ context.Context, call api.Call) (any, error) {
 	if call.Stream != nil {
 		push = call.Stream.Push
 	}
-	if err := s.registry.Register(request, push); err != nil {
-		return nil, err
-	}
-	s.Work.SeenByAPI.Store(true)
-	return struct{}{}, nil
+	return struct{}{}, s.registry.Register(request, s.ownerOf, push)
 }
 
 type hookAnswer struct {
@@ -47,24 +43,24 @@ func (s *Server) beginJob(ctx context.Context, job control.Job) (reply control.J
 	if job.Session == "" || job.Name == "" || len(job.Name) > maxJobName {
 		return reply, wire.Errorf(wire.Invalid, "a job needs a session, and a name of 1 to %d bytes", maxJobName)
 	}
-	ended, err := s.Shared.SessionEnded(job.Session)
+	in, ended, err := s.ownerOf(job.Session)
 	if err != nil {
 		return reply, err
 	}
-	jobs := &s.Work.Jobs
+	jobs := &in.Work.Jobs
 	admit := jobs.Admit
 	if job.AppPID != 0 {
-		run, err := s.App.Started(ctx)
+		run, err := in.App.Started(ctx)
 		if err != nil {
 			return reply, err
 		}
 		// The app hook waits for the app itself, and for its shutdown code.
-		switch state := s.Life.State(); {
+		switch state := in.Life.State(); {
 		case run != nil && run.PID() == job.AppPID:
 			return control.JobReply{IsApp: true}, nil
 		case state == drain.Stopping:
 			return reply, nil
-		case state == drain.Starting && s.Life.Drained(): // restarted while drained
+		case state == drain.Starting && in.Life.Drained(): // restarted while drained
 			admit = jobs.Adopt
 		}
 		jobs.FromApp.Store(true)
@@ -79,7 +75,7 @@ func (s *Server) beginJob(ctx context.Context, job control.Job) (reply control.J
 		ticket.Drop()
 		return reply, nil
 	}
-	s.Work.SeenByAPI.Store(true)
+	in.Work.SeenByAPI.Store(true)
 	return reply, jobs.Begin(job.Session, ticket, ended)
 }
 
@@ -87,9 +83,14 @@ type jobEnd struct {
 	Session string `json:"session"`
 }
 
-func (s *Server) endJob(_ context.Context, job jobEnd) (struct{}, error) {
+func (s *Server) endJob(_ context.Context, job jobEnd) (_ struct{}, err error) {
 	if job.Session == "" {
 		return struct{}{}, wire.Errorf(wire.Invalid, `field "session" is missing or empty`)
 	}
-	return struct{}{}, s.Work.Jobs.End(job.Session)
+	for _, in := range s.Apps.All() {
+		if err = in.Work.Jobs.End(job.Session); err == nil {
+			break
+		}
+	}
+	return struct{}{}, err
 }

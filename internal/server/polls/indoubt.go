@@ -5,14 +5,19 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 )
 
-// InDoubtKind is what a report calls such work.
-const InDoubtKind = "in-doubt transaction"
+const (
+	// InDoubtKind is what a report calls such work.
+	InDoubtKind = "in-doubt transaction"
+	// CommitTime is how long what is seen in doubt may be a commit in progress.
+	CommitTime = 3 * time.Second
+)
 
 // InDoubt is a probe that counts in-doubt transactions, and what it last saw.
 type InDoubt struct {

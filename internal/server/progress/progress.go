@@ -17,6 +17,9 @@ const (
 	Database  = "database"
 	Directory = "directory"
 	Restart   = "restart"
+	Backoff   = "back-off"
+	Deploy    = "deploy"
+	Verify    = "verify"
 )
 
 // A Board lists the waits that are going on.

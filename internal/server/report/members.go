@@ -3,7 +3,6 @@ package report
 import (
 	"slices"
 
-	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 )
 
@@ -37,7 +36,7 @@ func (v *View) Members() []Member {
 	if self == nil {
 		alone := Member{Name: v.name(), State: roster.Alive, Status: roster.Unready, Role: "server", Voter: true, Leader: true, Critical: true}
 		alone.Service, alone.Version = v.Settings.Cluster.Service, v.Version
-		if v.Life.State() == drain.Running {
+		if v.Apps.Live().Ready() {
 			alone.Status = roster.Ready
 		}
 		return []Member{alone}

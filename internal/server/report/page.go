@@ -26,7 +26,7 @@ func (v *View) Page() http.Handler {
 }
 
 func (v *View) pageState() any {
-	page := pageState{Status: v.Status(), Members: v.Members(), Timeline: v.Life.Timeline(), Contended: []any{}}
+	page := pageState{Status: v.Status(), Members: v.Members(), Timeline: v.Apps.Live().Life.Timeline(), Contended: []any{}}
 	page.Timeline.Abandoned = drain.Condense(page.Timeline.Abandoned, pageRows)
 	page.Status.Unsettled = page.Status.condensed(pageRows)
 	if state, err := v.Shared.Get(); err == nil {
@@ -40,10 +40,14 @@ func (v *View) Health() http.Handler {
 	mux := http.NewServeMux()
 	// haproxy checks with OPTIONS, so any method will do.
 	mux.HandleFunc("/livez", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintln(w, v.Life.State())
+		fmt.Fprintln(w, v.Apps.Live().Life.State())
 	})
 	mux.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
-		state := v.Life.State()
+		live := v.Apps.Live()
+		state := live.Life.State()
+		if state == drain.Running && live.Illness() != nil {
+			state = "unhealthy"
+		}
 		if state != drain.Running {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}

@@ -3,12 +3,18 @@ package report
 import (
 	"fmt"
 	"log/slog"
+	"slices"
+	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 )
 
 // MaxLogged bounds how many pieces of work the log names; the report has all.
 const MaxLogged = 50
+
+// NotLasting is the note of a deploy that the supervisor's own command line would not repeat.
+const NotLasting = "a supervisor that is started again runs the command that it is given, in the folder that " +
+	"its links then lead to: change those too, or this lasts only until then"
 
 // Report is the outcome of a drain, resume or stop.
 type Report struct {
@@ -17,30 +23,80 @@ type Report struct {
 	Unsettled
 	// Error says why a drain or restart was not carried out to its end.
 	Error string `json:"error,omitempty"`
-	// Members are the servers of a cluster's restart, in order.
+	// Refused counts the requests and connections that a gate's queue turned away.
+	Refused int     `json:"refused,omitempty"`
+	Deploy  *Deploy `json:"deploy,omitempty"`
+	// Members are the servers of a cluster's restart or deploy, in order, and Missing those that it left out.
 	Members []MemberReport `json:"members,omitempty"`
+	Missing []Missing      `json:"missing,omitempty"`
 	// WaitingFor is what still blocks a drain that outlasted its timeout.
 	WaitingFor *drain.Waiting `json:"waiting_for,omitempty"`
 }
 
-// MemberReport is one server's part in a cluster's restart.
+// Deploy says where a deploy has left one server.
+type Deploy struct {
+	// Live says that the new release has the work.
+	Live bool `json:"live"`
+	// Changed says that it differs from the old in command, folder or version.
+	Changed bool `json:"changed"`
+}
+
+// Missing is a server that has failed, has left or is stopping.
+type Missing struct {
+	Name  string `json:"name"`
+	State string `json:"state"`
+}
+
+// MemberReport is one server's part in a cluster's restart or deploy.
 type MemberReport struct {
 	Name    string       `json:"name"`
 	Result  drain.Result `json:"result"`
 	Seconds float64      `json:"seconds"`
 	Error   string       `json:"error,omitempty"`
+	// RolledBack says that its deploy was undone, since another server's failed.
+	RolledBack bool `json:"rolled_back,omitempty"`
 }
 
-// AddMember adds one server's restart to that of a cluster.
+// Complete adds how long it took, and how much the gates' queues turned away meanwhile.
+func (r *Report) Complete(began time.Time, refused int) {
+	r.Seconds = time.Since(began).Round(time.Millisecond).Seconds()
+	r.noteRefused(refused)
+}
+
+func (r *Report) noteRefused(count int) {
+	if r.Refused = count; count > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("the gates refused %d of the requests and connections that they were to hold, before any app had seen them", count))
+	}
+}
+
+// AddMember adds one server's restart or deploy to that of a cluster.
 func (r *Report) AddMember(name string, one Report) {
 	member := MemberReport{Name: name, Result: drain.OK, Seconds: one.Seconds, Error: one.Error}
-	if one.Error != "" {
+	if one.Error != "" && one.Deploy != nil {
+		member.Result, r.Error = drain.Failed, fmt.Sprintf("on %s, %s", name, one.Error)
+	} else if one.Error != "" {
 		member.Result, r.Error = drain.Failed, fmt.Sprintf("%s did not come back: %s", name, one.Error)
 	} else if one.ExitCode != 0 {
 		member.Result, member.Error = drain.TimedOut, "it is back, but its stop was not clean: "+one.Summary()
 	}
 	r.Members = append(r.Members, member)
-	r.Finished += one.Finished
+	r.addWork(one)
+}
+
+// AddUndo adds the rollback of the server at position.
+func (r *Report) AddUndo(position int, one Report) {
+	member := &r.Members[position]
+	if member.RolledBack = one.Deploy != nil && one.Deploy.Live; !member.RolledBack {
+		r.Error += fmt.Sprintf("; and %s could not be rolled back: %s", member.Name, one.Error)
+	}
+	r.addWork(one)
+}
+
+func (r *Report) addWork(one Report) {
+	r.Finished, r.Refused = r.Finished+one.Finished, r.Refused+one.Refused
+	if slices.Contains(one.Notes, NotLasting) && !slices.Contains(r.Notes, NotLasting) {
+		r.Notes = append(r.Notes, NotLasting)
+	}
 	r.Abandoned = append(r.Abandoned, one.Abandoned...)
 	r.ExitCode = max(r.ExitCode, one.ExitCode)
 }

@@ -9,13 +9,19 @@ import (
 // Status is the reply to GET /v1/status.
 type Status struct {
 	drain.Status
-	Ready   bool   `json:"ready"`
-	Name    string `json:"name"`
-	Version string `json:"version"`
-	PID     int    `json:"pid"`
+	Ready bool `json:"ready"`
+	// Unhealthy says why an app that is running is not ready.
+	Unhealthy string `json:"unhealthy,omitempty"`
+	Name      string `json:"name"`
+	Version   string `json:"version"`
+	PID       int    `json:"pid"`
 	// AppPID is 0 while there is no app.
-	AppPID int    `json:"app_pid"`
-	Active Active `json:"active"`
+	AppPID int `json:"app_pid"`
+	// Apps has the live one first, and another during a deploy. A locator has none.
+	Apps []App `json:"apps,omitempty"`
+	// Crashes is nil unless the app has exited by itself and been restarted.
+	Crashes *Crashes `json:"crashes,omitempty"`
+	Active  Active   `json:"active"`
 	// Java is what the agent sees, if there is one.
 	Java *jvm.Status `json:"java,omitempty"`
 	// LeaseLeft is how long the app may live if no renewal comes. A single
@@ -24,6 +30,26 @@ type Status struct {
 	// ClusterVersion says which commands and formats a cluster's members use.
 	ClusterVersion int `json:"cluster_version,omitempty"`
 	Unsettled
+}
+
+// App is one of a server's.
+type App struct {
+	State drain.State `json:"state"`
+	// PID is 0 while it has no process.
+	PID int `json:"pid"`
+	// Program is the first word of its command. The others may be secrets.
+	Program string `json:"program"`
+	Folder  string `json:"folder"`
+	Slot    int    `json:"slot"`
+	Port    int    `json:"port,omitempty"`
+}
+
+// Crashes are the latest in a row.
+type Crashes struct {
+	Count        int `json:"count"`
+	LastExitCode int `json:"last_exit_code"`
+	// NextStartIn is nil except in the pause after one.
+	NextStartIn *wire.Duration `json:"next_start_in,omitempty"`
 }
 
 // Active counts the work under way.

@@ -10,53 +10,54 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/check"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/instance"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/jvm"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/polls"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/progress"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/serving"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/shared"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/work"
 )
 
 // A View reads the parts of a server, and changes none.
 type View struct {
 	Settings *config.Settings
 	Version  string
-	Life     *drain.Lifecycle
+	// Command is the one that the supervisor was started with.
+	Command  []string
+	Apps     *instance.Pair
 	Serving  *serving.Controller
-	App      *app.Slot
 	Gates    *gates.Set
-	Work     *work.Ledgers
 	Shared   *shared.Opener
-	Polls    *polls.Set
-	Java     *jvm.Set
 	Progress *progress.Board
 	Totals   *Totals
 }
 
 // Status is the reply to GET /v1/status.
-func (v *View) Status() Status {
-	w, java := v.Work, v.Java.Status()
+func (v *View) Status() Status { return v.StatusFor(nil) }
+
+// StatusFor is Status with the state of the instance that asks, unless that is nil.
+func (v *View) StatusFor(asker *instance.Instance) Status {
+	all := v.Apps.All()
+	asker = cmp.Or(asker, all[0])
 	s := Status{
-		Status:  v.Life.Status(),
-		Name:    v.name(),
-		Version: v.Version,
-		PID:     os.Getpid(),
-		Active: Active{
-			Requests:     max(w.Requests.Len()+w.StickyRequests.Len(), java.Count("request")), // a gate's are in both
-			Sessions:     w.Sessions.Len(),
-			Transactions: w.Transactions.Len() + java.Count("transaction"),
-			Queued:       v.Gates.Queued(),
-			HandedOver:   w.HandedOver.Len() + w.HandedOverSessions.Len(),
-		},
-		Java:      java,
+		Status:    asker.Life.Status(),
+		Name:      v.name(),
+		Version:   v.Version,
+		PID:       os.Getpid(),
+		AppPID:    describeApp(asker).PID,
+		Crashes:   describeCrashes(v.Serving.State()),
+		Active:    Active{Queued: v.Gates.Queued(), HandedOver: v.Gates.HandedOver.Len() + v.Gates.HandedOverSessions.Len()},
 		Unsettled: v.unsettled(),
 	}
-	s.Ready = s.State == drain.Running
+	if why := asker.Illness(); why != nil && s.State == drain.Running {
+		s.Unhealthy = why.Error()
+	}
+	s.Ready = s.State == drain.Running && s.Unhealthy == ""
+	for _, in := range all {
+		s.add(in)
+	}
 	member := v.Shared.Member()
 	if member != nil || v.Settings.StandbyFile != "" {
 		s.LeaseLeft = new(wire.Duration(max(time.Until(v.Serving.State().Deadline), 0)))
@@ -68,10 +69,51 @@ func (v *View) Status() Status {
 		s.WaitingFor = &drain.Waiting{Hook: "cluster", Count: 1, Text: text}
 	}
 	s.WaitingFor = cmp.Or(s.WaitingFor, v.Progress.Current())
-	if run := v.App.Current(); run != nil && !wait.Closed(run.Empty()) {
-		s.AppPID = run.PID()
-	}
 	return s
+}
+
+func (s *Status) add(in *instance.Instance) {
+	w, java := in.Work, in.Java.Status()
+	s.Active.Requests += max(w.Requests.Len()+w.StickyRequests.Len(), java.Count("request")) // a gate's are in both
+	s.Active.Sessions += w.Sessions.Len()
+	s.Active.Transactions += w.Transactions.Len() + java.Count("transaction")
+	if s.Java == nil {
+		s.Java = java
+	} else {
+		s.Java.Work, s.Java.Unknown = append(s.Java.Work, java.Work...), cmp.Or(s.Java.Unknown, java.Unknown)
+	}
+	if s.WaitingFor == nil {
+		s.WaitingFor = in.Life.Status().WaitingFor
+	}
+	if !in.Settings.Locator {
+		s.Apps = append(s.Apps, describeApp(in))
+	}
+}
+
+func describeApp(in *instance.Instance) App {
+	s, release := in.Settings, in.App.Release()
+	app := App{State: in.Life.State(), Folder: release.Folder, Slot: s.Slot}
+	if !s.Locator {
+		app.Program = s.Expand(release.Command[0])
+	}
+	if s.AppPorts != nil {
+		app.Port = s.AppPorts[s.Slot]
+	}
+	if run := in.App.Current(); run != nil && !wait.Closed(run.Empty()) {
+		app.PID = run.PID()
+	}
+	return app
+}
+
+func describeCrashes(state serving.State) *Crashes {
+	if state.Crashes == 0 {
+		return nil
+	}
+	crashes := &Crashes{Count: state.Crashes, LastExitCode: state.LastExitCode}
+	if !state.NextStart.IsZero() {
+		crashes.NextStartIn = new(wire.Duration(max(time.Until(state.NextStart), 0).Round(time.Millisecond)))
+	}
+	return crashes
 }
 
 // name may change once the directory has said whether there is a cluster.
@@ -94,13 +136,15 @@ func (v *View) unsettled() Unsettled {
 		list := lists[tx.State]
 		*list = append(*list, Doubt{ID: tx.ID, Owner: tx.Owner, Member: tx.Member, Age: tx.Age})
 	}
-	inDoubt, heuristic := v.Java.Doubts()
-	for state, doubts := range map[string][]jvm.Doubt{"in-doubt": inDoubt, "heuristic": heuristic} {
-		for _, d := range doubts {
-			*lists[state] = append(*lists[state], Doubt{ID: d.ID, Owner: d.Owner, Age: d.Age})
+	for _, in := range v.Apps.All() {
+		inDoubt, heuristic := in.Java.Doubts()
+		for state, doubts := range map[string][]jvm.Doubt{"in-doubt": inDoubt, "heuristic": heuristic} {
+			for _, d := range doubts {
+				*lists[state] = append(*lists[state], Doubt{ID: d.ID, Owner: d.Owner, Age: d.Age})
+			}
 		}
 	}
-	for _, poll := range v.Polls.InDoubt {
+	for _, poll := range v.Apps.Live().Polls.InDoubt {
 		if count, err := poll.Last(); err != nil {
 			u.InDoubt = append(u.InDoubt, Doubt{ID: poll.Hook.Name, Count: count, Error: err.Error()})
 		} else if count > 0 {
@@ -135,15 +179,17 @@ func (v *View) Unfinished(err error) (Report, error) {
 }
 
 // FinalReport is that of the stop, with the supervisor's exit code.
-func (v *View) FinalReport(unwound drain.Report) Report {
-	r, s := v.Report(unwound), v.Settings
-	if !s.Locator && !s.SeesWork() && !v.Work.SeenByAPI.Load() {
+func (v *View) FinalReport() Report {
+	live := v.Apps.Live()
+	r, s := v.Report(live.Report()), v.Settings
+	r.noteRefused(v.Gates.Refused())
+	if !s.Locator && !s.SeesWork() && !live.Work.SeenByAPI.Load() {
 		r.Notes = append(r.Notes, "nothing saw the app's work, so it is unknown whether any was lost; "+check.GateAdvice)
 	}
-	r.Notes = append(append(r.Notes, v.Polls.Notes()...), v.Java.Notes()...)
+	r.Notes = append(append(r.Notes, live.Polls.Notes()...), live.Java.Notes()...)
 	state := v.Serving.State()
-	end := ending{fenced: state.Fenced, failure: state.Failure, stopSignal: s.StopSignal, stopDecides: v.App.StopDecidesExit(), signalled: v.Work.Casualties.WasSignalled()}
-	if run := v.App.Current(); run != nil {
+	end := ending{fenced: state.Fenced, failure: state.Failure, stopSignal: s.StopSignal, stopDecides: live.App.StopDecidesExit(), signalled: live.Work.Casualties.WasSignalled()}
+	if run := live.App.Current(); run != nil {
 		end.appCode = new(run.ExitCode())
 	}
 	r.setExitCode(end)

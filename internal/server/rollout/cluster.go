@@ -3,62 +3,45 @@ package rollout
 import (
 	"context"
 	"fmt"
-	"net"
+	"slices"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/cluster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/progress"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 )
 
-const (
-	// Channel is where ServePeer is reached on the peer port.
-	Channel        = "restart"
-	updateInterval = 200 * time.Millisecond
-	// updateTimeout is how long a member may say nothing of its restart.
-	updateTimeout = 15 * time.Second
-)
-
-// An update is what a member says while it restarts. The last has a Report.
-type update struct {
-	Progress string         `json:"progress,omitempty"`
-	Report   *report.Report `json:"report,omitempty"`
+// A round goes through the servers of this service, this one last.
+type round struct {
+	*Rollout
+	self *cluster.Member
+	// wait is the round's name among those that a status shows.
+	wait    string
+	servers []roster.Member
+	total   report.Report
 }
 
-// RestartCluster restarts each server of this service in turn, this one last.
-// If the caller goes, so does the rest of the round.
-func (r *Rollout) RestartCluster(ctx context.Context, self *cluster.Member, request Request) (report.Report, error) {
+func (r *Rollout) inRound(self *cluster.Member, wait string, do func(*round)) (report.Report, error) {
 	if text := self.JoinWait(); text != "" {
 		return report.Report{}, wire.Errorf(wire.Unavailable, "this member is %s", text)
 	}
 	if r.rolling.Swap(true) {
-		return report.Report{}, wire.Errorf(wire.Conflict, "this member is already restarting the cluster")
+		return report.Report{}, wire.Errorf(wire.Conflict, "this member is already restarting the cluster, or deploying to it")
 	}
 	defer r.rolling.Store(false)
-	defer r.Progress.Clear(progress.Restart)
+	defer r.Progress.Clear(wait)
 	members, _ := self.Members()
-	total, began, servers := r.View.EmptyReport(), time.Now(), restartOrder(members, self)
-	for i, server := range servers {
-		if total.Error != "" || ctx.Err() != nil {
-			total.Members = append(total.Members, report.MemberReport{Name: server.Name, Result: drain.Skipped})
-			continue
-		}
-		heading := fmt.Sprintf("restarting %s (%d of %d)", server.Name, i+1, len(servers))
-		r.Log.Info(heading)
-		show := func(text string) { r.Progress.Set(progress.Restart, len(servers)-i, heading+text) }
-		if show(""); self.IsSelf(server) {
-			total.AddMember(server.Name, orFailure(r.Restart(ctx, request, true)))
-		} else {
-			total.AddMember(server.Name, orFailure(restartPeer(ctx, self, server, request, show)))
-		}
+	began, round := time.Now(), &round{Rollout: r, self: self, wait: wait, total: r.View.EmptyReport()}
+	round.servers, round.total.Missing = roundOrder(members, self)
+	for _, missing := range round.total.Missing {
+		round.total.Notes = append(round.total.Notes, fmt.Sprintf("%s is missing (%s), and was left out", missing.Name, missing.State))
 	}
-	total.Seconds = time.Since(began).Round(time.Millisecond).Seconds()
-	return total, nil
+	do(round)
+	round.total.Complete(began, round.total.Refused)
+	return round.total, nil
 }
 
 type identity interface {
@@ -66,75 +49,80 @@ type identity interface {
 	SameService(roster.Member) bool
 }
 
-func restartOrder(members []roster.Member, self identity) []roster.Member {
-	var others, own []roster.Member
+func roundOrder(members []roster.Member, self identity) (servers []roster.Member, missing []report.Missing) {
+	var own []roster.Member
 	for _, m := range members {
 		switch {
-		case m.State != roster.Alive || m.Locator || m.Status == roster.Stopping || m.Status == roster.Standby || !self.SameService(m):
+		case m.Locator || !self.SameService(m):
+		case m.State != roster.Alive:
+			missing = append(missing, report.Missing{Name: m.Name, State: string(m.State)})
+		case m.Status == roster.Stopping:
+			missing = append(missing, report.Missing{Name: m.Name, State: string(m.Status)})
 		case self.IsSelf(m):
 			own = append(own, m)
 		default:
-			others = append(others, m)
+			servers = append(servers, m)
 		}
 	}
-	return append(others, own...)
+	return append(servers, own...), missing
 }
 
-func orFailure(result report.Report, err error) report.Report {
-	if err != nil {
-		return report.Report{ExitCode: report.ExitAbandoned, Error: err.Error()}
-	}
-	return result
-}
-
-func restartPeer(ctx context.Context, self *cluster.Member, server roster.Member, request Request, show func(string)) (report.Report, error) {
-	conn, err := self.Dial(ctx, server, Channel)
-	if err != nil {
-		return report.Report{}, err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	last := ""
-	for err = peer.WriteJSON(conn, request); err == nil; {
-		var u update
-		_ = conn.SetReadDeadline(time.Now().Add(updateTimeout))
-		if err = peer.ReadJSON(conn, &u); u.Report != nil {
-			return *u.Report, nil
-		} else if err == nil {
-			last = u.Progress
-			show(": " + last)
+// forward stops at the first server that fails, or when the caller has gone.
+func (r *round) forward(ctx context.Context, do func(i int) report.Report) {
+	for i, server := range r.servers {
+		if r.total.Error != "" || ctx.Err() != nil {
+			r.total.Members = append(r.total.Members, report.MemberReport{Name: server.Name, Result: drain.Skipped})
+		} else {
+			r.total.AddMember(server.Name, do(i))
 		}
 	}
-	return report.Report{}, fmt.Errorf("its supervisor went away, last heard of as %q: %w", last, err)
 }
 
-// ServePeer restarts this server for the member that restarts the cluster.
-func (r *Rollout) ServePeer(conn net.Conn) {
-	defer conn.Close()
-	var request Request
-	_ = conn.SetReadDeadline(time.Now().Add(updateTimeout))
-	if peer.ReadJSON(conn, &request) != nil || !wait.Closed(r.Shared.Done()) {
-		return
+// ask has the server at i carry request out, through local if that is this one.
+func ask[R any](ctx context.Context, r *round, i int, doing, channel string, request R, local func(context.Context, R) (report.Report, error)) report.Report {
+	server := r.servers[i]
+	heading := fmt.Sprintf("%s %s (%d of %d)", doing, server.Name, i+1, len(r.servers))
+	r.Log.Info(heading)
+	show := func(text string) { r.Progress.Set(r.wait, len(r.servers)-i, heading+text) }
+	if show(""); r.self.IsSelf(server) {
+		return orFailure(local(ctx, request))
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	done := make(chan report.Report, 1)
-	go func() { done <- orFailure(r.Restart(ctx, request, true)) }()
-	for {
-		var u update
-		select {
-		case result := <-done:
-			// A frame is bounded, and the member's own log has them all.
-			result.Unsettled, result.Abandoned = report.Unsettled{}, drain.Condense(result.Abandoned, report.MaxLogged)
-			u.Report = &result
-		case <-time.After(updateInterval):
-			status := r.View.Status()
-			if u.Progress = string(status.State); status.WaitingFor != nil {
-				u.Progress = status.WaitingFor.Text
-			}
-		}
-		if peer.WriteJSON(conn, u) != nil || u.Report != nil {
+	return orFailure(askPeer(ctx, r.self, server, channel, request, show))
+}
+
+// RestartCluster restarts each server in turn.
+func (r *Rollout) RestartCluster(ctx context.Context, self *cluster.Member, request Request) (report.Report, error) {
+	return r.inRound(self, progress.Restart, func(round *round) {
+		round.servers = slices.DeleteFunc(round.servers, func(m roster.Member) bool { return m.Status == roster.Standby })
+		round.forward(ctx, func(i int) report.Report {
+			return ask(ctx, round, i, "restarting", RestartChannel, request, r.restartAsMember)
+		})
+	})
+}
+
+// DeployCluster deploys to each server in turn. After a failure it rolls back those that
+// it has changed, even if the caller has gone by then.
+func (r *Rollout) DeployCluster(ctx context.Context, self *cluster.Member, a Assignment) (report.Report, error) {
+	return r.inRound(self, progress.Deploy, func(round *round) {
+		var deployed []*report.Deploy // by server; nil where the outcome is unknown
+		round.forward(ctx, func(i int) report.Report {
+			one := ask(ctx, round, i, "deploying to", DeployChannel, a, r.Deploy)
+			deployed = append(deployed, one.Deploy)
+			return one
+		})
+		if round.total.Error == "" || ctx.Err() != nil {
 			return
 		}
-	}
+		undo := Assignment{Undo: true}
+		undo.Request, undo.VerifyFor = a.Request, new(wire.Duration)
+		for i, one := range slices.Backward(deployed) {
+			switch name := round.servers[i].Name; {
+			case one == nil || !one.Live:
+			case !one.Changed:
+				round.total.Notes = append(round.total.Notes, name+" was not rolled back: its new app has the same command and folder as its old one")
+			default:
+				round.total.AddUndo(i, ask(r.lifetime, round, i, "rolling back", DeployChannel, undo, r.Deploy))
+			}
+		}
+	})
 }

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -15,52 +16,65 @@ import (
 
 const releaseRetry = 250 * time.Millisecond
 
+var errSurvivors = errors.New("the old app is still alive")
+
 type sessionEnder interface {
 	EndSessions(context.Context) error
 }
 
 // replace removes the old app for a new one. It returns false if a stop has taken over.
-func (r *Rollout) replace(ctx context.Context, run *app.Run, next *order, watched <-chan struct{}, sessions sessionEnder) bool {
-	ctx, cancel := wait.Until(ctx, r.Serving.UntilStop().Done(), drain.ErrStopping)
+func (r *runner) replace(ctx context.Context, run *app.Run, next *order, watched <-chan struct{}) bool {
+	ctx, cancel := wait.Until(ctx, r.server.Serving.UntilStop().Done(), drain.ErrStopping)
 	defer cancel()
 	released := make(chan error, 1)
 	go func() { // as in a stop, its locks do not wait for the hooks
 		<-watched
-		released <- releaseWhen(ctx, run.Empty(), sessions, r.Log)
+		released <- releaseWhen(ctx, run.Empty(), r.sessions, r.Log)
 	}()
 
 	unwound, err := r.recycle(next)
-	if next.stopped != nil {
-		next.stopped <- outcome{unwound, err}
-	}
 	if err != nil {
 		return false
 	}
 	// Whatever follows, no later report has what this one abandoned.
-	defer func() { r.View.Report(unwound).Log(r.Log, "the old app has gone") }()
+	defer func() { r.server.View.Report(unwound).Log(r.Log, "the old app has gone") }()
+	if err := r.awaitRelease(run, released); errors.Is(err, errSurvivors) {
+		r.server.Serving.Stop(err.Error(), nil)
+	} else if err != nil && ctx.Err() == nil {
+		r.server.Serving.Fail(fmt.Errorf("cannot restart: %w", err))
+	}
 	// An app that exited just before the order has begun a stop, which needs its exit code.
-	if !r.awaitRelease(run, released) || r.Serving.Stopping() {
+	if r.App.Stopping() {
 		return false
 	}
 	r.App.Clear()
 	return true
 }
 
-func (r *Rollout) recycle(next *order) (drain.Report, error) {
+func (r *runner) recycle(next *order) (drain.Report, error) {
+	control := r.server.Serving
 	r.App.BeginReplace()
-	keepDrained := next.keepDrained && r.Life.Drained() && !r.Serving.State().ResumeWithQuorum
-	r.Serving.Handle(serving.Restarting{Drained: keepDrained})
-	defer r.Serving.Handle(serving.Restarting{})
+	keepDrained := next.keepDrained && r.Life.Drained() && !control.State().ResumeWithQuorum
+	control.Handle(serving.Restarting{Drained: keepDrained})
+	defer control.Handle(serving.Restarting{})
 	// The quorum may go or return while the old app stops.
-	staySuspended := func() bool { return keepDrained || !r.Serving.State().MayServe() }
-	if !staySuspended() {
+	staySuspended := func() bool { return keepDrained || !control.State().MayServe() }
+	if !staySuspended() && r.isLive() {
 		r.Gates.QueueFor(-1)
 	}
 	unwound, err := r.Life.Recycle(next.timeout, staySuspended)
-	if err != nil || staySuspended() {
+	switch {
+	case !r.isLive():
+	case err != nil || staySuspended():
 		r.Gates.StopQueueing()
-	} else {
+	case r.server.deployOver() == nil: // a deploy may need a second start
 		r.Gates.QueueFor(r.Settings.StartTimeout)
+	}
+	if next.release != nil {
+		r.App.SetRelease(*next.release)
+	}
+	if next.stopped != nil {
+		next.stopped <- outcome{unwound, err}
 	}
 	return unwound, err
 }
@@ -83,30 +97,27 @@ func releaseWhen(ctx context.Context, empty <-chan struct{}, sessions sessionEnd
 }
 
 // awaitRelease keeps a new app from starting beside the old one's processes or
-// behind its locks. It returns false if a stop takes over, as one does after
-// --start-timeout.
-func (r *Rollout) awaitRelease(run *app.Run, released <-chan error) bool {
+// behind its locks. It gives up after --start-timeout.
+func (r *runner) awaitRelease(run *app.Run, released <-chan error) error {
 	limit := r.Settings.StartTimeout
 	if limit >= 0 {
 		limit = max(limit, r.Settings.CleanupTimeout)
 	}
 	ctx, cancel := wait.WithLimit(context.Background(), limit, nil)
 	defer cancel()
-	defer r.Progress.Clear(progress.Ready)
+	defer r.server.Progress.Clear(progress.Ready)
 	if run.HasSurvivors() {
-		r.Progress.WaitFor(progress.Ready, "the old app to die: "+run.ProcessNames())
+		r.server.Progress.WaitFor(progress.Ready, "the old app to die: "+run.ProcessNames())
 	} else {
-		r.Progress.Set(progress.Ready, 1, "waiting for the old app's sessions to end")
+		r.server.Progress.Set(progress.Ready, 1, "waiting for the old app's sessions to end")
 	}
 	select {
 	case err := <-released:
-		return err == nil
+		return err
 	case <-ctx.Done():
 	}
 	if run.HasSurvivors() {
-		r.Serving.Stop(fmt.Sprintf("the old app is still alive %s after SIGKILL", limit), nil)
-	} else {
-		r.Serving.Fail(fmt.Errorf("cannot restart: the old app's sessions did not end within %s", limit))
+		return fmt.Errorf("%w %s after SIGKILL", errSurvivors, limit)
 	}
-	return false
+	return fmt.Errorf("the old app's sessions did not end within %s", limit)
 }

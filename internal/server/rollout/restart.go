@@ -10,6 +10,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 )
 
@@ -34,67 +35,118 @@ type Request struct {
 	MinReady *uint16 `json:"min_ready,omitempty"`
 }
 
+var (
+	errLocator   = wire.Errorf(wire.Conflict, "a locator has no app; with --cluster, this goes to the servers")
+	errDeploying = wire.Errorf(wire.Conflict, "a deploy is under way")
+)
+
 // Restart restarts this server's app. It goes on to its end even if ctx does not.
 func (r *Rollout) Restart(ctx context.Context, request Request, keepDrained bool) (report.Report, error) {
-	s, began := r.Settings, time.Now()
-	if s.Locator {
-		return report.Report{}, wire.Errorf(wire.Conflict, "a locator has no app to restart; --cluster restarts the servers")
+	began, refused := time.Now(), r.Gates.Refused()
+	if r.Settings.Locator {
+		return report.Report{}, errLocator
 	}
 	defer r.Notifier.Reloading()()
-	anothersRestart := s.Timeout + s.StartTimeout
-	if s.Timeout < 0 || s.StartTimeout < 0 {
-		anothersRestart = -1
-	}
-	if err := r.AwaitTurn(ctx, request, request.Or(anothersRestart)); err != nil {
+	if err := r.awaitTurnToRestart(ctx, request); err != nil {
 		return r.View.Unfinished(err)
 	}
-	stopped := make(chan outcome, 1)
-	select {
-	case r.orders <- &order{timeout: request.Asked(), keepDrained: keepDrained, stopped: stopped}:
-	case <-time.After(orderTimeout):
+	live := r.live()
+	last := live.App.Release()
+	next := r.refreshed(last)
+	asked := &order{timeout: request.Asked(), keepDrained: keepDrained, release: &next, start: newStart()}
+	if r.deployOver() != nil {
 		r.Serving.PublishStatus()
-		return report.Report{}, wire.Errorf(wire.Conflict, "there is no app to restart now: it has not been started, or is already stopping or restarting")
+		return report.Report{}, errDeploying
 	}
-	first := <-stopped
-	if first.err != nil {
-		return report.Report{}, first.err
+	unwound, err := live.give(asked, "asked through the API")
+	if err != nil {
+		return report.Report{}, err
 	}
-	result, err := r.awaitNewApp(ctx, first.report, cmp.Or(request.Or(0), s.StartTimeout))
-	result.Seconds = time.Since(began).Round(time.Millisecond).Seconds()
+	r.noteChange(last, next)
+	result, err := live.awaitNewApp(ctx, asked.start, unwound, cmp.Or(request.Or(0), r.Settings.StartTimeout))
+	result.Complete(began, r.Gates.Refused()-refused)
 	return result, err
 }
 
-// awaitNewApp completes a restart's report with what becomes of the new app.
-func (r *Rollout) awaitNewApp(ctx context.Context, unwound drain.Report, limit time.Duration) (report.Report, error) {
-	late := fmt.Errorf("the app is not ready %s after its start", limit)
-	ctx, cancel := wait.WithLimit(ctx, limit, late)
-	defer cancel()
-	resumed, err := r.Life.AwaitRest(ctx)
-	for _, hook := range resumed.Hooks {
-		// One that is to stay suspended leaves its hooks pending.
-		if hook.Result != drain.OK && hook.Result != drain.Pending {
-			hook.Name += " (resume)"
-			unwound.Hooks = append(unwound.Hooks, hook)
+// refreshed follows the links again, unless the server has gone back from where they lead.
+func (r *Rollout) refreshed(last app.Release) app.Release {
+	next, err := app.NewRelease(last.Command, r.Settings.AppDir)
+	if last.Pinned || err != nil {
+		return last
+	}
+	next.Version, next.Accepts = last.Version, last.Accepts
+	return next
+}
+
+func (r *Rollout) awaitTurnToRestart(ctx context.Context, request Request) error {
+	anothersRestart := r.Settings.Timeout + r.Settings.StartTimeout
+	if r.Settings.Timeout < 0 || r.Settings.StartTimeout < 0 {
+		anothersRestart = -1
+	}
+	return r.AwaitTurn(ctx, request, request.Or(anothersRestart))
+}
+
+// give returns once the old app has been stopped for o.
+func (r *runner) give(o *order, reason string) (drain.Report, error) {
+	stopped := make(chan outcome, 1)
+	o.stopped = stopped
+	for patient := true; patient; patient = r.recovering.Load() && !r.App.Stopping() {
+		select {
+		case r.orders <- o:
+			r.Log.Info("restarting", "reason", reason)
+			first := <-stopped
+			return first.report, first.err
+		case <-time.After(orderTimeout):
 		}
 	}
-	result := r.View.Report(unwound)
-	switch failure := r.Serving.State().Failure; {
+	r.server.Serving.PublishStatus()
+	return drain.Report{}, wire.Errorf(wire.Conflict, "there is no app to restart now: it has not been started, or is already stopping or restarting")
+}
+
+// awaitNewApp completes a restart's report with what becomes of the new app.
+func (r *runner) awaitNewApp(ctx context.Context, start *start, unwound drain.Report, limit time.Duration) (report.Report, error) {
+	late := errLate(limit)
+	ctx, cancel := wait.WithLimit(ctx, limit, late)
+	defer cancel()
+	ctx, cancel = wait.Until(ctx, start.failed.Done(), nil)
+	defer cancel()
+	resumed, err := r.Life.AwaitRest(ctx)
+	unwound.Hooks = append(unwound.Hooks, failedResumes(resumed)...)
+	result := r.server.View.Report(unwound)
+	switch failure := cmp.Or(r.server.Serving.State().Failure, context.Cause(start.failed)); {
 	case err == nil:
-		r.awaitListedAsReady(ctx)
+		r.server.awaitListedAsReady(ctx)
 		return result, nil
 	case errors.Is(err, late):
-		result.Error = late.Error()
-		if w := r.View.Status().WaitingFor; w != nil {
-			result.Error += "; still " + w.Text
-		}
+		result.Error = r.server.explain(late).Error()
 	case failure != nil:
 		result.Error = failure.Error()
-	case errors.Is(err, drain.ErrRestarting) && r.lastExit.Load() >= 0,
-		errors.Is(err, drain.ErrStopping) && !r.App.StopDecidesExit():
-		result.Error = fmt.Sprintf("the app exited with code %d before it was ready", r.lastExit.Load())
 	default:
 		return report.Report{}, err
 	}
 	result.ExitCode = report.ExitAbandoned
 	return result, nil
+}
+
+func errLate(limit time.Duration) error {
+	return fmt.Errorf("the app is not ready %s after its start", limit)
+}
+
+// explain adds what the server is waiting for.
+func (r *Rollout) explain(late error) error {
+	if w := r.View.Status().WaitingFor; w != nil {
+		return fmt.Errorf("%w; still %s", late, w.Text)
+	}
+	return late
+}
+
+func failedResumes(resumed drain.Report) (failed []drain.HookReport) {
+	for _, hook := range resumed.Hooks {
+		// One that is to stay suspended leaves its hooks pending.
+		if hook.Result != drain.OK && hook.Result != drain.Pending {
+			hook.Name += " (resume)"
+			failed = append(failed, hook)
+		}
+	}
+	return failed
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
@@ -46,12 +47,12 @@ type profile roster.Profile
 func (p profile) IsSelf(m roster.Member) bool      { return m.Name == p.Name }
 func (p profile) SameService(m roster.Member) bool { return m.SameService(roster.Profile(p)) }
 
-func TestAClusterRestartTakesTheServersOfTheServiceWithAnAppAndItsOwnLast(t *testing.T) {
+func TestARoundTakesTheServersOfTheServiceWithItsOwnLastAndNamesTheMissing(t *testing.T) {
 	alive := func(p roster.Profile, status roster.Status) roster.Member {
 		return roster.Member{Profile: p, State: roster.Alive, Status: status}
 	}
 	var names []string
-	for _, m := range restartOrder([]roster.Member{
+	servers, missing := roundOrder([]roster.Member{
 		alive(roster.Profile{Name: "self", Service: "shop"}, roster.Ready),
 		alive(roster.Profile{Name: "drained"}, roster.Unready),
 		alive(roster.Profile{Name: "backup"}, roster.Standby),
@@ -60,11 +61,12 @@ func TestAClusterRestartTakesTheServersOfTheServiceWithAnAppAndItsOwnLast(t *tes
 		alive(roster.Profile{Name: "billing", Service: "billing"}, roster.Ready),
 		alive(roster.Profile{Name: "ready", Service: "shop"}, roster.Ready),
 		{Profile: roster.Profile{Name: "failed"}, State: roster.Failed},
-	}, profile{Name: "self", Service: "shop"}) {
+	}, profile{Name: "self", Service: "shop"})
+	for _, m := range servers {
 		names = append(names, m.Name)
 	}
-	if got := strings.Join(names, " "); got != "drained ready self" {
-		t.Errorf("order = %s", got)
+	if got := strings.Join(names, " "); got != "drained backup ready self" || fmt.Sprint(missing) != "[{stopping stopping} {failed failed}]" {
+		t.Errorf("order = %s, missing = %v", got, missing)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
@@ -22,7 +21,7 @@ func (r *Rollout) AwaitTurn(ctx context.Context, request Request, limit time.Dur
 	if request.MinReady != nil {
 		minReady = int(*request.MinReady)
 	}
-	if minReady == 0 || r.Life.State() != drain.Running {
+	if minReady == 0 || !r.Apps.Live().Ready() {
 		return nil
 	}
 	member := r.Shared.Member()
@@ -56,7 +55,7 @@ func (r *Rollout) AwaitTurn(ctx context.Context, request Request, limit time.Dur
 func (r *Rollout) awaitListedAsReady(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, listedTimeout)
 	defer cancel()
-	for member := r.Shared.Member(); member != nil && r.Life.State() == drain.Running && ctx.Err() == nil; {
+	for member := r.Shared.Member(); member != nil && r.Apps.Live().Ready() && ctx.Err() == nil; {
 		members, changed := member.Members()
 		if slices.ContainsFunc(members, func(m roster.Member) bool { return member.IsSelf(m) && m.Status == roster.Ready }) {
 			return

@@ -11,10 +11,9 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/work"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/instance"
 	"github.com/fwdsupervisor/fwdsupervisor/systemd"
 )
 
@@ -24,10 +23,8 @@ var ErrNotRenewed = errors.New("the lease was not renewed in time, so this serve
 // Config is what a Controller acts on.
 type Config struct {
 	Settings *config.Settings
-	Life     *drain.Lifecycle
-	App      *app.Slot
+	Apps     *instance.Pair
 	Gates    *gates.Set
-	Work     *work.Ledgers
 	Notifier *systemd.Notifier
 	Log      *slog.Logger
 }
@@ -47,6 +44,7 @@ type Controller struct {
 	rules                     Rules
 	review                    chan struct{}
 	joined, started, wasReady chan struct{}
+	onStart, onReady          func()
 	untilStop                 context.Context
 	beginStop                 context.CancelFunc
 	cluster                   atomic.Pointer[Cluster]
@@ -61,10 +59,12 @@ func New(config Config) *Controller {
 	s := config.Settings
 	c := &Controller{
 		config: config,
-		rules:  Rules{Lease: s.Cluster.Lease, WarmStandby: s.StandbyWarm, RestartOnFailure: s.RestartOnFailure, RestartLimit: s.RestartLimit},
+		rules: Rules{Lease: s.Cluster.Lease, WarmStandby: s.StandbyWarm, RestartOnFailure: s.RestartOnFailure, RestartLimit: s.RestartLimit,
+			ServeWithoutQuorum: s.Cluster.OnQuorumLoss == "serve"},
 		state:  State{Backup: s.Cluster.Group != ""},
 		review: make(chan struct{}, 1), joined: make(chan struct{}), started: make(chan struct{}), wasReady: make(chan struct{}),
 	}
+	c.onStart, c.onReady = sync.OnceFunc(func() { close(c.started) }), sync.OnceFunc(func() { close(c.wasReady) })
 	c.untilStop, c.beginStop = context.WithCancel(context.Background())
 	return c
 }
@@ -100,11 +100,13 @@ func (c *Controller) Handle(event Event) (State, []Action) {
 	for _, action := range actions {
 		switch action {
 		case RefuseWork:
-			c.config.App.BeginStop()
-			c.config.Gates.SetAppReady(false)
-			c.config.Work.Fence()
+			c.config.Apps.BeginStop()
+			for _, in := range c.config.Apps.All() {
+				in.Gates.SetReady(false)
+				in.Work.Fence()
+			}
 		case SetDeadline:
-			c.config.App.SetDeadline(state.Deadline)
+			c.config.Apps.SetDeadline(state.Deadline)
 		case ScheduleReview:
 			wait.Wake(c.review)
 		}
@@ -132,7 +134,8 @@ func (c *Controller) Run(ctx context.Context) {
 	unawaited, cancel := context.WithCancel(ctx)
 	cancel()
 
-	for life := c.config.Life; wait.For(ctx, c.review); {
+	for wait.For(ctx, c.review) {
+		life := c.config.Apps.Live().Life
 		state, actions := c.Handle(Review{Undrained: c.State().Fenced == nil && life.State() != drain.Standby && !life.Drained()})
 		for _, action := range actions {
 			switch action {
@@ -142,7 +145,11 @@ func (c *Controller) Run(ctx context.Context) {
 			case StopRefused:
 				c.Fail(state.Refusal)
 			case ReportNoQuorum:
-				c.config.Log.Warn("the cluster has no quorum: taking no work until it has one again")
+				if state.MayServe() {
+					c.config.Log.Warn("the cluster has no quorum: serving without it, and without locks or maps")
+				} else {
+					c.config.Log.Warn("the cluster has no quorum: taking no work until it has one again")
+				}
 				away, cancel := context.WithCancel(ctx)
 				stopLogging = cancel
 				logging.Go(func() { c.inCluster(func(cluster Cluster) { cluster.LogJoinWait(away) }) })
@@ -150,7 +157,7 @@ func (c *Controller) Run(ctx context.Context) {
 				stopLogging()
 				c.config.Log.Info("the cluster has a quorum again")
 			case Drain:
-				_, _ = life.Drain(unawaited, nil)
+				_, _ = c.config.Apps.ForDrain().Life.Drain(unawaited, nil)
 			case Resume:
 				_, _ = life.Resume(unawaited, nil)
 			}
@@ -164,15 +171,11 @@ func (c *Controller) inCluster(do func(Cluster)) {
 	}
 }
 
-// Observe hears of each new state of the life cycle, on its goroutine.
+// Observe hears of each new state of the live instance, on its life cycle's goroutine.
 func (c *Controller) Observe(state drain.State) {
-	if !wait.Closed(c.started) {
-		close(c.started)
-	}
+	c.onStart()
 	if state == drain.Running || state == drain.Suspended {
-		if !wait.Closed(c.wasReady) {
-			close(c.wasReady)
-		}
+		c.onReady()
 		c.config.Gates.StopQueueing()
 	}
 	c.PublishStatus()
@@ -180,9 +183,9 @@ func (c *Controller) Observe(state drain.State) {
 
 // StandBy shows the state Standby until over is called.
 func (c *Controller) StandBy() (over func()) {
-	c.config.Life.SetStandby(true)
+	c.config.Apps.Live().Life.SetStandby(true)
 	c.config.Notifier.Ready() // standing by is this service's job, for as long as it takes
-	return func() { c.config.Life.SetStandby(false) }
+	return func() { c.config.Apps.Live().Life.SetStandby(false) }
 }
 
 // PublishStatus tells the other members what this one is doing.
@@ -190,12 +193,12 @@ func (c *Controller) PublishStatus() {
 	c.publishing.Lock()
 	defer c.publishing.Unlock()
 	status := roster.Unready
-	switch state := c.config.Life.State(); {
+	switch live := c.config.Apps.Live(); {
 	case c.Stopping():
 		status = roster.Stopping
-	case state == drain.Running:
+	case live.Ready():
 		status = roster.Ready
-	case state == drain.Standby:
+	case live.Life.State() == drain.Standby:
 		status = roster.Standby
 	}
 	c.inCluster(func(cluster Cluster) { cluster.SetStatus(status) })

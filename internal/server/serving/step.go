@@ -22,10 +22,11 @@ const (
 
 // Rules are the settings that a step depends on.
 type Rules struct {
-	Lease            time.Duration
-	WarmStandby      bool
-	RestartOnFailure bool
-	RestartLimit     int
+	Lease              time.Duration
+	WarmStandby        bool
+	RestartOnFailure   bool
+	RestartLimit       int
+	ServeWithoutQuorum bool
 }
 
 // State is what is known of a server's right to act. Its lease is its place in a
@@ -37,6 +38,8 @@ type State struct {
 	Deadline time.Time
 	// Rejoining says that it has lost the quorum with nothing to lose.
 	Rejoining bool
+	// AwaitsQuorum says that it takes no work meanwhile.
+	AwaitsQuorum bool
 	// ResumeWithQuorum says that only the loss of the quorum keeps it drained.
 	ResumeWithQuorum bool
 	// Backup says that it is in a standby group, and is not the live member.
@@ -47,8 +50,10 @@ type State struct {
 	// wrong in the supervisor itself.
 	Refusal, Failure error
 	// Crashes counts the app's exits in a row, and Backoff is the pause after the last.
-	Crashes int
-	Backoff time.Duration
+	Crashes, LastExitCode int
+	Backoff               time.Duration
+	// NextStart is zero except during that pause.
+	NextStart time.Time
 
 	pauses            backoff.ExponentialBackOff
 	reviewedRejoining bool
@@ -56,7 +61,7 @@ type State struct {
 }
 
 // MayServe is false while something other than a drain keeps the server suspended.
-func (s State) MayServe() bool { return !s.Rejoining && !s.Backup }
+func (s State) MayServe() bool { return !s.AwaitsQuorum && !s.Backup }
 
 // An Event is one of the types below.
 type Event any
@@ -88,6 +93,10 @@ type (
 		Code     int
 		ReadyFor time.Duration
 	}
+	// BackingOff begins the pause after a crash, and with the zero time ends it.
+	BackingOff struct{ Until time.Time }
+	// Deployed says that the crashes were another release's.
+	Deployed struct{}
 	// Review follows ScheduleReview. Undrained says that the server is neither
 	// drained nor standing by.
 	Review struct{ Undrained bool }
@@ -121,9 +130,9 @@ func (r Rules) Step(s State, event Event) (State, []Action) {
 	switch e := event.(type) {
 	case LeaseRenewed:
 		s.Joined = true
-		actions = s.setLease(e.Since.Add(roster.KillAfter(r.Lease)), false)
+		actions = s.setLease(r, e.Since.Add(roster.KillAfter(r.Lease)), false)
 	case QuorumLost:
-		actions = s.setLease(time.Time{}, true)
+		actions = s.setLease(r, time.Time{}, true)
 	case Fenced:
 		actions = s.fence(e.Why, e.At.Add(roster.KillAfter(r.Lease)-roster.LapseAfter(r.Lease)))
 	case Refused:
@@ -135,18 +144,22 @@ func (r Rules) Step(s State, event Event) (State, []Action) {
 	case DrainAsked:
 		s.ResumeWithQuorum = false
 	case ResumeAsked:
-		s.ResumeWithQuorum = s.Rejoining
+		s.ResumeWithQuorum = s.AwaitsQuorum
 	case Restarting:
 		s.restartsDrained = e.Drained
 	case AppExited:
 		actions = []Action{s.countExit(r, e)}
+	case BackingOff:
+		s.NextStart = e.Until
+	case Deployed:
+		s.Crashes = 0
 	case Review:
 		actions = s.review(r, e.Undrained && !s.restartsDrained)
 	}
 	return s, actions
 }
 
-func (s *State) setLease(deadline time.Time, rejoining bool) []Action {
+func (s *State) setLease(r Rules, deadline time.Time, rejoining bool) []Action {
 	if s.Fenced != nil {
 		return nil
 	}
@@ -154,7 +167,7 @@ func (s *State) setLease(deadline time.Time, rejoining bool) []Action {
 	if rejoining != s.Rejoining {
 		actions = append(actions, ScheduleReview)
 	}
-	s.Deadline, s.Rejoining = deadline, rejoining
+	s.Deadline, s.Rejoining, s.AwaitsQuorum = deadline, rejoining, rejoining && !r.ServeWithoutQuorum
 	return actions
 }
 
@@ -177,7 +190,7 @@ func (s *State) review(r Rules, undrained bool) (actions []Action) {
 	case s.Rejoining == s.reviewedRejoining:
 	case s.Rejoining:
 		// One that was started suspended, as a warm backup is, must go on taking its app's hooks.
-		if actions = []Action{ReportNoQuorum}; undrained {
+		if actions = []Action{ReportNoQuorum}; undrained && s.AwaitsQuorum {
 			s.ResumeWithQuorum, actions = true, append(actions, Drain)
 		}
 	default:
@@ -194,7 +207,7 @@ func (s *State) countExit(r Rules, e AppExited) Action {
 	if s.Crashes == 0 || e.ReadyFor >= steadyAfter {
 		s.Crashes, s.pauses = 0, *wait.Backoff(firstBackoff, longestBackoff)
 	}
-	s.Crashes++
+	s.Crashes, s.LastExitCode = s.Crashes+1, e.Code
 	switch {
 	case !r.RestartOnFailure || e.Code == 0:
 		return StopWithApp

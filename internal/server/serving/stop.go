@@ -1,23 +1,27 @@
 package serving
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
 
 // Stopping tells whether a stop or fencing has begun.
-func (c *Controller) Stopping() bool { return c.config.App.Stopping() }
+func (c *Controller) Stopping() bool { return c.config.Apps.Stopping() }
 
 // Stop begins a stop, and logs why unless one has begun. A nil timeout is the
 // configured one.
 func (c *Controller) Stop(why string, timeout *time.Duration) {
-	if c.config.App.BeginStop() {
+	if c.config.Apps.BeginStop() {
 		c.config.Log.Info("stopping", "reason", why)
 	}
 	c.beginStop()
 	c.PublishStatus()
 	c.announceStop()
-	c.config.Life.Stop(timeout)
+	c.config.Apps.Live().Life.Stop(timeout)
+	for _, other := range c.config.Apps.Others() {
+		other.Retire(*cmp.Or(timeout, &c.config.Settings.Timeout))
+	}
 }
 
 // Fail stops the server for an error of the supervisor's own.
@@ -33,12 +37,16 @@ func (c *Controller) stopFenced(why error) {
 	// The app's streams get a head start, so that it hears lock_lost first.
 	time.Sleep(min(c.rules.Lease/100, 50*time.Millisecond))
 	c.beginStop()
-	if run := c.config.App.Current(); run != nil {
-		run.StopAll()
+	for _, in := range c.config.Apps.All() {
+		if run := in.App.Current(); run != nil {
+			run.StopAll()
+		}
 	}
 	c.config.Log.Error("fenced: " + why.Error())
 	c.announceStop()
-	c.config.Life.Fence()
+	for _, in := range c.config.Apps.All() {
+		in.Life.Fence()
+	}
 }
 
 func (c *Controller) announceStop() {
@@ -59,7 +67,7 @@ func (c *Controller) AppExited(exit AppExited) (backoff time.Duration, restart b
 	case GiveUp:
 		why = fmt.Sprintf("the app has failed %d times in a row", state.Crashes)
 	}
-	if c.config.App.BeginStop() {
+	if c.config.Apps.BeginStop() {
 		c.config.Log.Info("stopping", "reason", why, "code", exit.Code)
 	}
 	return 0, false

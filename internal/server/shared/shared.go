@@ -11,20 +11,16 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/directory"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/api"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/cluster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/progress"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/standby"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/work"
 	"github.com/fwdsupervisor/fwdsupervisor/locks"
 )
 
 // Config is a member's, and what a single server needs as well.
 type Config struct {
 	cluster.Config
-	App    *app.Slot
-	Work   *work.Ledgers
 	Events *api.Events
 }
 
@@ -161,7 +157,7 @@ func (o *Opener) takeStandbyFile(ctx context.Context, state *State) error {
 		return err
 	}
 	c.Log.Info("this server is now the live one", "standby_file", s.StandbyFile)
-	c.App.Inherit(lock.File())
+	c.Apps.Live().App.Inherit(lock.File())
 	c.OnClose(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), s.CleanupTimeout/2)
 		defer cancel()
@@ -179,7 +175,7 @@ func (o *Opener) openStore(ctx context.Context, state *State) (err error) {
 		Pools:           s.LockPools,
 		TablesOff:       s.TablesOff,
 		MapLimit:        s.MapLimit,
-		Admit:           c.Work.Admit,
+		Admit:           c.Apps.Live().Work.Admit,
 		Broadcast:       c.Events.PublishHTTP,
 		Log:             c.Log,
 	}

@@ -15,21 +15,25 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/cluster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/instance"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/progress"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/serving"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/work"
 	"github.com/fwdsupervisor/fwdsupervisor/systemd"
 )
 
 func newOpener(t *testing.T, s *config.Settings) *Opener {
 	log := slog.New(slog.DiscardHandler)
 	s.Cluster.Locking, s.Cluster.Lease, s.DataDir, s.CleanupTimeout = "local", 400*time.Millisecond, t.TempDir(), time.Minute
-	life, slot, ledgers := drain.New(drain.Config{Log: log}), new(app.Slot), work.New()
-	go life.Run()
-	controller := serving.New(serving.Config{Settings: s, Life: life, App: slot, Gates: new(gates.Set), Work: ledgers, Notifier: systemd.NewNotifier(log), Log: log})
+	in, err := instance.New(instance.Config{Config: app.Config{Settings: s, Log: log}, Gates: new(gates.Set), Observe: func(*instance.Instance, drain.Status) {}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	in.Start(nil, nil)
+	apps := instance.NewPair(in)
+	controller := serving.New(serving.Config{Settings: s, Apps: apps, Gates: new(gates.Set), Notifier: systemd.NewNotifier(log), Log: log})
 	t.Cleanup(func() { controller.Stop("", nil) })
-	return NewOpener(Config{App: slot, Work: ledgers, Events: new(api.Events), Config: cluster.Config{
-		Settings: s, Serving: controller, Progress: progress.New(log, func(string) {}), Log: log,
+	return NewOpener(Config{Events: new(api.Events), Config: cluster.Config{
+		Settings: s, Apps: apps, Serving: controller, Progress: progress.New(log, func(string) {}), Log: log,
 		OnClose: func(closer func() error) { t.Cleanup(func() { _ = closer() }) },
 	}})
 }

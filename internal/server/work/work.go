@@ -8,15 +8,13 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/locks"
 )
 
-// Ledgers are all of one server's.
+// Ledgers are all of one app's.
 type Ledgers struct {
 	// Sessions are long-lived: a gate's connections, sticky users and the API's
 	// interactive sessions.
 	Requests, Sessions, Transactions drain.Ledger
 	// StickyRequests are of sticky users. Passed ones are never refused.
 	StickyRequests, Passed drain.Ledger
-	// These are served by a peer.
-	HandedOver, HandedOverSessions drain.Ledger
 
 	Jobs       Jobs
 	Casualties Casualties

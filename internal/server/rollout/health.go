@@ -1,0 +1,71 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/health"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/jvm"
+)
+
+// dumpTime is what a JVM gets to print its threads before its drain begins.
+const dumpTime = time.Second
+
+// monitor checks a run that has been ready, until ctx ends.
+func (r *runner) monitor(ctx context.Context, run *app.Run, start *start) {
+	s := r.Settings
+	if s.ReadyInterval == 0 {
+		return
+	}
+	defer r.SetIllness(nil)
+	m := health.Monitor{
+		Interval: s.ReadyInterval, Failures: s.ReadyFailures, GiveUpAfter: s.UnhealthyRestart,
+		Periodic: s.Ready.Polled() || r.Java != nil, Unanswered: r.Gates.Unanswered(),
+		Serving: func() bool { return r.Life.State() == drain.Running },
+		Check: func(ctx context.Context, unanswered bool) error {
+			err := run.Check(ctx)
+			if err == nil {
+				err = r.Java.Check(ctx)
+			}
+			// A port that accepts says nothing of the app behind it.
+			if err == nil && unanswered && s.Ready.HTTP == nil && s.Ready.Exec == nil {
+				err = run.CheckUpstreams(ctx)
+			}
+			return err
+		},
+		Changed: func(why error) {
+			r.SetIllness(why)
+			r.server.Serving.PublishStatus()
+			if why == nil {
+				r.Log.Info("the app is healthy again")
+				return
+			}
+			r.Log.Warn("the app is unhealthy", "error", why)
+			start.fail(fmt.Errorf("the app is unhealthy: %w", why))
+		},
+	}
+	for m.Run(ctx) {
+		if over := r.server.deployOver(); over != nil {
+			wait.For(ctx, over) // which may replace it
+		} else {
+			r.restartUnhealthy(ctx, run)
+		}
+	}
+}
+
+func (r *runner) restartUnhealthy(ctx context.Context, run *app.Run) {
+	r.Log.Warn("restarting", "reason", fmt.Sprintf("the app has been unhealthy for %s", r.Settings.UnhealthyRestart), "error", r.Illness())
+	if jvm.DumpThreads(run.Processes()) {
+		r.Log.Info("asked the JVM for a thread dump, which goes to its stdout")
+		wait.Sleep(ctx, dumpTime)
+	}
+	select {
+	case r.orders <- &order{keepDrained: true, start: newStart()}:
+		<-ctx.Done()
+	case <-ctx.Done():
+	}
+}
