@@ -91,8 +91,10 @@ spec:
             - --grace-period=60s
             - --report=/dev/termination-log
             - --service=shop
+            - --on-quorum-loss=serve
             - --weight=0
             - --gate=:8000=127.0.0.1:8080
+            - --ready-url=http://127.0.0.1:8080/
             - --
             - catalina.sh
             - run
@@ -151,6 +153,7 @@ spec:
             - --service=shop-xa
             - --weight=0
             - --gate=:8000=127.0.0.1:8080
+            - --ready-url=http://127.0.0.1:8080/
             - --transactions-recovery-graceful-shutdown=wait # The app reports them, or a probe does.
             - --
             - catalina.sh

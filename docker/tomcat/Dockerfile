@@ -11,6 +11,7 @@ FROM ${SUPERVISOR_IMAGE} AS supervisor
 FROM ${BASE_IMAGE}
 COPY --from=supervisor /fwdsupervisor /usr/local/bin/
 # Add your application here: COPY shop.war webapps/ROOT.war
+# and name a page that it must answer: ENV FWDSUPERVISOR_READY_URL=http://127.0.0.1:8080/
 
 # Publish the gate's port, not Tomcat's 8080: a request that bypasses the gate
 # is not waited for. Keep the grace period equal to --stop-timeout.
