@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // Hook is the app's own step in a drain. The supervisor waits for each function
@@ -75,20 +77,16 @@ func (c *Client) hookEvent(turn hookTurn) {
 		return
 	}
 	h.cancel()
-	var ctx context.Context
-	if turn.TimeLeft < 0 {
-		ctx, h.cancel = context.WithCancel(s.life)
-	} else {
-		ctx, h.cancel = context.WithTimeout(s.life, turn.TimeLeft.duration())
-	}
-	go func(cancel context.CancelFunc) {
+	ctx, cancel := wait.WithLimit(s.life, turn.TimeLeft.duration(), nil)
+	h.cancel = cancel
+	go func() {
 		defer cancel()
 		done := newCleanup("hook/done").text("id", turn.ID)
 		if err := h.run(ctx, turn.Phase); err != nil {
 			done.value("error", cmp.Or(err.Error(), "failed"))
 		}
 		c.link.send(done)
-	}(h.cancel)
+	}()
 }
 
 func (h *registeredHook) run(ctx context.Context, phase string) error {

@@ -89,12 +89,10 @@ func (l *link) fail(err error) {
 }
 
 func (l *link) failure() error {
-	select {
-	case <-l.done:
+	if wait.Closed(l.done) {
 		return l.err
-	default:
-		return nil
 	}
+	return nil
 }
 
 // call sends r and waits for its outcome.

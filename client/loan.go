@@ -68,7 +68,7 @@ func (l *link) borrow(r *request) {
 	select {
 	case <-l.loan:
 	default:
-		l.recallLoan()
+		wait.Wake(l.recall)
 		return
 	}
 	defer func() { l.loan <- struct{}{} }()
@@ -83,11 +83,7 @@ func (l *link) borrow(r *request) {
 		l.fail(lostConnection(err))
 	}
 	if err != nil || l.lines.Buffered() > 0 {
-		l.recallLoan()
+		wait.Wake(l.recall)
 	}
 	l.loanUsed.Store(true)
-}
-
-func (l *link) recallLoan() {
-	wait.Wake(l.recall)
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // SessionOptions are all optional.
@@ -96,14 +98,7 @@ func (s *Session) Close(ctx context.Context) error {
 }
 
 func (s *Session) keepAlive(interval time.Duration) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-s.life.Done():
-			return
-		case <-ticker.C:
-		}
+	for range wait.Ticks(s.life, interval) {
 		err := s.client.link.call(s.life, newCleanup("session/keepalive").text("session", s.id))
 		if errors.Is(err, NotFound) {
 			s.end(err)

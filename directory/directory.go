@@ -14,6 +14,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/redisstore"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/tree"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
@@ -117,12 +118,10 @@ func (d *Directory) export(ctx context.Context) (xml []byte, f freshness) {
 }
 
 func (d *Directory) checkOpen() error {
-	select {
-	case <-d.closed:
+	if wait.Closed(d.closed) {
 		return wire.Errorf(wire.Unavailable, "the directory is closed")
-	default:
-		return nil
 	}
+	return nil
 }
 
 // Close frees this node's locks and flushes its copy, within ctx. It fails only

@@ -17,6 +17,7 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // goodbye bounds the wait for our leave to be gossiped. The log has it already.
@@ -119,15 +120,9 @@ func (c *Cluster) Run(ctx context.Context) error {
 	running.Go(func() { c.reconcile(ctx) })
 	running.Go(func() { c.announceDisk(ctx) })
 	// Nobody waits for this: it stores the cluster's id, on a disk that may be stalled.
-	settled := make(chan error, 1)
-	go func() { settled <- c.settle(ctx) }()
-	select {
-	case err := <-settled:
-		if err != nil && ctx.Err() == nil {
-			fail(err)
-			return err
-		}
-	case <-ctx.Done():
+	if err := wait.Call(ctx, func() error { return c.settle(ctx) }); err != nil && ctx.Err() == nil {
+		fail(err)
+		return err
 	}
 	<-ctx.Done()
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // announceDisk tells the others of this member's disk by gossip, which needs
@@ -14,7 +15,7 @@ func (c *Cluster) announceDisk(ctx context.Context) {
 		case <-c.config.Consensus.DiskChanged():
 			disk := c.config.Consensus.Disk()
 			c.announce(func(metadata *metadata) { metadata.Disk = disk })
-			c.view.notify()
+			wait.Wake(c.view.changed)
 		case <-ctx.Done():
 			return
 		}

@@ -146,13 +146,8 @@ func (h *reconciler) probe(ctx context.Context, raftServers []raftServer, change
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	go func() {
-		select {
-		case <-changed:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
+	ctx, stop := wait.Until(ctx, changed, context.Canceled)
+	defer stop()
 	var probes sync.WaitGroup
 	var asked []*raftServer
 	for i := range raftServers {
@@ -170,10 +165,8 @@ func (h *reconciler) probe(ctx context.Context, raftServers []raftServer, change
 		}
 	}
 	probes.Wait()
-	select {
-	case <-changed:
+	if wait.Closed(changed) {
 		return false
-	default:
 	}
 	for _, s := range asked {
 		if delete(h.silent, s.id); !s.reachable {

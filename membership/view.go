@@ -137,7 +137,7 @@ func (v *view) NotifyUpdate(node *memberlist.Node) {
 		}
 	}
 	v.net.Learn(c.ID, c.Peer)
-	v.notify()
+	wait.Wake(v.changed)
 }
 
 // NotifyLeave keeps the peer address: gossip may be wrong, and raft will know.
@@ -145,10 +145,6 @@ func (v *view) NotifyLeave(node *memberlist.Node) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	delete(v.byGossipName, node.Name)
-	v.notify()
-}
-
-func (v *view) notify() {
 	wait.Wake(v.changed)
 }
 

@@ -97,15 +97,10 @@ func (n *Notifier) Run(ctx context.Context) {
 		<-ctx.Done()
 		return
 	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		n.sendUntil(ctx)
-	}()
-	<-ctx.Done()
-	select {
-	case <-done:
-	case <-time.After(flushTimeout): // SdNotify cannot be interrupted.
+	flushing, cancel := wait.Extended(ctx, flushTimeout)
+	defer cancel()
+	// SdNotify cannot be interrupted.
+	if wait.Call(flushing, func() error { n.sendUntil(ctx); return nil }) != nil {
 		n.log.Warn("systemd is not reading its notifications")
 	}
 }
@@ -115,10 +110,9 @@ func (n *Notifier) update(change func(*serviceState)) {
 	defer n.mu.Unlock()
 	before := n.state
 	change(&n.state)
-	if n.state == before {
-		return
+	if n.state != before {
+		wait.Wake(n.changed)
 	}
-	wait.Wake(n.changed)
 }
 
 func (n *Notifier) sendUntil(ctx context.Context) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/disk"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const mirrorRetry = time.Second
@@ -115,10 +116,8 @@ func (m *mirror) keep() error {
 
 func (m *mirror) close(ctx context.Context) error {
 	close(m.closing)
-	select {
-	case <-m.done:
-		return m.err
-	case <-ctx.Done():
+	if !wait.For(ctx, m.done) {
 		return fmt.Errorf("cannot finish writing %s: %w", m.file.Path, context.Cause(ctx))
 	}
+	return m.err
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -177,10 +178,7 @@ func (n *Net) accept() {
 	for n.ctx.Err() == nil {
 		raw, err := n.listener.Accept()
 		if err != nil {
-			select {
-			case <-time.After(acceptPause): // out of descriptors, as a rule
-			case <-n.ctx.Done():
-			}
+			wait.Sleep(n.ctx, acceptPause) // out of descriptors, as a rule
 			continue
 		}
 		admitted, err := connlimit.Process().Admit(n.ctx, connlimit.Peer, raw)

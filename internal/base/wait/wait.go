@@ -3,6 +3,8 @@ package wait
 
 import (
 	"context"
+	"iter"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +38,48 @@ func Sleep(ctx context.Context, pause time.Duration) bool {
 		return true
 	case <-ctx.Done():
 		return false
+	}
+}
+
+// Result waits for the error that done brings, or gives ctx's cause.
+func Result(ctx context.Context, done <-chan error) error {
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Call is for a call that cannot be interrupted. If ctx ends first, it gives the
+// cause, and nobody waits for the call.
+func Call(ctx context.Context, call func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- call() }()
+	return Result(ctx, done)
+}
+
+// Go starts run on a goroutine. stop ends its context, and waits for it.
+func Go(ctx context.Context, run func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { run(ctx) })
+	return func() { cancel(); running.Wait() }
+}
+
+// Ticks yields after each interval, until ctx ends.
+func Ticks(ctx context.Context, interval time.Duration) iter.Seq[time.Time] {
+	return func(yield func(time.Time) bool) {
+		for ticks := time.Tick(interval); ; {
+			select {
+			case now := <-ticks:
+				if !yield(now) {
+					return
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
 	}
 }
 

@@ -28,20 +28,16 @@ func ShowProgress(out io.Writer, client *control.Client) (stop func()) {
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		show, finish = liveLine(file), func() { fmt.Fprint(out, clearLine) }
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	stopAsking := wait.Go(context.Background(), func(ctx context.Context) {
 		for wait.Sleep(ctx, refreshInterval) {
 			// A supervisor that has gone is for the command itself to report.
 			if status := new(drain.Status); client.Get(ctx, "status", status) == nil {
 				show(*status)
 			}
 		}
-	}()
+	})
 	return func() {
-		cancel()
-		<-done
+		stopAsking()
 		finish()
 	}
 }

@@ -2,7 +2,6 @@ package lockrun
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
@@ -23,13 +22,8 @@ func askLease(ctx context.Context, supervisor *client.Client) (end time.Time, er
 // followLease moves the tree's deadline along with the lease. A frozen
 // supervisor tells of no loss, while its cluster gives the lock to another.
 func followLease(ctx context.Context, supervisor *client.Client, tree *supervise.Tree, end time.Time) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var follower sync.WaitGroup
-	follower.Go(func() {
-		for {
-			if !wait.Sleep(ctx, max(time.Until(end)/5, shortestPoll)) {
-				return
-			}
+	return wait.Go(ctx, func(ctx context.Context) {
+		for wait.Sleep(ctx, max(time.Until(end)/5, shortestPoll)) {
 			// Without an answer the last deadline stands.
 			if next, err := askLease(ctx, supervisor); err == nil && !next.IsZero() {
 				end = next
@@ -37,8 +31,4 @@ func followLease(ctx context.Context, supervisor *client.Client, tree *supervise
 			}
 		}
 	})
-	return func() {
-		cancel()
-		follower.Wait()
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
@@ -93,10 +94,7 @@ func (s *Server) serveOp(w http.ResponseWriter, r *http.Request) {
 		cancel()
 	}
 	if op == "stop" && s.config.Linger {
-		select {
-		case <-r.Context().Done():
-		case <-time.After(farewell):
-		}
+		wait.Sleep(r.Context(), farewell)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/locks"
 )
 
@@ -128,15 +129,9 @@ func (s *Server) Close() {
 }
 
 func waitAtMost(group *sync.WaitGroup, limit time.Duration) {
-	idle := make(chan struct{})
-	go func() {
-		group.Wait()
-		close(idle)
-	}()
-	select {
-	case <-idle:
-	case <-time.After(limit):
-	}
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	_ = wait.Call(ctx, func() error { group.Wait(); return nil })
 }
 
 // enter counts a request that Close should wait for, unless it is too late.

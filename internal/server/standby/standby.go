@@ -54,8 +54,7 @@ type Lock struct {
 	reader *os.File
 	record record
 	lapse  *time.Timer
-	stop   chan struct{}
-	done   chan struct{}
+	stop   func() // ends the beats, and waits for the last
 
 	mu   sync.Mutex
 	lost bool
@@ -64,32 +63,21 @@ type Lock struct {
 // Acquire waits until this server is the live one. It returns when ctx ends
 // even if the storage hangs, and the process should then exit.
 func Acquire(ctx context.Context, config Config) (*Lock, error) {
+	patient, cancel := wait.Extended(ctx, hangTime)
+	defer cancel()
 	var lock *Lock
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		lock, err = acquire(ctx, config)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return lock, err
-	case <-ctx.Done():
+	if err := wait.Call(patient, func() (err error) { lock, err = acquire(ctx, config); return err }); err != nil {
+		return nil, err
 	}
-	select {
-	case err := <-done:
-		return lock, err
-	case <-time.After(hangTime):
-		return nil, context.Cause(ctx)
-	}
+	return lock, nil
 }
 
 func acquire(ctx context.Context, config Config) (*Lock, error) {
 	for {
-		l := &Lock{config: config, stop: make(chan struct{}), done: make(chan struct{})}
+		l := &Lock{config: config}
 		err := l.take(ctx)
 		if err == nil {
-			go l.keep()
+			l.stop = wait.Go(context.Background(), l.keep)
 			return l, nil
 		}
 		_ = l.close()
@@ -231,16 +219,8 @@ func (l *Lock) amend(edit func(*record)) error {
 	return l.write()
 }
 
-func (l *Lock) keep() {
-	defer close(l.done)
-	ticker := time.NewTicker(l.config.Lease / beatsPerLease)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-l.stop:
-			return
-		}
+func (l *Lock) keep(ctx context.Context) {
+	for range wait.Ticks(ctx, l.config.Lease/beatsPerLease) {
 		since := time.Now()
 		if err := l.amend(func(r *record) { r.Beat++ }); outOfDescriptors(err) {
 			// That says nothing of the lock. It lapses unless a later beat proves it.
@@ -289,10 +269,9 @@ func (l *Lock) File() *os.File { return l.file }
 // Release is for when the app is dead. It lets the next server start at once,
 // unless the lock was lost or the storage does not answer before ctx ends.
 func (l *Lock) Release(ctx context.Context) error {
-	close(l.stop)
 	released := make(chan error, 1)
 	go func() {
-		<-l.done
+		l.stop()
 		l.mu.Lock()
 		lost := l.lost || !l.lapse.Stop()
 		l.lost = true

@@ -35,11 +35,8 @@ type compactor struct {
 }
 
 func (f *folder) startCompactor() {
-	ctx, cancel := context.WithCancel(context.Background())
-	wake, done := make(chan struct{}, 1), make(chan struct{})
-	f.compactor = &compactor{wake, func() { cancel(); <-done }}
-	go func() {
-		defer close(done)
+	wake := make(chan struct{}, 1)
+	stop := wait.Go(context.Background(), func(ctx context.Context) {
 		_ = os.Remove(f.target() + ".new") // left by a crash
 		for failing := false; ctx.Err() == nil; {
 			err := f.compact(ctx)
@@ -58,7 +55,8 @@ func (f *folder) startCompactor() {
 			case <-ctx.Done():
 			}
 		}
-	}()
+	})
+	f.compactor = &compactor{wake, stop}
 }
 
 func (f *folder) wakeCompactor() {

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 // Identity implements roster.Consensus.
@@ -66,27 +67,21 @@ func (l *Log) LeaderChanged() <-chan struct{} { return l.leaderChanged }
 // Apply implements roster.Consensus.
 func (l *Log) Apply(ctx context.Context, change roster.Change, id string) error {
 	server, address := raft.ServerID(id), raft.ServerAddress(id)
-	done := make(chan error, 1)
-	go func() {
+	return wait.Call(ctx, func() error {
 		switch change {
 		case roster.Add:
-			done <- l.raft.AddNonvoter(server, address, 0, l.timeout).Error()
+			return l.raft.AddNonvoter(server, address, 0, l.timeout).Error()
 		case roster.Promote:
-			done <- l.raft.AddVoter(server, address, 0, l.timeout).Error()
+			return l.raft.AddVoter(server, address, 0, l.timeout).Error()
 		case roster.Demote:
-			done <- l.raft.DemoteVoter(server, 0, l.timeout).Error()
+			return l.raft.DemoteVoter(server, 0, l.timeout).Error()
 		case roster.Remove:
-			done <- l.raft.RemoveServer(server, 0, l.timeout).Error()
+			return l.raft.RemoveServer(server, 0, l.timeout).Error()
 		case roster.CatchUp:
-			done <- l.raft.Barrier(l.timeout).Error()
+			return l.raft.Barrier(l.timeout).Error()
 		case roster.HandOver:
-			done <- l.raft.LeadershipTransferToServer(server, address).Error()
+			return l.raft.LeadershipTransferToServer(server, address).Error()
 		}
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+		return fmt.Errorf("there is no change %d", change)
+	})
 }

@@ -69,20 +69,6 @@ func (l *Log) remember(edit func(*roster.Identity)) error {
 	})
 }
 
-// every calls do at intervals until the log closes.
-func (l *Log) every(interval time.Duration, do func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			do()
-		case <-l.ctx.Done():
-			return
-		}
-	}
-}
-
 // tryDisk tells whether the disk has room and takes a write.
 func (l *Log) tryDisk() bool {
 	if !l.trying.TryLock() {
@@ -97,23 +83,23 @@ func (l *Log) tryDisk() bool {
 // watchRoom finds a full disk before raft does, which writes over old blocks
 // for a long time. It also finds out when a failure has passed.
 func (l *Log) watchRoom() {
-	l.every(2*l.timeout, func() {
+	for range wait.Ticks(l.ctx, 2*l.timeout) {
 		var suspect bool
 		_ = l.health.watch(0, func() error { suspect = looksFull(l.folder()); return nil })
 		if suspect || l.health.diagnose().err != nil {
 			l.tryDisk()
 		}
-	})
+	}
 }
 
 // reportDisk waits for nothing, so that the news is out whatever else hangs.
 func (l *Log) reportDisk() {
 	last, log := roster.DiskOK, l.config.Log.With("data-dir", l.config.DataDir)
-	l.every(l.timeout, func() {
+	for range wait.Ticks(l.ctx, l.timeout) {
 		d := l.health.diagnose()
 		l.allowForFlushes(d.flush)
 		if d.disk == last {
-			return
+			continue
 		}
 		switch last = d.disk; d.disk {
 		case roster.DiskOK:
@@ -126,7 +112,7 @@ func (l *Log) reportDisk() {
 			log.Error("this member's disk is "+d.disk.String(), "error", d.err)
 		}
 		wait.Wake(l.diskChanged)
-	})
+	}
 }
 
 // allowForFlushes gives an election the time to save its votes. On slow disks
@@ -144,7 +130,7 @@ func (l *Log) allowForFlushes(flush time.Duration) {
 // bypassBlockedDisk does what raft cannot while its main loop waits for the disk.
 func (l *Log) bypassBlockedDisk() {
 	var next time.Time
-	l.every(l.timeout/2, func() {
+	for range wait.Ticks(l.ctx, l.timeout/2) {
 		d, leader := l.health.diagnose(), l.Leader()
 		if !d.blocked {
 			l.leadersServers.Store(nil)
@@ -161,7 +147,7 @@ func (l *Log) bypassBlockedDisk() {
 			l.askForServers(leader)
 			next = time.Now().Add(l.timeout)
 		}
-	})
+	}
 }
 
 // askForServers learns of the changes of voters that this member cannot store.

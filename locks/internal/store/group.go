@@ -40,17 +40,11 @@ func (s *Store) AwaitLive(ctx context.Context) error {
 // claimLive reports whether this run is live. A run that lapses with a claim
 // under way never acts on it, and its successor ends it.
 func (l *lease) claimLive(ctx context.Context) bool {
-	won := make(chan bool, 1)
-	l.propose(&call{Command: machine.Command{Op: machine.OpGoLive}, done: func(r machine.Result) {
-		l.wasLive = l.wasLive || r.Err == nil
-		l.later(func() { won <- r.Err == nil })
-	}})
-	select {
-	case live := <-won:
-		return live
-	case <-ctx.Done():
-		return false
-	}
+	err := l.awaitThrough(ctx, &call{Command: machine.Command{Op: machine.OpGoLive}}, func(err error) error {
+		l.wasLive = l.wasLive || err == nil
+		return err
+	})
+	return err == nil
 }
 
 // StepDown is explained by package locks.

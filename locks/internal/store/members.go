@@ -151,17 +151,8 @@ func (s *Store) Yield(ctx context.Context, minReady int) error {
 		s.lease.yielded = true
 		_, foreign = s.lease.countReady()
 	})
-	done := make(chan error, 1)
-	s.propose(&call{Command: machine.Command{Op: machine.OpYield, Ref: uint64(minReady + foreign)}, done: func(r machine.Result) {
-		err := s.lease.checkYield(r.Err, minReady)
-		s.later(func() { done <- err })
-	}})
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	yield := &call{Command: machine.Command{Op: machine.OpYield, Ref: uint64(minReady + foreign)}}
+	return s.awaitThrough(ctx, yield, func(err error) error { return s.lease.checkYield(err, minReady) })
 }
 
 // sendStatus runs from the outbox, so the latest status is sent last.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
 
@@ -34,10 +35,7 @@ func (t *sessionTable) warnHolders(ctx context.Context, scope *Scope, reason str
 	ctx, cancel := partOf(ctx, noticeTime)
 	defer cancel()
 	for _, ended := range ends {
-		select {
-		case <-ended:
-		case <-ctx.Done():
-		}
+		wait.For(ctx, ended)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
@@ -101,15 +102,18 @@ func (p *proposer) ask(c machine.Command, reply Reply) {
 
 // await is ask for a caller that blocks.
 func (p *proposer) await(ctx context.Context, c *call) error {
+	return p.awaitThrough(ctx, c, func(err error) error { return err })
+}
+
+// awaitThrough passes c's error through review, which is called with mu held.
+func (p *proposer) awaitThrough(ctx context.Context, c *call, review func(error) error) error {
 	done := make(chan error, 1)
-	c.done = func(r machine.Result) { p.later(func() { done <- r.Err }) }
-	p.propose(c)
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	c.done = func(r machine.Result) {
+		err := review(r.Err)
+		p.later(func() { done <- err })
 	}
+	p.propose(c)
+	return wait.Result(ctx, done)
 }
 
 // answer has reply called later. The caller holds mu.

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
@@ -99,9 +100,7 @@ func (a *admission) clearWaiting(ctx context.Context, scope *Scope, reason strin
 	a.afterWaiting(func() []*lane { return slices.Collect(maps.Keys(a.lanes)) }, func() { close(started) })
 	ctx, cancel := partOf(ctx, exitGrace)
 	defer cancel()
-	select {
-	case <-started:
-	case <-ctx.Done():
+	if !wait.For(ctx, started) {
 		a.update(func() {
 			a.dropWaiting(scope, wire.Errorf(wire.Unavailable, "the request was not carried out: %s", reason))
 		})
