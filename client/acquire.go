@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"time"
 )
@@ -28,15 +27,11 @@ type LockOptions struct {
 // A session has one Lock for a key. Until that is released, acquiring the key
 // again is a Conflict: change its mode with Upgrade and Downgrade.
 func (s *Session) Acquire(ctx context.Context, key string, o LockOptions) (*Lock, error) {
-	return s.acquire(ctx, []string{key}, o)
+	return s.AcquireAll(ctx, []string{key}, o)
 }
 
 // AcquireAll is Acquire for all of keys or none, under one token.
 func (s *Session) AcquireAll(ctx context.Context, keys []string, o LockOptions) (*Lock, error) {
-	return s.acquire(ctx, slices.Clone(keys), o)
-}
-
-func (s *Session) acquire(ctx context.Context, keys []string, o LockOptions) (*Lock, error) {
 	if err := s.takeTurn(ctx); err != nil {
 		return nil, err
 	}
@@ -44,8 +39,8 @@ func (s *Session) acquire(ctx context.Context, keys []string, o LockOptions) (*L
 		<-s.turn
 		return nil, errorf(Conflict, "session %s already has a Lock for %q: release that first", s.id, key)
 	}
-	l := &Lock{session: s, keys: keys, exclusive: !o.Share}
-	if err := l.ask(ctx, o, l.granted, (*Lock).Release); err != nil {
+	l := &Lock{session: s, keys: slices.Clone(keys), exclusive: !o.Share}
+	if err := l.ask(ctx, o, l.granted, l.Release); err != nil {
 		return nil, err
 	}
 	return l, nil
@@ -66,6 +61,18 @@ func (s *Session) takeTurn(ctx context.Context) error {
 	}
 }
 
+// callInTurn is callOrUndo for a caller that has taken the turn, and ends that.
+func (s *Session) callInTurn(ctx context.Context, r *request, abandon func(outcome <-chan error)) error {
+	abandoned, err := s.client.link.callOrUndo(ctx, r, func(outcome <-chan error) {
+		abandon(outcome)
+		<-s.turn
+	})
+	if !abandoned {
+		<-s.turn
+	}
+	return err
+}
+
 func (s *Session) holdsAny(keys []string) (key string, held bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -78,9 +85,9 @@ func (s *Session) holdsAny(keys []string) (key string, held bool) {
 }
 
 // ask sends lock/acquire and ends the session's turn, which the caller has taken.
-func (l *Lock) ask(ctx context.Context, o LockOptions, accept func([]byte) error, undo func(*Lock, context.Context) error) error {
+func (l *Lock) ask(ctx context.Context, o LockOptions, accept func(grant), undo func(context.Context) error) error {
 	s := l.session
-	r := l.address(newRequest("lock/acquire")).text("pool", o.Pool).text("table", o.Table).then(accept)
+	r := l.address(newRequest("lock/acquire")).text("pool", o.Pool).text("table", o.Table).then(decoding(accept))
 	if o.Share {
 		r.text("mode", "share")
 	}
@@ -89,41 +96,23 @@ func (l *Lock) ask(ctx context.Context, o LockOptions, accept func([]byte) error
 	} else {
 		r.duration("wait", o.Wait)
 	}
-	abandoned, err := s.client.link.callOrUndo(ctx, r, func(outcome <-chan error) {
+	return s.callInTurn(ctx, r, func(outcome <-chan error) {
 		s.client.link.send(newCleanup("lock/cancel").text("session", s.id))
-		if <-outcome == nil {
-			_ = undo(l, context.Background()) // it fails only if the lock is gone
-		}
-		<-s.turn
+		ifTaken(undo)(outcome)
 	})
-	if !abandoned {
-		<-s.turn
-	}
-	return err
 }
 
-func parseToken(result []byte) (uint64, error) {
-	var reply struct {
-		Token uint64 `json:"token"`
-	}
-	err := json.Unmarshal(result, &reply)
-	return reply.Token, err
-}
+type grant struct{ Token uint64 }
 
-func (l *Lock) granted(result []byte) error {
-	token, err := parseToken(result)
-	if err != nil {
-		return err
-	}
+func (l *Lock) granted(g grant) {
 	s := l.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l.token = token
+	l.token = g.Token
 	l.enter()
 	if l.tx = s.tx; l.tx != nil {
 		l.tx.locks = append(l.tx.locks, l)
 	}
-	return nil
 }
 
 // Upgrade makes a shared lock exclusive, under a new token. Of o it uses Wait
@@ -141,23 +130,18 @@ func (l *Lock) Upgrade(ctx context.Context, o LockOptions) error {
 		<-s.turn
 		return err
 	}
-	undo := (*Lock).Downgrade
+	undo := l.Downgrade
 	if scoped {
 		// It goes with its transaction, which a downgrade would make it outlast.
-		undo = func(*Lock, context.Context) error { return nil }
+		undo = func(context.Context) error { return nil }
 	}
 	return l.ask(ctx, LockOptions{Wait: o.Wait, NoWait: o.NoWait}, l.upgraded, undo)
 }
 
-func (l *Lock) upgraded(result []byte) error {
-	token, err := parseToken(result)
-	if err != nil {
-		return err
-	}
+func (l *Lock) upgraded(g grant) {
 	s := l.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l.token, l.exclusive = token, s.tx == l.tx
+	l.token, l.exclusive = g.Token, s.tx == l.tx
 	l.twice = l.twice || s.tx != l.tx
-	return nil
 }

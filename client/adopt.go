@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 )
 
@@ -18,7 +17,7 @@ type AdoptedSession struct {
 // and no client has: those of one name, or all if name is empty. They come
 // oldest first. If ctx ends first, the next call returns them.
 func (c *Client) AdoptSessions(ctx context.Context, name string) ([]AdoptedSession, error) {
-	if err := c.link.call(ctx, newRequest("session/adopt").text("name", name).then(c.adopted)); err != nil {
+	if err := c.link.call(ctx, newRequest("session/adopt").text("name", name).then(decoding(c.adopted))); err != nil {
 		return nil, err
 	}
 	c.mu.Lock()
@@ -44,11 +43,7 @@ type adoptedSession struct {
 	}
 }
 
-func (c *Client) adopted(result []byte) error {
-	var reply struct{ Sessions []adoptedSession }
-	if err := json.Unmarshal(result, &reply); err != nil {
-		return err
-	}
+func (c *Client) adopted(reply struct{ Sessions []adoptedSession }) {
 	for _, l := range reply.Sessions {
 		if old := c.session(l.Session); old != nil {
 			old.end(errorf(NotFound, "session %s has been adopted anew", l.Session))
@@ -58,7 +53,6 @@ func (c *Client) adopted(result []byte) error {
 		c.sessions[s.id], c.unclaimed = s.Session, append(c.unclaimed, s)
 		c.mu.Unlock()
 	}
-	return nil
 }
 
 func (c *Client) inherit(l adoptedSession) AdoptedSession {

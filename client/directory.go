@@ -44,26 +44,20 @@ type Freshness struct {
 
 // Get fails with NotFound if there is no such node.
 func (d *Directory) Get(ctx context.Context, path string) (Node, Freshness, error) {
-	var reply struct {
+	reply, err := fetch[struct {
 		Node
 		Freshness
-	}
-	if err := d.client.link.call(ctx, newRequest("directory/get").text("path", path).into(&reply)); err != nil {
-		return Node{}, Freshness{}, err
-	}
-	return reply.Node, reply.Freshness, nil
+	}](ctx, d.client.link, newRequest("directory/get").text("path", path))
+	return reply.Node, reply.Freshness, err
 }
 
 // List returns a node's children, in order.
 func (d *Directory) List(ctx context.Context, path string) ([]Node, Freshness, error) {
-	var reply struct {
+	reply, err := fetch[struct {
 		Nodes []Node
 		Freshness
-	}
-	if err := d.client.link.call(ctx, newRequest("directory/list").text("path", path).into(&reply)); err != nil {
-		return nil, Freshness{}, err
-	}
-	return reply.Nodes, reply.Freshness, nil
+	}](ctx, d.client.link, newRequest("directory/list").text("path", path))
+	return reply.Nodes, reply.Freshness, err
 }
 
 // Edit is one change of a batch. Unless it deletes, it sets the fields that are
@@ -108,11 +102,8 @@ func (d *Directory) Apply(ctx context.Context, edits []Edit, guards ...Guard) (v
 		}
 		r.number("version", *g.version)
 	}
-	var reply struct{ Version uint64 }
-	if err := d.client.link.call(ctx, r.into(&reply)); err != nil {
-		return 0, err
-	}
-	return reply.Version, nil
+	reply, err := fetch[struct{ Version uint64 }](ctx, d.client.link, r)
+	return reply.Version, err
 }
 
 // isUnicode finds what encoding/json would silently replace.

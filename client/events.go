@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -12,28 +11,19 @@ import (
 func (c *Client) event(name string, data []byte) error {
 	switch name {
 	case "state":
-		return handle(data, c.stateEvent)
+		return decoding(c.stateEvent)(data)
 	case "lock_lost":
-		return handle(data, c.lossEvent)
+		return decoding(c.lossEvent)(data)
 	case "invalidate":
-		return handle(data, c.invalidateEvent)
+		return decoding(c.invalidateEvent)(data)
 	case "directory":
-		return handle(data, c.directory.changed)
+		return decoding(c.directory.changed)(data)
 	case "directory_lock_lost":
-		return handle(data, c.directory.lockLost)
+		return decoding(c.directory.lockLost)(data)
 	case "hook":
-		return handle(data, c.hookEvent)
+		return decoding(c.hookEvent)(data)
 	}
 	return nil
-}
-
-func handle[E any](data []byte, handler func(E)) error {
-	var event E
-	err := json.Unmarshal(data, &event)
-	if err == nil {
-		handler(event)
-	}
-	return err
 }
 
 // broken is the last thing that the reading goroutine does.
@@ -77,18 +67,15 @@ type Status struct {
 
 // Status asks the supervisor how it is.
 func (c *Client) Status(ctx context.Context) (Status, error) {
-	var reply struct {
+	sent := time.Now()
+	reply, err := fetch[struct {
 		State     string
 		Ready     bool
 		LeaseLeft *seconds `json:"lease_left"`
-	}
-	sent := time.Now()
-	if err := c.link.call(ctx, newRequest("status").into(&reply)); err != nil {
-		return Status{}, err
-	}
+	}](ctx, c.link, newRequest("status"))
 	status := Status{State: reply.State, Ready: reply.Ready}
 	if reply.LeaseLeft != nil {
 		status.LeaseEnd = sent.Add(reply.LeaseLeft.duration())
 	}
-	return status, nil
+	return status, err
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"math"
 	"net"
 	"runtime"
@@ -103,6 +104,15 @@ func (l *link) call(ctx context.Context, r *request) error {
 	l.send(r)
 	_, err := l.await(ctx, r)
 	return err
+}
+
+// fetch is call for a request whose result is a T. With an error, that is zero.
+func fetch[T any](ctx context.Context, l *link, r *request) (T, error) {
+	var result, zero T
+	if err := l.call(ctx, r.then(func(data []byte) error { return json.Unmarshal(data, &result) })); err != nil {
+		return zero, err // result may yet be written
+	}
+	return result, nil
 }
 
 // await leaves the outcome to come if ctx ends first.

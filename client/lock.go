@@ -174,9 +174,6 @@ type Party struct {
 
 // LockStatus lists who holds key, and in order who waits. It takes no lock.
 func (c *Client) LockStatus(ctx context.Context, key string) (holders, waiters []Party, err error) {
-	var reply struct{ Holders, Waiters []Party }
-	if err := c.link.call(ctx, newRequest("lock/status").text("key", key).into(&reply)); err != nil {
-		return nil, nil, err
-	}
-	return reply.Holders, reply.Waiters, nil
+	reply, err := fetch[struct{ Holders, Waiters []Party }](ctx, c.link, newRequest("lock/status").text("key", key))
+	return reply.Holders, reply.Waiters, err
 }

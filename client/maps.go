@@ -36,17 +36,17 @@ func IfHeld(lock string, token uint64) Guard { return Guard{lock: &lock, token: 
 
 // Get fails with NotFound if there is no entry.
 func (m *Map) Get(ctx context.Context, key string) (Entry, error) {
-	return m.call(ctx, m.request("map/get", key, nil))
+	return fetch[Entry](ctx, m.client.link, m.request("map/get", key, nil))
 }
 
 // Put stores value as encoding/json writes it.
 func (m *Map) Put(ctx context.Context, key string, value any, guards ...Guard) (Entry, error) {
-	return m.call(ctx, m.request("map/put", key, guards).value("value", value))
+	return fetch[Entry](ctx, m.client.link, m.request("map/put", key, guards).value("value", value))
 }
 
 // Patch applies a JSON merge patch (RFC 7386), and returns the merged entry.
 func (m *Map) Patch(ctx context.Context, key string, patch any, guards ...Guard) (Entry, error) {
-	return m.call(ctx, m.request("map/patch", key, guards).value("value", patch))
+	return fetch[Entry](ctx, m.client.link, m.request("map/patch", key, guards).value("value", patch))
 }
 
 // Delete removes an entry.
@@ -71,12 +71,4 @@ func (m *Map) request(op, key string, guards []Guard) *request {
 		r.err = errorf(Invalid, "a write takes at most one guard of each kind")
 	}
 	return r
-}
-
-func (m *Map) call(ctx context.Context, r *request) (Entry, error) {
-	var entry Entry
-	if err := m.client.link.call(ctx, r.into(&entry)); err != nil {
-		return Entry{}, err
-	}
-	return entry, nil
 }

@@ -36,9 +36,16 @@ func (r *request) then(accept func(result []byte) error) *request {
 	return r
 }
 
-// into decodes the result. The caller may read it only after a nil outcome.
-func (r *request) into(reply any) *request {
-	return r.then(func(result []byte) error { return json.Unmarshal(result, reply) })
+// decoding makes a function of JSON from one of what that holds.
+func decoding[T any](take func(T)) func(data []byte) error {
+	return func(data []byte) error {
+		var value T
+		err := json.Unmarshal(data, &value)
+		if err == nil {
+			take(value)
+		}
+		return err
+	}
 }
 
 func (r *request) name(name string) {

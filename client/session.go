@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"sync"
 	"time"
@@ -51,7 +50,7 @@ func (c *Client) newSession() *Session {
 func (c *Client) OpenSession(ctx context.Context, o SessionOptions) (*Session, error) {
 	s := c.newSession()
 	r := newRequest("session/open").text("name", o.Name).text("tenant", o.Tenant).duration("ttl", o.TTL).
-		flag("interactive", o.Interactive).flag("durable", o.Durable).then(s.opened)
+		flag("interactive", o.Interactive).flag("durable", o.Durable).then(decoding(s.opened))
 	if o.PID != 0 {
 		r.value("pid", o.PID)
 	}
@@ -64,16 +63,11 @@ func (c *Client) OpenSession(ctx context.Context, o SessionOptions) (*Session, e
 	return s, nil
 }
 
-func (s *Session) opened(result []byte) error {
-	var reply struct{ Session string }
-	if err := json.Unmarshal(result, &reply); err != nil {
-		return err
-	}
+func (s *Session) opened(reply struct{ Session string }) {
 	s.id = reply.Session
 	s.client.mu.Lock()
 	defer s.client.mu.Unlock()
 	s.client.sessions[s.id] = s
-	return nil
 }
 
 // session is nil if it has ended.

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 )
@@ -33,29 +32,17 @@ func (s *Session) Begin(ctx context.Context, o TxOptions) (*Tx, error) {
 		return nil, err
 	}
 	tx := &Tx{client: s.client, session: s}
-	r := newRequest("tx/begin").text("session", s.id).text("id", o.ID).duration("timeout", o.Timeout).then(tx.begun)
-	abandoned, err := s.client.link.callOrUndo(ctx, r, func(outcome <-chan error) {
-		ifTaken(tx.Rollback)(outcome)
-		<-s.turn
-	})
-	if !abandoned {
-		<-s.turn
-	}
-	if err != nil {
+	r := newRequest("tx/begin").text("session", s.id).text("id", o.ID).duration("timeout", o.Timeout).then(decoding(tx.begun))
+	if err := s.callInTurn(ctx, r, ifTaken(tx.Rollback)); err != nil {
 		return nil, err
 	}
 	return tx, nil
 }
 
-func (tx *Tx) begun(result []byte) error {
-	var reply struct{ Tx string }
-	if err := json.Unmarshal(result, &reply); err != nil {
-		return err
-	}
+func (tx *Tx) begun(reply struct{ Tx string }) {
 	tx.session.mu.Lock()
 	defer tx.session.mu.Unlock()
 	tx.id, tx.session.tx = reply.Tx, tx
-	return nil
 }
 
 // Tx refers to a transaction by its id, to settle one that is in doubt or
