@@ -12,7 +12,7 @@ import (
 )
 
 // Identity implements roster.Consensus.
-func (l *Log) Identity() roster.Identity { return *l.disk.identity.Load() }
+func (l *Log) Identity() roster.Identity { return l.disk.identity() }
 
 func soleVoter(id string) raft.Configuration {
 	return raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: raft.ServerID(id), Address: raft.ServerAddress(id)}}}

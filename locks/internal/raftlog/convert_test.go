@@ -76,14 +76,14 @@ func TestAConversionCanBeCutShortAtEveryStep(t *testing.T) {
 			s.verify()
 			term, _ := s.stable.GetUint64([]byte(termKey))
 			vote, _ := s.stable.Get([]byte("LastVoteCand"))
-			logtest.Equal(t, term == 7 && string(vote) == "b" && s.identity.Load().ID == "a" && s.snapshotIndex() == 20, true)
+			logtest.Equal(t, term == 7 && string(vote) == "b" && s.identity().ID == "a" && s.snapshotIndex() == 20, true)
 		}
 		s.shut()
 	}
 
 	s.check(os.WriteFile(filepath.Join(s.dir, database), old[database], 0o600))
 	mixed := s.image()
-	_, err = openDisk(s.dir, true, quiet)
+	_, err = openDisk(s.dir, quiet)
 	s.wantRefusal(err, mixed, database)
 }
 
@@ -97,7 +97,7 @@ func TestDamageToTheFirstFormatIsRefusedOrLeavesNoGap(t *testing.T) {
 		s.restore(harmed)
 		t.Log(name, how)
 		var err error
-		if s.disk, err = openDisk(s.dir, true, quiet); err != nil {
+		if s.disk, err = openDisk(s.dir, quiet); err != nil {
 			s.wantRefusal(err, harmed, name, boltName)
 			continue
 		}

@@ -65,7 +65,7 @@ func (s *shelf) promises() string {
 	m := s.stable.current.Load()
 	list, err := s.snapshots.List()
 	s.check(err)
-	text := fmt.Sprint(s.identity.Load().ID, m.Stable)
+	text := fmt.Sprint(s.identity().ID, m.Stable)
 	for _, meta := range list {
 		_, file, err := s.snapshots.Open(meta.ID)
 		s.check(err)
@@ -156,7 +156,7 @@ func TestDamageLosesNothingOrIsRefused(t *testing.T) {
 			s.restore(harmed)
 			t.Logf("after %s: %s %s", ending, name, how)
 			var err error
-			if s.disk, err = openDisk(s.dir, true, quiet); err != nil {
+			if s.disk, err = openDisk(s.dir, quiet); err != nil {
 				s.wantRefusal(err, harmed, name)
 				refused++
 				continue

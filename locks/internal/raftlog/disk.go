@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -40,9 +38,6 @@ type disk struct {
 	folder  string
 	lock    *os.File
 	salvage bool
-
-	changing sync.Mutex
-	identity atomic.Pointer[roster.Identity]
 }
 
 // Used tells whether a cluster's member has kept its state in dataDir.
@@ -62,12 +57,9 @@ func (d *disk) unusable(err error) error {
 }
 
 // openDisk needs no room, unless the folder is new or of the first format.
-func openDisk(dataDir string, create bool, log *slog.Logger) (*disk, error) {
+func openDisk(dataDir string, log *slog.Logger) (*disk, error) {
 	d := newDisk(dataDir, log)
-	var err error
-	if create {
-		err = os.MkdirAll(d.folder, 0o700)
-	}
+	err := os.MkdirAll(d.folder, 0o700)
 	if err == nil {
 		err = d.load()
 	}
@@ -113,7 +105,6 @@ func (d *disk) load() (err error) {
 		return err
 	}
 	d.manifest = d.stable
-	d.identity.Store(new(m.Identity))
 	if !d.salvage {
 		d.stable.witnessRecords(records)
 	}
@@ -206,15 +197,9 @@ func (d *disk) Close() (err error) {
 
 func randomID() string { return strings.ToLower(rand.Text()[:16]) }
 
+func (d *disk) identity() roster.Identity { return d.stable.current.Load().Identity }
+
 // change stores an edit of the identity, or leaves it as it was.
 func (d *disk) change(edit func(*roster.Identity)) error {
-	d.changing.Lock()
-	defer d.changing.Unlock()
-	next := *d.identity.Load()
-	edit(&next)
-	err := d.stable.save(func(m *manifest) { m.Identity = next })
-	if err == nil {
-		d.identity.Store(&next)
-	}
-	return err
+	return d.stable.save(func(m *manifest) { edit(&m.Identity) })
 }

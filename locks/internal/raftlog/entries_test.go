@@ -41,7 +41,7 @@ func (s *shelf) reopen() {
 	if s.disk != nil {
 		s.check(s.Close())
 	}
-	s.disk, err = openDisk(s.dir, true, quiet)
+	s.disk, err = openDisk(s.dir, quiet)
 	s.check(err)
 }
 

@@ -89,13 +89,11 @@ func (l *Log) route(leader string) error {
 }
 
 func (l *Log) setTimeout(timeout time.Duration) {
-	l.reloading.Lock()
-	defer l.reloading.Unlock()
-	config := l.raft.ReloadableConfig()
-	if config.HeartbeatTimeout != timeout {
-		config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout
-		_ = l.raft.ReloadConfig(config) // it refuses only what is below l.timeout
-	}
+	l.reload(func(c *raft.ReloadableConfig) {
+		if c.HeartbeatTimeout != timeout {
+			c.HeartbeatTimeout, c.ElectionTimeout = timeout, timeout
+		}
+	})
 }
 
 func (l *Log) watchRoute(ctx context.Context, leader string) error {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -59,7 +58,7 @@ type Log struct {
 	health    *health
 	transport transport
 	trying    sync.Mutex // held by a trial of the disk
-	reloading sync.Mutex // held to change raft's timeouts
+	reloading sync.Mutex // held to change raft's settings
 	// What a member knows that its blocked disk keeps from raft.
 	claim          atomic.Pointer[claim]
 	endedTerm      atomic.Uint64 // in which it led
@@ -77,7 +76,7 @@ type Log struct {
 
 // Open opens the data folder. Raft starts with Start.
 func Open(config Config) (*Log, error) {
-	disk, err := openDisk(config.DataDir, true, config.Log)
+	disk, err := openDisk(config.DataDir, config.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -93,12 +92,10 @@ func Open(config Config) (*Log, error) {
 	}
 	l.health = newHealth(l.timeout)
 	disk.snapshots.onDamage = l.noteBroken
-	l.stores = stores{logs: disk, stable: disk.stable, snapshots: disk.snapshots, trial: func() error { return tryWriting(l.folder()) }}
+	l.stores = stores{logs: disk, stable: disk.stable, snapshots: disk.snapshots, trial: func() error { return tryWriting(l.disk.folder) }}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l, nil
 }
-
-func (l *Log) folder() string { return filepath.Join(l.config.DataDir, folderName) }
 
 func raftConfig(id string, log *slog.Logger) *raft.Config {
 	config := raft.DefaultConfig()
@@ -168,7 +165,7 @@ func (l *Log) startRaft(config *raft.Config) error {
 		defer close(done)
 		defer func() {
 			if cause := recover(); cause != nil {
-				err = fmt.Errorf("the log in %s is damaged: %v", l.folder(), cause)
+				err = fmt.Errorf("the log in %s is damaged: %v", l.disk.folder, cause)
 			}
 		}()
 		started, err = raft.NewRaft(config, l.fsm, logs, retrying, watchedSnapshots{l.stores.snapshots, l.health}, l.transport)
@@ -190,9 +187,8 @@ func (l *Log) compact() {
 	for {
 		select {
 		case <-l.fsm.resized:
-			config := l.raft.ReloadableConfig()
-			config.SnapshotThreshold = uint64(max(snapshotEntries, l.fsm.size.Load()/(snapshotBytes/snapshotEntries)))
-			_ = l.raft.ReloadConfig(config) // any threshold is valid
+			threshold := uint64(max(snapshotEntries, l.fsm.size.Load()/(snapshotBytes/snapshotEntries)))
+			l.reload(func(c *raft.ReloadableConfig) { c.SnapshotThreshold = threshold })
 		case <-l.fsm.grown:
 			if !l.fsm.snapshotDue() {
 				continue
@@ -203,6 +199,16 @@ func (l *Log) compact() {
 		case <-l.ctx.Done():
 			return
 		}
+	}
+}
+
+// reload changes raft's settings.
+func (l *Log) reload(edit func(*raft.ReloadableConfig)) {
+	l.reloading.Lock()
+	defer l.reloading.Unlock()
+	config := l.raft.ReloadableConfig()
+	if edit(&config); config != l.raft.ReloadableConfig() {
+		_ = l.raft.ReloadConfig(config) // it refuses only a timeout below l.timeout, or an election's below the heartbeat's
 	}
 }
 

@@ -43,7 +43,7 @@ func Recover(dataDir string, salvage bool, log *slog.Logger) (cluster string, er
 			return "", err
 		}
 	}
-	id := disk.identity.Load().ID
+	id := disk.identity().ID
 	_, nowhere := raft.NewInmemTransport(raft.ServerAddress(id))
 	bare := &bareMachine{machine.New()}
 	replay := cutOff{rebased{fsm: newFSM(bare, log, func() {}), last: last}, bare}

@@ -31,7 +31,7 @@ func (l *Log) Broken() <-chan error { return l.broken }
 
 func (l *Log) noteUnreadable(index uint64, err error) {
 	if !isDamage(err) {
-		err = fmt.Errorf("cannot read entry %d of the log in %s: %w; see \"A data folder is damaged\" in the runbook", index, l.folder(), err)
+		err = fmt.Errorf("cannot read entry %d of the log in %s: %w; see \"A data folder is damaged\" in the runbook", index, l.disk.folder, err)
 	}
 	l.noteBroken(err)
 }
@@ -85,7 +85,7 @@ func (l *Log) tryDisk() bool {
 func (l *Log) watchRoom() {
 	for range wait.Ticks(l.ctx, 2*l.timeout) {
 		var suspect bool
-		_ = l.health.watch(0, func() error { suspect = looksFull(l.folder()); return nil })
+		_ = l.health.watch(0, func() error { suspect = looksFull(l.disk.folder); return nil })
 		if suspect || l.health.diagnose().err != nil {
 			l.tryDisk()
 		}
@@ -118,13 +118,7 @@ func (l *Log) reportDisk() {
 // allowForFlushes gives an election the time to save its votes. On slow disks
 // each would otherwise be overtaken by the next.
 func (l *Log) allowForFlushes(flush time.Duration) {
-	l.reloading.Lock()
-	defer l.reloading.Unlock()
-	config := l.raft.ReloadableConfig()
-	if needed := max(config.HeartbeatTimeout, flushesPerElection*flush); needed != config.ElectionTimeout {
-		config.ElectionTimeout = needed
-		_ = l.raft.ReloadConfig(config) // it refuses only what is below the heartbeat's
-	}
+	l.reload(func(c *raft.ReloadableConfig) { c.ElectionTimeout = max(c.HeartbeatTimeout, flushesPerElection*flush) })
 }
 
 // bypassBlockedDisk does what raft cannot while its main loop waits for the disk.

@@ -33,21 +33,15 @@ func (r *claimRequest) command(op machine.Op) machine.Command {
 	return machine.Command{Op: op, Tx: r.Tx, Name: r.Index, Key: r.Key, Record: string(r.Record)}
 }
 
-func (s *Store) claim(from caller, r *claimRequest) error {
-	if err := cmp.Or(required("tx", r.Tx), required("index", r.Index), required("key", r.Key), required("record", string(r.Record))); err != nil {
-		return err
-	}
-	s.ask(r.command(machine.OpClaim), from.reply)
-	return nil
+func (r *claimRequest) claim() (machine.Command, error) {
+	err := cmp.Or(required("tx", r.Tx), required("index", r.Index), required("key", r.Key), required("record", string(r.Record)))
+	return r.command(machine.OpClaim), err
 }
 
-func (s *Store) unclaim(from caller, r *claimRequest) error {
-	if err := cmp.Or(required("tx", r.Tx), required("index", r.Index), optional("key", r.Key), optional("record", string(r.Record))); err != nil {
-		return err
+func (r *claimRequest) unclaim() (machine.Command, error) {
+	err := cmp.Or(required("tx", r.Tx), required("index", r.Index), optional("key", r.Key), optional("record", string(r.Record)))
+	if err == nil && r.Key == "" && r.Record == "" {
+		err = wire.Errorf(wire.Invalid, `field "key" or "record" is missing or empty`)
 	}
-	if r.Key == "" && r.Record == "" {
-		return wire.Errorf(wire.Invalid, `field "key" or "record" is missing or empty`)
-	}
-	s.ask(r.command(machine.OpUnclaim), from.reply)
-	return nil
+	return r.command(machine.OpUnclaim), err
 }

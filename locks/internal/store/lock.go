@@ -41,16 +41,12 @@ type cancelRequest struct {
 	keyList
 }
 
-func (s *Store) cancel(from caller, r *cancelRequest) (err error) {
-	var keys []string
+func (r *cancelRequest) command() (c machine.Command, err error) {
+	c = machine.Command{Op: machine.OpCancel, Session: r.Session, Reason: "the wait was cancelled"}
 	if r.Key != nil || r.Keys != nil {
-		keys, err = r.distinct()
+		c.Keys, err = r.distinct()
 	}
-	if err := cmp.Or(required("session", r.Session), err); err != nil {
-		return err
-	}
-	s.ask(machine.Command{Op: machine.OpCancel, Session: r.Session, Keys: keys, Reason: "the wait was cancelled"}, from.reply)
-	return nil
+	return c, cmp.Or(required("session", r.Session), err)
 }
 
 type keyRef struct {

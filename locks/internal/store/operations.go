@@ -30,7 +30,7 @@ type operation func(s *Store, from caller, params []byte) (cancel func(), err er
 var operations = map[string]operation{
 	"session/open":       handler((*Store).openSession),
 	"session/keepalive":  (*Store).keepAlive,
-	"session/close":      handler((*Store).closeSession),
+	"session/close":      asking((*sessionRef).close),
 	"session/adopt":      handler((*Store).adopt),
 	"tx/begin":           handler((*Store).begin),
 	"tx/prepare":         moveTx(machine.OpPrepare),
@@ -42,17 +42,17 @@ var operations = map[string]operation{
 	"tx/list":            handler((*Store).listTxs),
 	"lock/acquire":       (*Store).acquire,
 	"lock/release":       handler((*Store).release),
-	"lock/cancel":        handler((*Store).cancel),
+	"lock/cancel":        asking((*cancelRequest).command),
 	"lock/status":        handler((*Store).lockStatus),
 	"lock/list":          handler((*Store).listLocks),
 	"lock/force-release": handler((*Store).forceRelease),
-	"index/claim":        handler((*Store).claim),
-	"index/release":      handler((*Store).unclaim),
+	"index/claim":        asking((*claimRequest).claim),
+	"index/release":      asking((*claimRequest).unclaim),
 	"map/get":            handler((*Store).get),
 	"map/put":            write(machine.OpPut),
 	"map/patch":          write(machine.OpPatch),
 	"map/delete":         write(machine.OpDelete),
-	"cache/invalidate":   handler((*Store).invalidateCache),
+	"cache/invalidate":   asking((*cacheRequest).invalidate),
 	"cache/subscribe":    handler((*Store).subscribe),
 }
 
@@ -73,6 +73,17 @@ func handler[R any](handle func(*Store, caller, *R) error) operation {
 		// With no lane to keep its place, it could start after what its caller does next.
 		return func() { s.update(func() { s.admission.drop(r, errCallerGone) }) }, nil
 	}
+}
+
+// asking makes an operation that is one command, and whose reply has no fields.
+func asking[R any](command func(*R) (machine.Command, error)) operation {
+	return handler(func(s *Store, from caller, r *R) error {
+		c, err := command(r)
+		if err == nil {
+			s.ask(c, from.reply)
+		}
+		return err
+	})
 }
 
 // Operations lists what Do knows, sorted.

@@ -237,12 +237,8 @@ func (s *Store) keepAlive(from caller, params []byte) (cancel func(), err error)
 	return nil, nil
 }
 
-func (s *Store) closeSession(from caller, r *sessionRef) error {
-	if err := required("session", r.Session); err != nil {
-		return err
-	}
-	s.ask(machine.Command{Op: machine.OpCloseSession, Session: r.Session}, from.reply)
-	return nil
+func (r *sessionRef) close() (machine.Command, error) {
+	return machine.Command{Op: machine.OpCloseSession, Session: r.Session}, required("session", r.Session)
 }
 
 // recentIDs is a set that remembers at least the last recentCount ids added.

@@ -20,12 +20,8 @@ type invalidateEvent struct {
 	All   bool     `json:"all,omitempty"`
 }
 
-func (s *Store) invalidateCache(from caller, r *cacheRequest) error {
-	if err := r.check(); err != nil {
-		return err
-	}
-	s.ask(machine.Command{Op: machine.OpInvalidate, Name: r.Cache, Keys: r.Keys}, from.reply)
-	return nil
+func (r *cacheRequest) invalidate() (machine.Command, error) {
+	return machine.Command{Op: machine.OpInvalidate, Name: r.Cache, Keys: r.Keys}, r.check()
 }
 
 // subscribe covers the whole cache whatever keys are named: hearing more is safe.

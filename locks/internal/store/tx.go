@@ -104,12 +104,8 @@ func (t *sessionTable) txEnded(tx *activeTx, outcome machine.Outcome) {
 }
 
 func moveTx(op machine.Op) operation {
-	return handler(func(s *Store, from caller, r *txRef) error {
-		if err := required("tx", r.Tx); err != nil {
-			return err
-		}
-		s.ask(machine.Command{Op: op, Tx: r.Tx}, from.reply)
-		return nil
+	return asking(func(r *txRef) (machine.Command, error) {
+		return machine.Command{Op: op, Tx: r.Tx}, required("tx", r.Tx)
 	})
 }
 
