@@ -112,7 +112,7 @@ func (d *Directory) Export(ctx context.Context, w io.Writer) error {
 	return err
 }
 
-func (d *Directory) export(ctx context.Context) (xml []byte, f freshness) {
+func (d *Directory) export(ctx context.Context) (xml []byte, f wire.Freshness) {
 	f = d.read(ctx, func(t *tree.Tree) { xml = t.XML() })
 	return xml, f
 }

@@ -117,6 +117,6 @@ func (d *Directory) exportText(ctx context.Context, _ struct{}) (any, error) {
 	}
 	return struct {
 		XML string `json:"xml"`
-		freshness
+		wire.Freshness
 	}{string(xml), f}, nil
 }

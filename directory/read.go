@@ -8,14 +8,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
-// freshness ends every reply to a read.
-type freshness struct {
-	Version uint64 `json:"version"`
-	Stale   bool   `json:"stale"`
-	Problem string `json:"problem,omitempty"`
-}
-
-func (d *Directory) read(ctx context.Context, read func(*tree.Tree)) (f freshness) {
+func (d *Directory) read(ctx context.Context, read func(*tree.Tree)) (f wire.Freshness) {
 	if err := d.store.Refresh(ctx); err != nil {
 		f.Stale, f.Problem = true, err.Error()
 	}
@@ -26,16 +19,8 @@ func (d *Directory) read(ctx context.Context, read func(*tree.Tree)) (f freshnes
 	return f
 }
 
-type description struct {
-	Name       string           `json:"name"`
-	Class      string           `json:"class"`
-	Value      *string          `json:"value,omitempty"`
-	Attributes []tree.Attribute `json:"attributes"`
-	Children   int              `json:"children"`
-}
-
-func describe(n *tree.Node) description {
-	d := description{Name: n.Name(), Class: n.Class(), Attributes: n.Attributes(), Children: len(n.Children)}
+func describe(n *tree.Node) wire.Node {
+	d := wire.Node{Name: n.Name(), Class: n.Class(), Attributes: n.Attributes(), Children: len(n.Children)}
 	if values := n.Values(); len(values) > 0 {
 		d.Value = &values[0]
 	}
@@ -48,7 +33,7 @@ type pathRequest struct {
 
 type found struct {
 	Path tree.Path `json:"path"`
-	freshness
+	wire.Freshness
 }
 
 func (d *Directory) find(ctx context.Context, text string, read func(*tree.Node)) (f found, err error) {
@@ -56,7 +41,7 @@ func (d *Directory) find(ctx context.Context, text string, read func(*tree.Node)
 		return f, err
 	}
 	var n *tree.Node
-	f.freshness = d.read(ctx, func(t *tree.Tree) {
+	f.Freshness = d.read(ctx, func(t *tree.Tree) {
 		if n = t.Find(f.Path); n != nil {
 			read(n)
 		}
@@ -71,20 +56,20 @@ func (d *Directory) find(ctx context.Context, text string, read func(*tree.Node)
 
 func (d *Directory) get(ctx context.Context, r pathRequest) (_ any, err error) {
 	var reply struct {
-		description
+		wire.Node
 		found
 	}
-	reply.found, err = d.find(ctx, r.Path, func(n *tree.Node) { reply.description = describe(n) })
+	reply.found, err = d.find(ctx, r.Path, func(n *tree.Node) { reply.Node = describe(n) })
 	return reply, err
 }
 
 func (d *Directory) list(ctx context.Context, r pathRequest) (_ any, err error) {
 	var reply struct {
-		Nodes []description `json:"nodes"`
+		Nodes []wire.Node `json:"nodes"`
 		found
 	}
 	reply.found, err = d.find(ctx, cmp.Or(r.Path, "/"), func(n *tree.Node) {
-		reply.Nodes = make([]description, len(n.Children))
+		reply.Nodes = make([]wire.Node, len(n.Children))
 		for i, child := range n.Children {
 			reply.Nodes[i] = describe(child)
 		}
@@ -100,6 +85,6 @@ func (d *Directory) status(ctx context.Context, _ struct{}) (any, error) {
 	return struct {
 		Store string `json:"store"`
 		File  string `json:"file,omitempty"`
-		freshness
+		wire.Freshness
 	}{kind, d.config.File, d.read(ctx, func(*tree.Tree) {})}, nil
 }

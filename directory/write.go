@@ -37,7 +37,7 @@ type content struct {
 	Path       string           `json:"path"`
 	Class      string           `json:"class"`
 	Value      *scalar          `json:"value"`
-	Attributes []tree.Attribute `json:"attributes"`
+	Attributes []wire.Attribute `json:"attributes"`
 }
 
 type change struct {

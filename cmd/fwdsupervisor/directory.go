@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/console"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/control"
 )
@@ -51,7 +52,7 @@ func getNode(c *cli.Context, path []string) error {
 	if err := call(c, "directory/get", map[string]string{"path": path[0]}, &node); err != nil {
 		return err
 	}
-	defer node.Warn(c.App.ErrWriter)
+	defer console.WarnIfStale(c.App.ErrWriter, node.Freshness)
 	if node.ValueName() == "" && !c.Bool("json") {
 		return fmt.Errorf("%s has the class %s and no value: `directory list` shows its children, and --json its attributes", node.Path, node.Class)
 	}
@@ -63,7 +64,7 @@ func listNodes(c *cli.Context, path []string) error {
 	if err := call(c, "directory/list", map[string]string{"path": path[0]}, &list); err != nil {
 		return err
 	}
-	defer list.Warn(c.App.ErrWriter)
+	defer console.WarnIfStale(c.App.ErrWriter, list.Freshness)
 	return show(c, list, console.PrintNodes)
 }
 
@@ -93,7 +94,7 @@ func importDirectory(c *cli.Context, file []string) error {
 	}
 	ctx, cancel := context.WithTimeout(c.Context, documentTimeout)
 	defer cancel()
-	var result console.Imported
+	var result wire.Imported
 	if err := supervisor.Put(ctx, fmt.Sprint(documentRoute, "?force=", c.Bool("force")), bytes.NewReader(xml), &result); err != nil {
 		return fmt.Errorf("cannot import %s: %w", file[0], err)
 	}
@@ -137,11 +138,11 @@ func exportDirectory(c *cli.Context, file []string) error {
 }
 
 // freshness also warns of a stale copy.
-func freshness(c *cli.Context, supervisor *control.Client) (fresh console.Freshness, err error) {
+func freshness(c *cli.Context, supervisor *control.Client) (fresh wire.Freshness, err error) {
 	ctx, cancel := context.WithTimeout(c.Context, callTimeout)
 	defer cancel()
 	err = supervisor.Call(ctx, "directory/status", struct{}{}, &fresh)
-	fresh.Warn(c.App.ErrWriter)
+	console.WarnIfStale(c.App.ErrWriter, fresh)
 	return fresh, err
 }
 
@@ -150,7 +151,7 @@ func watchDirectory(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	var start *console.Freshness
+	var start *wire.Freshness
 	return supervisor.Listen(c.Context, func(event string, data []byte) error {
 		var change console.DirectoryChange
 		switch {

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/nodeclass"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/cli/console"
 )
 
@@ -34,20 +35,20 @@ func setNode(c *cli.Context) error {
 
 // withLines returns a node's attributes with the lines of text as its values,
 // and the version at which it had the others.
-func withLines(c *cli.Context, path, text string) (attributes []console.Attribute, version uint64, err error) {
+func withLines(c *cli.Context, path, text string) (attributes []wire.Attribute, version uint64, err error) {
 	var node console.DirectoryNode
 	if err := call(c, "directory/get", map[string]string{"path": path}, &node); err != nil {
 		return nil, 0, err
 	}
 	name := node.ValueName()
-	isValue := func(a console.Attribute) bool { return a.Name == name }
+	isValue := func(a wire.Attribute) bool { return a.Name == name }
 	first := slices.IndexFunc(node.Attributes, isValue)
 	if first < 0 {
 		return nil, 0, fmt.Errorf("%s has no values for --lines to replace", node.Path)
 	}
-	var values []console.Attribute
+	var values []wire.Attribute
 	for line := range strings.Lines(text) {
-		values = append(values, console.Attribute{Name: name, Value: strings.TrimRight(line, "\r\n")})
+		values = append(values, wire.Attribute{Name: name, Value: strings.TrimRight(line, "\r\n")})
 	}
 	if len(values) == 0 {
 		return nil, 0, fmt.Errorf("--lines needs at least one line: `directory delete` removes %s", node.Path)

@@ -134,13 +134,13 @@ func (s *Store) save(t *tree.Tree) error {
 }
 
 // Import implements store.Store. With force it also replaces a broken file.
-func (s *Store) Import(ctx context.Context, t *tree.Tree, force bool) (result store.Imported, err error) {
+func (s *Store) Import(ctx context.Context, t *tree.Tree, force bool) (result wire.Imported, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.prepare(ctx); err != nil && (!force || !s.broken || s.ReadOnly) {
 		return result, err
 	} else if !s.broken && t.Version <= s.tree.Version && t.Equal(s.tree) {
-		return store.Imported{Version: s.tree.Version}, nil
+		return wire.Imported{Version: s.tree.Version}, nil
 	} else if err := store.CheckImport(t.Version, s.tree.Version, force); err != nil {
 		return result, err
 	} else if err := s.checkLocks(store.Batch{Edits: []tree.Edit{{Path: "/", Delete: true}}}); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/disk"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/store"
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/tree"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 const (
@@ -61,7 +62,7 @@ func (u *upload) discard(ctx context.Context) {
 }
 
 // replace saves old, which Redis holds at from, and puts the upload in its place.
-func (u *upload) replace(ctx context.Context, old *tree.Tree, from, to position) (result store.Imported, err error) {
+func (u *upload) replace(ctx context.Context, old *tree.Tree, from, to position) (result wire.Imported, err error) {
 	if err := u.stage(ctx); err != nil {
 		return result, err
 	}
@@ -112,7 +113,7 @@ func (s *Store) current(ctx context.Context) (*tree.Tree, position, error) {
 }
 
 // Import implements store.Store.
-func (s *Store) Import(ctx context.Context, t *tree.Tree, force bool) (result store.Imported, err error) {
+func (s *Store) Import(ctx context.Context, t *tree.Tree, force bool) (result wire.Imported, err error) {
 	u := s.newUpload(t)
 	defer u.discard(ctx)
 	if err := u.stage(ctx); err != nil {
@@ -130,7 +131,7 @@ func (s *Store) Import(ctx context.Context, t *tree.Tree, force bool) (result st
 	return result, err
 }
 
-func (u *upload) attempt(ctx context.Context, force bool) (result store.Imported, err error) {
+func (u *upload) attempt(ctx context.Context, force bool) (result wire.Imported, err error) {
 	// Writers wait while the version to be replaced is saved.
 	if err := u.client.Set(ctx, u.keys[turnKey], u.writer, importTurn).Err(); err != nil {
 		return result, unchanged(u.failed(err))
@@ -146,7 +147,7 @@ func (u *upload) attempt(ctx context.Context, force bool) (result store.Imported
 	to := position{version: max(u.new.Version, from.version+1, u.at.version+1), write: rand.Text()}
 	if u.new.Version <= u.at.version && u.new.Equal(u.tree) {
 		if from.write != "" && from.write == u.at.write {
-			return store.Imported{Version: from.version}, nil
+			return wire.Imported{Version: from.version}, nil
 		} else if u.at.write != "" && u.at.version > from.version {
 			to = u.at // a copy goes back as it was, so the other nodes recognise it
 		}

@@ -18,7 +18,7 @@ type Store interface {
 	// Write makes all of a batch or none, and returns the new version.
 	Write(ctx context.Context, b Batch) (uint64, error)
 	// Import replaces the whole tree with t, which it takes over.
-	Import(ctx context.Context, t *tree.Tree, force bool) (Imported, error)
+	Import(ctx context.Context, t *tree.Tree, force bool) (wire.Imported, error)
 	Locker
 	Close(ctx context.Context) error
 }
@@ -93,13 +93,6 @@ type Change struct {
 // Everything is a change after which any node may differ.
 func Everything(version uint64, member string) Change {
 	return Change{Version: version, Paths: []tree.Path{"/"}, Member: member}
-}
-
-// Imported is the outcome of an import.
-type Imported struct {
-	Version uint64 `json:"version"`
-	Changed bool   `json:"changed"`
-	Saved   string `json:"saved,omitempty"` // where the replaced version is
 }
 
 // CheckImport refuses a file older than the directory, unless forced.

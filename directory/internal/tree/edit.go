@@ -13,7 +13,7 @@ type Edit struct {
 	Delete     bool
 	Class      string
 	Value      *string
-	Attributes []Attribute // if not nil, they replace all that the node has
+	Attributes []wire.Attribute // if not nil, they replace all that the node has
 }
 
 // Plan returns the steps that make the edits, in order, and leaves t as it was.
@@ -62,7 +62,7 @@ func (j *journal) set(e Edit) error {
 	if err != nil {
 		return err
 	}
-	if created && (e.Value != nil || slices.ContainsFunc(e.Attributes, func(a Attribute) bool { return a.Name == "value" })) {
+	if created && (e.Value != nil || slices.ContainsFunc(e.Attributes, func(a wire.Attribute) bool { return a.Name == "value" })) {
 		e.Class = cmp.Or(e.Class, "string")
 	}
 	record, err := e.applyTo(*n.Record)
@@ -108,7 +108,7 @@ func (e Edit) applyTo(r Record) (*Record, error) {
 		texts = append(texts, a.Name, a.Value)
 	}
 	if e.Value != nil {
-		r.replaceAttributes(func(name string) bool { return name == "value" }, []Attribute{{"value", *e.Value}})
+		r.replaceAttributes(func(name string) bool { return name == "value" }, []wire.Attribute{{Name: "value", Value: *e.Value}})
 		texts = append(texts, *e.Value)
 	}
 	return &r, cmp.Or(checkText(texts...), r.check())

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fwdsupervisor/fwdsupervisor/directory/internal/xmlscan"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // A Record is a node without its children, so its size does not depend on
@@ -55,12 +56,6 @@ func (a attrs) with(name, value string) attrs {
 
 func (i item) isAttribute() bool { return strings.EqualFold(i.Tag, "node-attribute") }
 
-// An Attribute is a <node-attribute>. Names may repeat.
-type Attribute struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
-}
-
 // Name is the node's name among its siblings.
 func (r *Record) Name() string { return r.Attrs.get("name") }
 
@@ -79,17 +74,17 @@ func (r *Record) Class() string {
 }
 
 // Attributes are in the file's order, with each value in its usual spelling.
-func (r *Record) Attributes() []Attribute {
-	all := []Attribute{}
+func (r *Record) Attributes() []wire.Attribute {
+	all := []wire.Attribute{}
 	for _, i := range r.Items {
 		if i.isAttribute() {
-			all = append(all, r.canonical(Attribute{i.Attrs.get("name"), i.Attrs.get("value")}))
+			all = append(all, r.canonical(wire.Attribute{Name: i.Attrs.get("name"), Value: i.Attrs.get("value")}))
 		}
 	}
 	return all
 }
 
-func (r *Record) canonical(a Attribute) Attribute {
+func (r *Record) canonical(a wire.Attribute) wire.Attribute {
 	if a.Name == "value" {
 		switch r.Class() {
 		case "boolean":
@@ -114,7 +109,7 @@ func (r *Record) Values() (values []string) {
 // isList says whether the node has several values, or keeps them under "values".
 func (r *Record) isList() bool {
 	count := len(r.Values())
-	return count > 1 || count == 0 && slices.ContainsFunc(r.Attributes(), func(a Attribute) bool { return a.Name == "values" })
+	return count > 1 || count == 0 && slices.ContainsFunc(r.Attributes(), func(a wire.Attribute) bool { return a.Name == "values" })
 }
 
 // check never quotes a value, which may be a password.
@@ -137,7 +132,7 @@ func (r *Record) check() error {
 
 // replaceAttributes gives the attributes that match the values in wanted. Those
 // that stay keep their place and whatever else their elements have.
-func (r *Record) replaceAttributes(match func(name string) bool, wanted []Attribute) {
+func (r *Record) replaceAttributes(match func(name string) bool, wanted []wire.Attribute) {
 	var items []item
 	var after uint64
 	for _, i := range r.Items {

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 const odd = `<?xml version="1.0" encoding="UTF-8" standalone="yes"?>
@@ -129,7 +131,7 @@ func TestRandomEditsSurviveAndPlansLeaveNoTrace(t *testing.T) {
 		for range 1 + random.IntN(3) {
 			value := fmt.Sprint("<\"\r\n", random.IntN(9))
 			path := Path("/server/" + strings.Join(strings.Split(fmt.Sprintf("%x", 10+random.IntN(30)), ""), "/"))
-			edits = append(edits, []Edit{{Path: path, Delete: true}, {Path: path, Class: "x", Value: &value}, {Path: "/server", Attributes: []Attribute{{"values", value}}}}[random.IntN(3)])
+			edits = append(edits, []Edit{{Path: path, Delete: true}, {Path: path, Class: "x", Value: &value}, {Path: "/server", Attributes: []wire.Attribute{{Name: "values", Value: value}}}}[random.IntN(3)])
 		}
 		before, size := string(tree.XML()), tree.size
 		steps, _ := tree.Plan(edits)

@@ -5,51 +5,32 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
-// Freshness is part of every reply to a read of the directory.
-type Freshness struct {
-	Version uint64 `json:"version"`
-	Stale   bool   `json:"stale"`
-	Problem string `json:"problem,omitempty"`
-}
-
-// Warn says so if the read was stale.
-func (f Freshness) Warn(out io.Writer) {
+// WarnIfStale says so of a read.
+func WarnIfStale(out io.Writer, f wire.Freshness) {
 	if f.Stale {
 		fmt.Fprintf(out, "fwdsupervisor: this is from a stale copy, version %d: %s\n", f.Version, f.Problem)
 	}
 }
 
-// An Attribute is one of a node's. Names may repeat.
-type Attribute struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
-}
-
-type directoryNode struct {
-	Name       string      `json:"name"`
-	Class      string      `json:"class"`
-	Value      *string     `json:"value,omitempty"`
-	Attributes []Attribute `json:"attributes"`
-	Children   int         `json:"children"`
-}
-
-// ValueName is the name of the attributes that hold the node's values, or "" if it has none.
-func (n directoryNode) ValueName() string {
-	if n.Value != nil {
-		return "value"
-	} else if slices.ContainsFunc(n.Attributes, func(a Attribute) bool { return a.Name == "values" }) {
-		return "values"
-	}
-	return ""
-}
-
 // DirectoryNode is the reply to directory/get.
 type DirectoryNode struct {
 	Path string `json:"path"`
-	directoryNode
-	Freshness
+	wire.Node
+	wire.Freshness
+}
+
+// ValueName is the name of the attributes that hold the node's values, or "" if it has none.
+func (n DirectoryNode) ValueName() string {
+	if n.Value != nil {
+		return "value"
+	} else if slices.ContainsFunc(n.Attributes, func(a wire.Attribute) bool { return a.Name == "values" }) {
+		return "values"
+	}
+	return ""
 }
 
 // PrintValues shows each of a node's values as it is.
@@ -64,9 +45,9 @@ func PrintValues(out io.Writer, node DirectoryNode) {
 
 // DirectoryList is the reply to directory/list.
 type DirectoryList struct {
-	Path  string          `json:"path"`
-	Nodes []directoryNode `json:"nodes"`
-	Freshness
+	Path  string      `json:"path"`
+	Nodes []wire.Node `json:"nodes"`
+	wire.Freshness
 }
 
 // PrintNodes shows one child a line.
@@ -91,15 +72,8 @@ func PrintNodes(out io.Writer, list DirectoryList) {
 	t.print()
 }
 
-// Imported is the reply to an import.
-type Imported struct {
-	Version uint64 `json:"version"`
-	Changed bool   `json:"changed"`
-	Saved   string `json:"saved,omitempty"`
-}
-
 // PrintImported says what an import did.
-func PrintImported(out io.Writer, i Imported) {
+func PrintImported(out io.Writer, i wire.Imported) {
 	switch {
 	case !i.Changed:
 		fmt.Fprintf(out, "version %d is the same, so nothing was changed\n", i.Version)

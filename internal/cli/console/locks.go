@@ -5,28 +5,18 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks"
 )
 
 // LockList is the reply to lock/list.
 type LockList struct {
 	Locks []struct {
-		Key     string  `json:"key"`
-		Holders []party `json:"holders"`
-		Waiters []party `json:"waiters"`
+		Key     string       `json:"key"`
+		Holders []wire.Party `json:"holders"`
+		Waiters []wire.Party `json:"waiters"`
 	} `json:"locks"`
 	Total int `json:"total"`
-}
-
-type party struct {
-	Session string `json:"session"`
-	Name    string `json:"name"`
-	Member  string `json:"member"`
-	Mode    string `json:"mode"`
-	Token   uint64 `json:"token"`
-	Tx      string `json:"tx,omitempty"`
-	Pool    string `json:"pool,omitempty"`
-	Table   string `json:"table,omitempty"`
 }
 
 // PrintLocks shows each key's holders, then its waiters in order.
@@ -37,7 +27,7 @@ func PrintLocks(out io.Writer, list LockList) {
 	}
 	t := newTable(out)
 	t.row("KEY", "STATE", "MODE", "TOKEN", "OWNER", "TRANSACTION")
-	row := func(key, state string, token any, p party) {
+	row := func(key, state string, token any, p wire.Party) {
 		t.row(key, state, p.Mode, token, cmp.Or(p.Name, p.Session)+"@"+p.Member, cmp.Or(p.Tx, "-"))
 	}
 	for _, lock := range list.Locks {

@@ -187,7 +187,7 @@ type Reply struct {
 	Session, Tx      string
 	Token, Version   uint64
 	Value            json.RawMessage
-	Holders, Waiters []machine.Party
+	Holders, Waiters []wire.Party
 	Sessions         []machine.AdoptedSession
 	JSON             string `json:"-"`
 }

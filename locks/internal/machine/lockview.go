@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"unique"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 // A LockView is the lock table as it was at one moment, to be listed while the
@@ -158,9 +160,9 @@ func (l *LockList) Key(i int) string { return l.compactParties[l.starts[i]].key 
 
 // Lock describes one of the keys.
 func (l *LockList) Lock(i int) LockInfo {
-	info := LockInfo{l.Key(i), []Party{}, []Party{}}
+	info := LockInfo{l.Key(i), []wire.Party{}, []wire.Party{}}
 	for _, s := range l.compactParties[l.starts[i]:l.starts[i+1]] {
-		p := Party{Session: s.owner.id, Name: s.owner.name, Member: s.owner.member, Mode: s.mode.String()}
+		p := wire.Party{Session: s.owner.id, Name: s.owner.name, Member: s.owner.member, Mode: s.mode.String()}
 		if s.scoped {
 			p.Tx = s.owner.tx
 		}

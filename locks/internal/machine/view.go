@@ -4,42 +4,34 @@ import (
 	"cmp"
 	"slices"
 	"sync"
-)
 
-// Party is a holder of a lock or a waiter for it.
-type Party struct {
-	Session string `json:"session"`
-	Name    string `json:"name"`
-	Member  string `json:"member"`
-	Mode    string `json:"mode"`
-	Token   uint64 `json:"token"` // zero for a waiter
-	Tx      string `json:"tx,omitempty"`
-	Pool    string `json:"pool,omitempty"`
-	Table   string `json:"table,omitempty"`
-}
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+)
 
 // LockInfo is one key's holders, by token, and its waiters, in order.
 type LockInfo struct {
-	Key     string  `json:"key"`
-	Holders []Party `json:"holders"`
-	Waiters []Party `json:"waiters"`
+	Key     string       `json:"key"`
+	Holders []wire.Party `json:"holders"`
+	Waiters []wire.Party `json:"waiters"`
 }
 
-func (s *session) party(mode Mode, token uint64, l label, inTx bool) Party {
-	p := Party{Session: s.id, Name: s.name, Member: s.member, Mode: mode.String(), Token: token, Pool: l.pool, Table: l.table}
+func (s *session) party(mode Mode, token uint64, l label, inTx bool) wire.Party {
+	p := wire.Party{Session: s.id, Name: s.name, Member: s.member, Mode: mode.String(), Token: token, Pool: l.pool, Table: l.table}
 	if inTx {
 		p.Tx = s.tx.ID
 	}
 	return p
 }
 
-func (h *hold) party() Party { return h.session.party(h.mode, h.token, h.labelled(), h.is(scoped)) }
+func (h *hold) party() wire.Party {
+	return h.session.party(h.mode, h.token, h.labelled(), h.is(scoped))
+}
 
-func (w *waiter) party() Party { return w.session.party(w.mode, 0, w.label, w.session.tx != nil) }
+func (w *waiter) party() wire.Party { return w.session.party(w.mode, 0, w.label, w.session.tx != nil) }
 
 // Lock describes key, held or not.
 func (m *Machine) Lock(key string) LockInfo {
-	info := LockInfo{key, []Party{}, []Party{}}
+	info := LockInfo{key, []wire.Party{}, []wire.Party{}}
 	for _, h := range m.holds.sorted(key) {
 		info.Holders = append(info.Holders, h.party())
 	}
@@ -91,10 +83,10 @@ func (m *Machine) Contended(guard sync.Locker, limit int) []Contention {
 
 func (m *Machine) contention(q *queue) Contention {
 	const few = 10
-	c := Contention{LockInfo: LockInfo{q.key, []Party{}, []Party{}}, Waiting: q.places.Len()}
+	c := Contention{LockInfo: LockInfo{q.key, []wire.Party{}, []wire.Party{}}, Waiting: q.places.Len()}
 	for h := range m.holds.of(q.key) {
 		c.Holding++
-		i, _ := slices.BinarySearchFunc(c.Holders, h.token, func(p Party, token uint64) int { return cmp.Compare(p.Token, token) })
+		i, _ := slices.BinarySearchFunc(c.Holders, h.token, func(p wire.Party, token uint64) int { return cmp.Compare(p.Token, token) })
 		if i < few {
 			c.Holders = slices.Insert(c.Holders[:min(len(c.Holders), few-1)], i, h.party())
 		}

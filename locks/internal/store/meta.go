@@ -74,7 +74,7 @@ func ofMember[Row any](member string, rows []Row, memberOf func(Row) string) []R
 
 type lockRow struct {
 	Key string `json:"key"`
-	machine.Party
+	wire.Party
 	Waiting bool `json:"waiting"`
 }
 
