@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -76,9 +77,7 @@ func (c Config) check() error {
 }
 
 func (c Config) withDefaults() Config {
-	if c.Lease == 0 {
-		c.Lease = defaultLease
-	}
+	c.Lease = cmp.Or(c.Lease, defaultLease)
 	if c.SessionEnded == nil {
 		c.SessionEnded = func(id string) (<-chan struct{}, error) {
 			return nil, wire.Errorf(wire.NotFound, "there is no session %q", id)
@@ -90,9 +89,7 @@ func (c Config) withDefaults() Config {
 	if c.Waiting == nil {
 		c.Waiting = func(string) {}
 	}
-	if c.Log == nil {
-		c.Log = slog.New(slog.DiscardHandler)
-	}
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	return c
 }
 

@@ -2,7 +2,10 @@ package membership
 
 import (
 	"cmp"
+	"slices"
 	"strings"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 )
 
 // Address returns where the member id gossips, or last did.
@@ -22,6 +25,10 @@ func (c *Cluster) nameOf(id string) string {
 	return cmp.Or(live[id].Name, c.config.Consensus.Identity().Peers[id].Name, id)
 }
 
+func (c *Cluster) voters() []roster.Server {
+	return slices.DeleteFunc(c.config.Consensus.Servers(), func(s roster.Server) bool { return !s.Voter })
+}
+
 // Obstacle says why this member has no leader, as a phrase to follow "waiting
 // for". It is empty if it has one.
 func (c *Cluster) Obstacle() string {
@@ -35,17 +42,13 @@ func (c *Cluster) Obstacle() string {
 		return cmp.Or(c.founding, "a cluster")
 	}
 	var missing []string
-	voters := 0
-	for _, server := range c.config.Consensus.Servers() {
-		if !server.Voter {
-			continue
-		}
-		voters++
+	voters := c.voters()
+	for _, server := range voters {
 		if _, heard := live[server.ID]; !heard && server.ID != c.id {
 			missing = append(missing, c.nameOf(server.ID))
 		}
 	}
-	if voters > 0 && voters-len(missing) <= voters/2 {
+	if n := len(voters); n > 0 && n-len(missing) <= n/2 {
 		return "a quorum: no word from the voters " + strings.Join(missing, ", ") +
 			"; start them with their data folders, or if those are lost, see `fwdsupervisor cluster recover`"
 	}

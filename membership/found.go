@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
@@ -60,7 +59,7 @@ func (c *Cluster) refusal(own metadata, others map[string]metadata) error {
 // itself before any refusal came, and then grant the same locks as the cluster
 // that has taken its place.
 func (c *Cluster) askBeforeLeadingAlone() error {
-	voters := slices.DeleteFunc(c.config.Consensus.Servers(), func(s roster.Server) bool { return !s.Voter })
+	voters := c.voters()
 	if len(voters) != 1 || voters[0].ID != c.id {
 		return nil
 	}

@@ -183,7 +183,7 @@ func (c *Cluster) GiveUpVote(ctx context.Context) error {
 	// A leader that probed this member just before it left may yet promote it.
 	mayBePromoted := c.config.Consensus.ProbedAt().Add(promotionLag)
 	for {
-		voters := slices.DeleteFunc(c.config.Consensus.Servers(), func(s roster.Server) bool { return !s.Voter })
+		voters := c.voters()
 		members, _ := c.config.Members()
 		survivors := slices.ContainsFunc(members, func(m roster.Member) bool { return m.State == roster.Alive })
 		switch {

@@ -1,6 +1,7 @@
 package systemd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -130,12 +131,7 @@ func (a *AppNotify) trusts(control []byte) bool {
 	return err == nil && (sender.Uid == 0 || int(sender.Uid) == a.uid)
 }
 
-func passCredentials(_, _ string, raw syscall.RawConn) error {
-	var optionErr error
-	if err := raw.Control(func(fd uintptr) {
-		optionErr = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_PASSCRED, 1)
-	}); err != nil {
-		return err
-	}
-	return optionErr
+func passCredentials(_, _ string, raw syscall.RawConn) (err error) {
+	controlErr := raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_PASSCRED, 1) })
+	return cmp.Or(controlErr, err)
 }

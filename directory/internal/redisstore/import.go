@@ -189,10 +189,7 @@ func (u *upload) offer(ctx context.Context) error {
 	} else if old != nil && from.version == u.at.version && (u.at.write != "" || old.Equal(u.new)) {
 		return nil // at the same version, only a file that someone has edited is news
 	}
-	to := position{version: max(u.at.version, from.version+1), write: u.at.write}
-	if to.write == "" {
-		to.write = rand.Text()
-	}
+	to := position{version: max(u.at.version, from.version+1), write: cmp.Or(u.at.write, rand.Text())}
 	_, err = u.replace(ctx, old, from, to)
 	return err
 }

@@ -50,13 +50,12 @@ func (m *mirror) run() {
 		}
 		select {
 		case <-m.dirty:
-			m.flush()
 		case <-retry:
-			m.flush()
 		case <-m.closing:
 			m.flushIfDue()
 			return
 		}
+		m.flush()
 	}
 }
 

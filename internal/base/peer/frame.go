@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 )
 
 // maxMessage bounds what ReadJSON takes.
@@ -12,14 +13,8 @@ const maxMessage = 1 << 20
 
 // WriteFrame writes parts as one frame, in one write.
 func WriteFrame(w io.Writer, parts ...[]byte) error {
-	size := 0
-	for _, part := range parts {
-		size += len(part)
-	}
-	frame := binary.BigEndian.AppendUint32(make([]byte, 0, 4+size), uint32(size))
-	for _, part := range parts {
-		frame = append(frame, part...)
-	}
+	frame := slices.Concat(append([][]byte{make([]byte, 4)}, parts...)...)
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
 	_, err := w.Write(frame)
 	return err
 }

@@ -1,6 +1,7 @@
 package pgurl
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -107,10 +108,7 @@ func setTLSVersions(config *pgconn.Config) error {
 			return fmt.Errorf("the url's parameter %q must be TLSv1, TLSv1.1, TLSv1.2 or TLSv1.3", name)
 		}
 	}
-	oldest, newest := versions[minName], versions[maxName]
-	if oldest == 0 {
-		oldest = tls.VersionTLS12
-	}
+	oldest, newest := cmp.Or(versions[minName], tls.VersionTLS12), versions[maxName]
 	if newest != 0 && newest < oldest {
 		return fmt.Errorf("the url's parameter %q is below %q, whose default is TLSv1.2", maxName, minName)
 	}

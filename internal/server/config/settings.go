@@ -142,17 +142,9 @@ type Wait struct {
 // SeesWork tells whether anything but the app's own API calls would notice
 // work under way.
 func (s *Settings) SeesWork() bool {
-	for _, spec := range s.Gates {
-		if !s.PassesGate(spec) {
-			return true
-		}
-	}
-	for _, hook := range s.Hooks {
-		if hook.Suspend != nil || hook.Wait != nil {
-			return true
-		}
-	}
-	return s.Java.Agent
+	watched := func(spec gate.Spec) bool { return !s.PassesGate(spec) }
+	waits := func(hook Hook) bool { return hook.Suspend != nil || hook.Wait != nil }
+	return s.Java.Agent || slices.ContainsFunc(s.Gates, watched) || slices.ContainsFunc(s.Hooks, waits)
 }
 
 // LongestStop is how long a whole stop can take, or negative for no limit.

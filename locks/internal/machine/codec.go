@@ -56,15 +56,9 @@ func (x *codec) flush() {
 	x.data = x.data[:0]
 }
 
-func decode(what string, data []byte, code func(*codec)) error {
-	return (&codec{data: data, reading: true}).read(what, code)
-}
-
-func decodeFrom(what string, source io.Reader, code func(*codec)) error {
-	return (&codec{source: source, reading: true}).read(what, code)
-}
-
+// read takes all of x's data or source.
 func (x *codec) read(what string, code func(*codec)) error {
+	x.reading = true
 	number(x, &x.format)
 	if x.err == nil && (x.format < roster.FirstVersion || x.format > roster.LatestVersion) {
 		return fmt.Errorf("cannot read a %s of format %d: this program knows formats up to %d", what, x.format, roster.LatestVersion)

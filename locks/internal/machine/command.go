@@ -106,7 +106,7 @@ func (c *Command) Encode() []byte { return encode(c.format(), c.code) }
 // DecodeCommand reads a command, and refuses one from a newer program.
 func DecodeCommand(data []byte) (*Command, error) {
 	c := new(Command)
-	if err := decode("command", data, c.code); err != nil {
+	if err := (&codec{data: data}).read("command", c.code); err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -15,17 +15,12 @@ type image struct {
 }
 
 type sessionImage struct {
-	id, name, tenant string
-	expiredTx        string
-	run              RunID // zero for an orphan
-	pid, ordinal     uint64
-	since            int64
-	flags            Flags
-	locks            []Prior    // the scoped ones are with their transaction
-	frozen           frozenList // in a View, in place of locks
-	lost             []string
-	tables           []tableImage
-	durability
+	sessionRecord
+	run    RunID      // zero for an orphan
+	locks  []Prior    // the scoped ones are with their transaction
+	frozen frozenList // in a View, in place of locks
+	lost   []string
+	tables []tableImage
 }
 
 type tableImage struct {

@@ -16,7 +16,7 @@ func Restore(snapshot []byte) (*Machine, error) { return Read(bytes.NewReader(sn
 // An error of the reader's is wrapped.
 func Read(snapshot io.Reader) (*Machine, error) {
 	var im image
-	if err := decodeFrom("snapshot", snapshot, im.code); err != nil {
+	if err := (&codec{source: snapshot}).read("snapshot", im.code); err != nil {
 		return nil, err
 	}
 	m := New()
@@ -76,10 +76,7 @@ func (m *Machine) restoreSession(im sessionImage) error {
 	if r == nil {
 		return fmt.Errorf("session %q has no run", im.id)
 	}
-	s := &session{
-		id: im.id, name: im.name, tenant: im.tenant, member: r.member, durability: im.durability,
-		pid: im.pid, ordinal: im.ordinal, since: im.since, flags: im.flags, run: r, expiredTx: im.expiredTx,
-	}
+	s := &session{sessionRecord: im.sessionRecord, member: r.member, run: r}
 	m.sessions[s.id], r.sessions[s.id] = s, s
 	if s.expiredTx != "" {
 		m.unaware[s.expiredTx] = s

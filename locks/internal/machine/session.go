@@ -12,12 +12,9 @@ import (
 // A session is one thread of work. An in-doubt or heuristic transaction holds
 // its locks through a stand-in session, which has no run and never waits.
 type session struct {
-	id, name, tenant, member string
-	pid, ordinal             uint64
-	since                    int64
-	flags                    Flags
-	run                      *run
-	durability
+	sessionRecord
+	member string
+	run    *run
 
 	tx     *tx // the active one; for a stand-in, the one that it stands for
 	parked int // its transactions that are in-doubt or heuristic
@@ -26,6 +23,15 @@ type session struct {
 	scoped holdList            // acquired in tx, and held to its end
 	lost   map[string]struct{} // keys taken from it that it has not yet released
 	tables map[string]*tableUse
+}
+
+// sessionRecord is what a snapshot keeps of a session as it is.
+type sessionRecord struct {
+	id, name, tenant string
+	pid, ordinal     uint64
+	since            int64
+	flags            Flags
+	durability
 
 	// expiredTx is the transaction that its owner may still take for active. A lock
 	// granted meanwhile would outlast the rollback that is meant to free it.
@@ -70,10 +76,8 @@ func (m *Machine) openSession(r *run, c *Command) Result {
 		return failure(wire.TooLarge, "cannot open a session: the limit of %d is reached", MaxSessions)
 	}
 	m.opened++
-	s := &session{
-		id: c.Session, name: c.Name, tenant: c.Tenant, member: r.member,
-		pid: c.PID, ordinal: m.opened, since: c.Time, flags: c.Flags, run: r,
-	}
+	record := sessionRecord{id: c.Session, name: c.Name, tenant: c.Tenant, pid: c.PID, ordinal: m.opened, since: c.Time, flags: c.Flags}
+	s := &session{sessionRecord: record, member: r.member, run: r}
 	if r.live && c.Flags.Has(Durable) {
 		s.durability = durability{group: r.profile.Group, ttl: c.Ref}
 	}

@@ -64,8 +64,7 @@ func (m *Machine) View(guard sync.Locker) *View {
 
 func (s *session) image(holds *holdView) sessionImage {
 	im := sessionImage{
-		id: s.id, name: s.name, tenant: s.tenant, run: s.run.id, pid: s.pid, ordinal: s.ordinal, durability: s.durability,
-		expiredTx: s.expiredTx, since: s.since, flags: s.flags, frozen: holds.freeze(&s.plain),
+		sessionRecord: s.sessionRecord, run: s.run.id, frozen: holds.freeze(&s.plain),
 		lost: keysOf(s.lost), tables: make([]tableImage, 0, len(s.tables)),
 	}
 	for table, use := range s.tables {

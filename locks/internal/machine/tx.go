@@ -42,14 +42,6 @@ type tx struct {
 
 type txSet map[*tx]struct{}
 
-// Transaction describes one that is known.
-func (m *Machine) Transaction(id string) (TxInfo, bool) {
-	if t := m.txs[id]; t != nil {
-		return t.TxInfo, true
-	}
-	return TxInfo{}, false
-}
-
 func (t *tx) lockLost() error {
 	return wire.Errorf(wire.LockLost, "transaction %q can only be rolled back: %s", t.ID, t.doomed)
 }
@@ -186,7 +178,7 @@ func (m *Machine) newStandIn(t *tx) *session {
 	if s := m.sessions[t.Session]; s != nil {
 		s.parked++
 	}
-	return &session{id: t.Session, name: t.Name, member: t.Member, tx: t}
+	return &session{sessionRecord: sessionRecord{id: t.Session, name: t.Name}, member: t.Member, tx: t}
 }
 
 // handBack frees the locks of a parked transaction, but for those that its

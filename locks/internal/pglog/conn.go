@@ -130,11 +130,3 @@ func (c *conn) close() {
 	_ = c.pg.Close(ctx)
 	_ = c.pg.Conn().Close() // after an error, pgx would linger
 }
-
-// sqlState is empty unless the server itself has refused.
-func sqlState(err error) string {
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return refusal.Code
-	}
-	return ""
-}

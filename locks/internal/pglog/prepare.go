@@ -1,6 +1,7 @@
 package pglog
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -73,10 +74,7 @@ func Prepare(ctx context.Context, url, cluster string) error {
 		}
 		wait.Sleep(ctx, longestRetry)
 	}
-	if cause == nil {
-		cause = ctx.Err()
-	}
-	return fmt.Errorf("gave up waiting for the database: %w", cause)
+	return fmt.Errorf("gave up waiting for the database: %w", cmp.Or(cause, ctx.Err()))
 }
 
 func prepare(ctx context.Context, config *pgconn.Config, cluster string) error {
@@ -111,9 +109,9 @@ func (c *conn) checkFormat(ctx context.Context) error {
 
 // mayPass tells whether waiting could help.
 func mayPass(err error) bool {
-	if state := sqlState(err); state != "" {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code != "" {
 		// A connection's failure, a conflict, a lack of resources, a lock, a restart.
-		return strings.Contains("08 40 53 55 57", state[:min(2, len(state))])
+		return strings.Contains("08 40 53 55 57", refusal.Code[:min(2, len(refusal.Code))])
 	}
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		return !lookup.IsNotFound

@@ -151,7 +151,7 @@ func (l *Log) Start(replica store.Replica) error {
 // startRaft has a goroutine to lose, since raft reads the log as it starts.
 func (l *Log) startRaft(config *raft.Config) error {
 	retrying := &retryingStore{
-		LogStore: l.stores.logs, stable: l.stores.stable, health: l.health, ctx: l.ctx,
+		LogStore: l.stores.logs, StableStore: l.stores.stable, health: l.health, ctx: l.ctx,
 		unreadable: l.noteUnreadable, readTimeout: 2 * l.timeout,
 	}
 	logs, err := raft.NewLogCache(cachedEntries, retrying)

@@ -34,7 +34,7 @@ type stores struct {
 // not replace; and a leader that could not store stands again at once.
 type retryingStore struct {
 	raft.LogStore
-	stable raft.StableStore
+	raft.StableStore
 	health *health
 	ctx    context.Context // ends the waiting
 	// unreadable hears of an entry that has stayed so for readTimeout.
@@ -105,10 +105,6 @@ func (s *retryingStore) GetLog(index uint64, into *raft.Log) (err error) {
 	return err
 }
 
-func (s *retryingStore) Get(key []byte) ([]byte, error) { return s.stable.Get(key) }
-
-func (s *retryingStore) GetUint64(key []byte) (uint64, error) { return s.stable.GetUint64(key) }
-
 func (s *retryingStore) SetUint64(key []byte, value uint64) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
@@ -118,11 +114,11 @@ func (s *retryingStore) SetUint64(key []byte, value uint64) error {
 		return nil
 	case termKey:
 		// Raft saves the term that it has at each start, which a full disk must not stop.
-		if saved, err := s.stable.GetUint64(key); value == 0 || err == nil && saved >= value {
+		if saved, err := s.GetUint64(key); value == 0 || err == nil && saved >= value {
 			return nil
 		}
 	}
-	exitOn(s.write(0, func() error { return s.stable.SetUint64(key, value) }))
+	exitOn(s.write(0, func() error { return s.StableStore.SetUint64(key, value) }))
 	return nil
 }
 
@@ -132,11 +128,11 @@ func (s *retryingStore) SetUint64(key []byte, value uint64) error {
 func (s *retryingStore) Set(key, value []byte) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
-	err := s.write(0, func() error { return s.stable.Set(key, value) })
+	err := s.write(0, func() error { return s.StableStore.Set(key, value) })
 	if err != nil || string(key) != voteKey {
 		return err
 	}
-	return s.write(0, func() error { return s.stable.SetUint64([]byte(voteTermKey), s.voteTerm) })
+	return s.write(0, func() error { return s.StableStore.SetUint64([]byte(voteTermKey), s.voteTerm) })
 }
 
 // watchedSnapshots tell of their stalls and failures. Raft itself tries again.

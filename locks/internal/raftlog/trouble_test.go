@@ -309,7 +309,7 @@ func TestAVoteThatIsCutShortIsNoVoteInItsTerm(t *testing.T) {
 	for survivingWrites := range 3 {
 		saved := raft.NewInmemStore()
 		disk, left := &faultyDisk{StableStore: saved}, survivingWrites
-		s := &retryingStore{stable: disk, health: newHealth(time.Second), ctx: closing}
+		s := &retryingStore{StableStore: disk, health: newHealth(time.Second), ctx: closing}
 		vote := func(term uint64, candidate string) error {
 			return errors.Join(s.SetUint64([]byte(voteTermKey), term), s.Set([]byte(voteKey), []byte(candidate)))
 		}

@@ -34,10 +34,10 @@ type admission struct {
 	costOf func(*request) time.Duration
 
 	light, heavy window
-	shared       lane                             // of all who call Do
-	lanes        map[*lane]struct{}               // those with requests
-	acquires     map[string]map[*request]struct{} // those that lock/cancel can end, by session
-	writing      map[entryRef]int                 // bytes of the values under way
+	shared       lane                   // of all who call Do
+	lanes        map[*lane]struct{}     // those with requests
+	acquires     sets[string, *request] // those that lock/cancel can end, by session
+	writing      map[entryRef]int       // bytes of the values under way
 	backlog      int
 	refusing     bool
 	starting     bool // starter runs

@@ -62,29 +62,15 @@ func (l *lease) unusedBackup() bool {
 func (t *sessionTable) adopted(e *machine.Event) {
 	t.timedOut.remove(e.Session)
 	own := &session{id: e.Session, name: e.Name, stream: t.plain, ttl: time.Duration(e.Ref)}
-	t.unattached.add(own)
+	t.unattached.add("", own.id)
+	t.unattached.add(own.name, own.id)
 	t.track(own)
 }
 
-// unattached are the sessions that this member has adopted and no stream has, by
-// their name. All are also under the empty one.
-type unattached map[string]map[string]struct{}
-
-func (v unattached) add(own *session) {
-	for _, name := range [...]string{"", own.name} {
-		if v[name] == nil {
-			v[name] = map[string]struct{}{}
-		}
-		v[name][own.id] = struct{}{}
-	}
-}
-
-func (v unattached) remove(own *session) {
-	for _, name := range [...]string{"", own.name} {
-		if delete(v[name], own.id); len(v[name]) == 0 {
-			delete(v, name)
-		}
-	}
+// unlist takes a session out of unattached, if it is there.
+func (t *sessionTable) unlist(own *session) {
+	t.unattached.remove("", own.id)
+	t.unattached.remove(own.name, own.id)
 }
 
 type adoptRequest struct {
@@ -116,7 +102,7 @@ func (s *Store) adopt(from caller, r *adoptRequest) error {
 func (t *sessionTable) attach(own *session, to *Stream, interactive bool) {
 	delete(own.stream.sessions, own.id)
 	if own.stream = to; to != t.plain {
-		t.unattached.remove(own)
+		t.unlist(own)
 	}
 	to.sessions[own.id] = struct{}{}
 	own.deadline = time.Now().Add(own.ttl)

@@ -64,17 +64,13 @@ func newLease(terms roster.Terms, sessions *sessionTable, caches subscribers) *l
 	}
 }
 
-func (l *lease) wakeUp() {
-	wait.Wake(l.wake)
-}
-
 func (l *lease) end() {
 	l.lastRun = true
 	stop(l.timer)
 	for _, w := range l.watches {
 		w.timer.Stop()
 	}
-	l.wakeUp()
+	wait.Wake(l.wake)
 }
 
 func (l *lease) left() time.Duration { return roster.LapseAfter(l.Lease) - time.Since(l.since) }
@@ -214,5 +210,5 @@ func (l *lease) lapse(ended bool) {
 		l.previous = l.run
 	}
 	l.run, l.number, l.told = newRunID(), 0, 0
-	l.wakeUp()
+	wait.Wake(l.wake)
 }

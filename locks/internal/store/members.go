@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
@@ -42,12 +43,12 @@ func (l *lease) joinAnswered(asked roster.Profile, r machine.Result) {
 	switch {
 	case r.Err == nil:
 		l.joined = true
-		l.wakeUp() // for a fresh renewal
+		wait.Wake(l.wake) // for a fresh renewal
 		l.activate()
 	case conflict && !slices.Equal(asked.Accepts, l.joiningProfile(l.Profile).Accepts):
 		// It asked before it knew of another service.
 		l.obstacle = machine.Result{}
-		l.wakeUp()
+		wait.Wake(l.wake)
 	case conflict && last.Value == r.Value && last.Version != r.Version:
 		// Only a member that still renews its lease has the last word on the
 		// version: a dead one is soon out of the way.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
@@ -78,7 +79,7 @@ func (s replica) handle(e *machine.Event) {
 		s.logOutdated(e.Name)
 	case machine.Invalidated:
 		if e.Member != s.config.Member {
-			s.subscribers.invalidate(e.Name, e.Keys)
+			s.invalidate(e.Name, e.Keys)
 		}
 	}
 }
@@ -169,7 +170,7 @@ func (s replica) logOutdated(name string) {
 func (s replica) noteMember(name string) {
 	if l := s.lease; l != nil {
 		if l.membersChanged.Fire(); !l.joined && l.obstacle.Value == name && name != "" {
-			l.wakeUp()
+			wait.Wake(l.wake)
 		}
 	}
 }

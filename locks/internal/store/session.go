@@ -39,8 +39,10 @@ type sessionTable struct {
 	processes processWatches
 	plain     *Stream // stands for all callers without a stream
 
-	byID       map[string]*session
-	unattached unattached
+	byID map[string]*session
+	// unattached are the ids of those that it has adopted and no stream has, by
+	// their name. All are also under the empty one.
+	unattached sets[string, string]
 	timedOut   recentIDs // sessions whose ttl passed
 	txs        map[string]*activeTx
 	txsChanged wait.Signal // those that are unsettled or committing
@@ -142,7 +144,7 @@ func (t *sessionTable) endIfOrphaned(own *session) {
 func (t *sessionTable) untrack(own *session, outcome machine.Outcome) {
 	delete(t.byID, own.id)
 	delete(own.stream.sessions, own.id)
-	t.unattached.remove(own)
+	t.unlist(own)
 	stop(own.timer)
 	t.processes.unwatch(own)
 	own.ended.Fire()

@@ -4,10 +4,9 @@
 package store
 
 import (
-	"crypto/rand"
-	"encoding/binary"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"time"
@@ -36,7 +35,7 @@ type Store struct {
 	sessions    sessionTable
 	doubts      doubtTimers
 	pools       poolTimers
-	subscribers subscribers
+	subscribers sets[string, *Stream] // the streams that listen to each cache
 	lister      lister
 	lease       *lease // nil on a single server
 }
@@ -55,11 +54,11 @@ func Open(config Config, log Log) (*Store, error) {
 		config: config, log: log, run: run, idPrefix: strconv.FormatUint(uint64(run), 36) + "-",
 		machine: machine.New(), pending: map[uint64]*call{}, waiting: map[uint64]*call{},
 	}
-	s := &Store{proposer: p, subscribers: subscribers{}}
-	s.admission = admission{proposer: p, costOf: s.costOf, lanes: map[*lane]struct{}{}, acquires: map[string]map[*request]struct{}{}, writing: map[entryRef]int{}}
+	s := &Store{proposer: p, subscribers: sets[string, *Stream]{}}
+	s.admission = admission{proposer: p, costOf: s.costOf, lanes: map[*lane]struct{}{}, acquires: sets[string, *request]{}, writing: map[entryRef]int{}}
 	s.sessions = sessionTable{
 		proposer: p, admission: &s.admission, plain: s.NewStream(config.Broadcast),
-		byID: map[string]*session{}, unattached: unattached{}, txs: map[string]*activeTx{},
+		byID: map[string]*session{}, unattached: sets[string, string]{}, txs: map[string]*activeTx{},
 		processes: processWatches{proposer: p, byPID: map[int]*processWatch{}, exited: func(ids map[string]struct{}) { s.sessions.endAfterWaiting(processEnded, ids) }},
 	}
 	s.doubts = doubtTimers{proposer: p, sessions: &s.sessions, timers: map[string]*time.Timer{}}
@@ -79,11 +78,7 @@ func Open(config Config, log Log) (*Store, error) {
 	return s, nil
 }
 
-func newRunID() machine.RunID {
-	var random [8]byte
-	_, _ = rand.Read(random[:]) // never fails
-	return machine.RunID(binary.LittleEndian.Uint64(random[:]) | 1<<63)
-}
+func newRunID() machine.RunID { return machine.RunID(rand.Uint64() | 1<<63) }
 
 // Close stops the log, fails what is unanswered and ends this member's sessions.
 func (s *Store) Close() error {
@@ -117,6 +112,22 @@ func (s *Store) Close() error {
 }
 
 func (s *Store) tableOn(table string) bool { return !slices.Contains(s.config.TablesOff, table) }
+
+// sets has a set of values for each key, and keeps none that is empty.
+type sets[K, V comparable] map[K]map[V]struct{}
+
+func (s sets[K, V]) add(key K, value V) {
+	if s[key] == nil {
+		s[key] = map[V]struct{}{}
+	}
+	s[key][value] = struct{}{}
+}
+
+func (s sets[K, V]) remove(key K, value V) {
+	if delete(s[key], value); len(s[key]) == 0 {
+		delete(s, key)
+	}
+}
 
 func stop(timer *time.Timer) {
 	if timer != nil {

@@ -20,7 +20,10 @@ func (st *Stream) Close() {
 	s := st.store
 	s.update(func() {
 		st.closed = true
-		s.subscribers.removeStream(st)
+		for cache := range st.caches {
+			s.subscribers.remove(cache, st)
+		}
+		clear(st.caches)
 	})
 	s.sessions.endAfterWaiting(streamEnded, st.sessions)
 }

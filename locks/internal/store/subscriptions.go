@@ -29,41 +29,27 @@ func (s *Store) subscribe(from caller, r *cacheRequest) error {
 	if err := r.check(); err != nil {
 		return err
 	}
-	s.read(from.reply, func() (any, error) { return empty{}, s.subscribers.add(r.Cache, from.stream) })
+	s.read(from.reply, func() (any, error) { return empty{}, from.stream.subscribe(r.Cache) })
 	return nil
 }
 
 // maxSubscriptions bounds the caches that one stream listens to.
 const maxSubscriptions = 10_000
 
-// subscribers are the streams that listen to each cache. The store's mu guards them.
-type subscribers map[string]map[*Stream]struct{}
-
-func (s subscribers) add(cache string, st *Stream) error {
+func (st *Stream) subscribe(cache string) error {
 	if _, known := st.caches[cache]; known || st.closed {
 		return nil
 	}
 	if len(st.caches) >= maxSubscriptions {
 		return wire.Errorf(wire.TooLarge, "the limit of %d subscriptions is reached", maxSubscriptions)
 	}
-	if s[cache] == nil {
-		s[cache] = map[*Stream]struct{}{}
-	}
-	s[cache][st], st.caches[cache] = struct{}{}, struct{}{}
+	st.caches[cache] = struct{}{}
+	st.store.subscribers.add(cache, st)
 	return nil
 }
 
-func (s subscribers) removeStream(st *Stream) {
-	for cache := range st.caches {
-		if delete(s[cache], st); len(s[cache]) == 0 {
-			delete(s, cache)
-		}
-	}
-	clear(st.caches)
-}
-
-func (s subscribers) invalidate(cache string, keys []string) {
-	for st := range s[cache] {
+func (s *Store) invalidate(cache string, keys []string) {
+	for st := range s.subscribers[cache] {
 		st.tell("invalidate", invalidateEvent{cache, keys, len(keys) == 0})
 	}
 }

@@ -39,18 +39,13 @@ func (a *admission) dropWaiting(scope *Scope, err error) {
 
 func (a *admission) listAcquire(r *request) {
 	if p, ok := r.params.(*acquireRequest); ok && p.Wait != 0 {
-		if a.acquires[p.Session] == nil {
-			a.acquires[p.Session] = map[*request]struct{}{}
-		}
-		a.acquires[p.Session][r] = struct{}{}
+		a.acquires.add(p.Session, r)
 	}
 }
 
 func (a *admission) unlistAcquire(r *request) {
 	if p, ok := r.params.(*acquireRequest); ok {
-		if delete(a.acquires[p.Session], r); len(a.acquires[p.Session]) == 0 {
-			delete(a.acquires, p.Session)
-		}
+		a.acquires.remove(p.Session, r)
 	}
 }
 
