@@ -33,7 +33,7 @@ func (s *Store) costOf(r *request) time.Duration {
 		cost = max(cost+time.Duration(s.valueSize(*p))*byteCost, leastGetCost)
 	case *cacheRequest:
 		// The subscribers here stand for those of the other members.
-		cost *= time.Duration(1 + len(s.subscribers[p.Cache]))
+		cost *= time.Duration(1 + len(s.subscribers.sets[p.Cache]))
 	}
 	return cost + time.Duration(s.itemsOf(r))*itemCost
 }

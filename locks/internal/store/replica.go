@@ -79,7 +79,7 @@ func (s replica) handle(e *machine.Event) {
 		s.logOutdated(e.Name)
 	case machine.Invalidated:
 		if e.Member != s.config.Member {
-			s.invalidate(e.Name, e.Keys)
+			s.subscribers.invalidate(e.Name, e.Keys)
 		}
 	}
 }

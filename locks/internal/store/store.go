@@ -35,7 +35,7 @@ type Store struct {
 	sessions    sessionTable
 	doubts      doubtTimers
 	pools       poolTimers
-	subscribers sets[string, *Stream] // the streams that listen to each cache
+	subscribers subscribers
 	lister      lister
 	lease       *lease // nil on a single server
 }
@@ -54,7 +54,7 @@ func Open(config Config, log Log) (*Store, error) {
 		config: config, log: log, run: run, idPrefix: strconv.FormatUint(uint64(run), 36) + "-",
 		machine: machine.New(), pending: map[uint64]*call{}, waiting: map[uint64]*call{},
 	}
-	s := &Store{proposer: p, subscribers: sets[string, *Stream]{}}
+	s := &Store{proposer: p, subscribers: subscribers{sets[string, *Stream]{}}}
 	s.admission = admission{proposer: p, costOf: s.costOf, lanes: map[*lane]struct{}{}, acquires: sets[string, *request]{}, writing: map[entryRef]int{}}
 	s.sessions = sessionTable{
 		proposer: p, admission: &s.admission, plain: s.NewStream(config.Broadcast),

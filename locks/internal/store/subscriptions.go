@@ -48,15 +48,18 @@ func (st *Stream) subscribe(cache string) error {
 	return nil
 }
 
-func (s *Store) invalidate(cache string, keys []string) {
-	for st := range s.subscribers[cache] {
+// subscribers are the streams that listen to each cache.
+type subscribers struct{ sets[string, *Stream] }
+
+func (s subscribers) invalidate(cache string, keys []string) {
+	for st := range s.sets[cache] {
 		st.tell("invalidate", invalidateEvent{cache, keys, len(keys) == 0})
 	}
 }
 
 // invalidateAll is for when invalidations may go, or have gone, unheard.
 func (s subscribers) invalidateAll() {
-	for cache := range s {
+	for cache := range s.sets {
 		s.invalidate(cache, nil)
 	}
 }
