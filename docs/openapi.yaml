@@ -375,7 +375,7 @@ paths:
     post:
       operationId: txPrepare
       summary: Put a transaction in doubt, and store it with its locks and claims.
-      requestBody: {$ref: "#/components/requestBodies/Tx"}
+      requestBody: {$ref: "#/components/requestBodies/MarkedTx"}
       responses:
         "200": {$ref: "#/components/responses/Empty"}
         default: {$ref: "#/components/responses/Error"}
@@ -383,7 +383,7 @@ paths:
     post:
       operationId: txCommit
       summary: End a transaction as committed.
-      requestBody: {$ref: "#/components/requestBodies/Tx"}
+      requestBody: {$ref: "#/components/requestBodies/MarkedTx"}
       responses:
         "200": {$ref: "#/components/responses/Empty"}
         default: {$ref: "#/components/responses/Error"}
@@ -391,7 +391,7 @@ paths:
     post:
       operationId: txRollback
       summary: End a transaction as rolled back.
-      requestBody: {$ref: "#/components/requestBodies/Tx"}
+      requestBody: {$ref: "#/components/requestBodies/MarkedTx"}
       responses:
         "200": {$ref: "#/components/responses/Empty"}
         default: {$ref: "#/components/responses/Error"}
@@ -660,11 +660,101 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Empty"}
         default: {$ref: "#/components/responses/Error"}
+  /map/list:
+    post:
+      operationId: mapList
+      summary: List a page of a map's entries, in the order of their keys.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [map]
+              properties:
+                map: {$ref: "#/components/schemas/Name"}
+                prefix: {type: string}
+                limit: {type: integer, default: 1000}
+                cursor: {$ref: "#/components/schemas/Cursor"}
+      responses:
+        "200":
+          description: A page, which may be shorter than `limit` and not the last.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries]
+                properties:
+                  entries:
+                    type: array
+                    items:
+                      type: object
+                      required: [key, value, version]
+                      properties:
+                        key: {$ref: "#/components/schemas/Name"}
+                        value: {$ref: "#/components/schemas/Value"}
+                        version: {type: integer, format: int64}
+                        ttl: {$ref: "#/components/schemas/TimeLeft"}
+                  next: {$ref: "#/components/schemas/Next"}
+        default: {$ref: "#/components/responses/Error"}
+  /map/size:
+    post:
+      operationId: mapSize
+      summary: Count a map's keys.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [map]
+              properties:
+                map: {$ref: "#/components/schemas/Name"}
+      responses:
+        "200":
+          description: The number of keys.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [size]
+                properties:
+                  size: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+  /once/claim:
+    post:
+      operationId: onceClaim
+      summary: Claim the present period of a job, unless somebody has.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [key, period]
+              properties:
+                key: {$ref: "#/components/schemas/Name"}
+                period: {$ref: "#/components/schemas/Duration"}
+      responses:
+        "200":
+          description: The present claim, whoever made it.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [claimed, version, member, age, next_in]
+                properties:
+                  claimed: {type: boolean, description: It is this request's.}
+                  version: {type: integer, format: int64, description: That of its entry in the map `fwdsupervisor.once`.}
+                  member: {type: string}
+                  age: {type: number}
+                  next_in: {type: number, description: The seconds until another claim succeeds.}
+        default: {$ref: "#/components/responses/Error"}
 
   /cache/invalidate:
     post:
       operationId: cacheInvalidate
-      summary: Tell other members' subscribers to drop `keys`, or with none the whole cache.
+      summary: Tell other apps' subscribers to drop `keys`, or with none the whole cache.
       requestBody: {$ref: "#/components/requestBodies/Cache"}
       responses:
         "200": {$ref: "#/components/responses/Empty"}
@@ -935,6 +1025,16 @@ components:
             required: [tx]
             properties:
               tx: {type: string}
+    MarkedTx:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [tx]
+            properties:
+              tx: {type: string}
+              one_phase: {$ref: "#/components/schemas/OnePhase"}
     Key:
       required: true
       content:
@@ -955,6 +1055,7 @@ components:
               map: {$ref: "#/components/schemas/Name"}
               key: {$ref: "#/components/schemas/Name"}
               value: {$ref: "#/components/schemas/Value"}
+              ttl: {$ref: "#/components/schemas/Duration"}
               version: {type: integer, format: int64, description: "Write only if the entry has this version; 0 if it must not exist."}
               lock: {type: string, description: "Write only while this key is held with `token`."}
               token: {type: integer, format: int64}
@@ -1005,6 +1106,7 @@ components:
             properties:
               value: {$ref: "#/components/schemas/Value"}
               version: {type: integer, format: int64}
+              ttl: {$ref: "#/components/schemas/TimeLeft"}
     Status:
       description: The status.
       content:
@@ -1028,6 +1130,14 @@ components:
   schemas:
     Cursor: {type: string, description: "The `next` of the page before, or empty for the first page."}
     Next: {type: string, description: "The cursor of the following page. The last page has none."}
+    TimeLeft: {type: number, description: "The seconds that an entry has left to live. A permanent one has none."}
+    OnePhase:
+      type: object
+      description: The one transaction of PostgreSQL that a record stands for. A prepare stores it; a commit or rollback must match it.
+      required: [postgres, xid]
+      properties:
+        postgres: {type: string, description: The server's system identifier.}
+        xid: {type: string}
     MetaRows:
       type: array
       description: Rows, all of the table's own kind.
@@ -1252,6 +1362,7 @@ components:
         session: {type: string}
         owner: {type: string}
         age: {type: number, description: "In seconds."}
+        one_phase: {$ref: "#/components/schemas/OnePhase"}
     Lock:
       type: object
       required: [key, holders, waiters]

@@ -92,7 +92,12 @@ func tourTransactions(c *contract) {
 	c.call("tx/rollback", begin("t2"))
 	c.call("tx/prepare", begin("t3"))
 	c.call("tx/heuristic", begin("t4"))
-	c.call("tx/list", object{})
+	mark := object{"postgres": "7", "xid": "800"}
+	for _, end := range []string{"tx/commit", "tx/rollback"} {
+		c.call("tx/prepare", object{"tx": begin(end)["tx"], "one_phase": mark})
+		c.call("tx/list", object{})
+		c.call(end, object{"tx": end, "one_phase": mark})
+	}
 	c.call("status", object{})
 	c.call("tx/resolve", object{"tx": "t3", "outcome": "commit"})
 	c.call("tx/forget", object{"tx": "t4"})
@@ -100,11 +105,16 @@ func tourTransactions(c *contract) {
 
 func tourMaps(c *contract) {
 	token := c.s.call("lock/acquire", object{"session": c.s.openSession(), "key": "guard"})["token"]
-	entry := object{"map": "m", "key": "k", "value": object{"a": nil}, "version": 0, "lock": "guard", "token": token}
+	entry := object{"map": "m", "key": "k", "value": object{"a": nil}, "ttl": "1h", "version": 0, "lock": "guard", "token": token}
 	entry["version"] = c.call("map/put", entry)["version"]
 	entry["version"] = c.call("map/patch", entry)["version"]
 	c.call("map/get", object{"map": "m", "key": "k"})
+	c.call("map/put", object{"map": "m", "key": "k2", "value": 1})
+	c.call("map/list", object{"map": "m", "prefix": "k", "limit": 1, "cursor": ""})
+	c.call("map/size", object{"map": "m"})
+	c.call("once/claim", object{"key": "job", "period": "1h"})
 	delete(entry, "value")
+	delete(entry, "ttl")
 	c.call("map/delete", entry)
 	c.call("cache/subscribe", object{"cache": "c", "keys": []any{"k"}})
 	c.call("cache/invalidate", object{"cache": "c", "keys": []any{"k"}})

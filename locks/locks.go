@@ -13,6 +13,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/locallog"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/pgxact"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/raftlog"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
 )
@@ -34,6 +35,9 @@ type Config struct {
 	// MapLimit is the size in bytes past which this member's writes may not grow
 	// the maps. Zero means none.
 	MapLimit uint64
+	// AppDatabases are the URLs of the PostgreSQL servers that are asked whether a
+	// one-phase commit has ended.
+	AppDatabases []string
 	// Admit is asked before a transaction (kind "transaction") or an interactive
 	// session (kind "session") begins; a refusal gives the error `suspended`. end
 	// is called exactly once, when that stops being active, and only after
@@ -70,6 +74,8 @@ type Transaction struct {
 	Session string        `json:"session"`
 	Owner   string        `json:"owner"` // the session's name, or else its id, "@", the member
 	Age     wire.Duration `json:"age"`   // since it began
+	// OnePhase is zero unless it is in doubt in a one-phase commit.
+	OnePhase wire.OnePhase `json:"one_phase,omitzero"`
 }
 
 // Store is one member's access to the shared state. It is safe for concurrent use.
@@ -87,9 +93,13 @@ func Open(config Config) (*Store, error) {
 	if config.Broadcast == nil {
 		config.Broadcast = func(string, any) {}
 	}
+	databases, err := pgxact.New(config.AppDatabases)
+	if err != nil {
+		return nil, err
+	}
 	inner := store.Config{
 		Member: config.Member, Pools: config.Pools, TablesOff: config.TablesOff, MapLimit: config.MapLimit,
-		Admit: config.admit, Broadcast: config.Broadcast, Log: logger,
+		Admit: config.admit, Broadcast: config.Broadcast, Log: logger, Ended: databases.Ended,
 	}
 	config.warnOfOtherState(logger)
 	if config.Cluster != nil {

@@ -40,3 +40,15 @@ type Imported struct {
 	Changed bool   `json:"changed"`
 	Saved   string `json:"saved,omitempty"` // where the replaced version is
 }
+
+// OnceMap has the claims of once/claim, by key.
+const OnceMap = "fwdsupervisor.once"
+
+// Once is the reply to once/claim. It describes the present period's claim, whoever made it.
+type Once struct {
+	Claimed bool     `json:"claimed"`
+	Version uint64   `json:"version"` // in OnceMap
+	Member  string   `json:"member"`
+	Age     Duration `json:"age"`
+	NextIn  Duration `json:"next_in"`
+}

@@ -47,7 +47,7 @@ func anyUpdate(random *rand.Rand, size int) (u update) {
 		case 1:
 			r = record{key{kind: kindTx, name: r.name}, value{json: fmt.Sprintf(`{"id":%q,"state":"in-doubt"}`, r.name)}}
 		default:
-			r.value = value{`"` + strings.Repeat("x", random.IntN(size)) + `"`, 1 + random.Uint64N(1000)}
+			r.value = value{json: `"` + strings.Repeat("x", random.IntN(size)) + `"`, version: 1 + random.Uint64N(1000)}
 		}
 		u.records = append(u.records, r)
 	}

@@ -106,6 +106,9 @@ func readHeader(file io.ReaderAt) (h header, err error) {
 const (
 	kindEntry = 'm'
 	kindTx    = 't'
+	// kindExpiring is only ever in the file: an entry whose JSON follows its expiry.
+	kindExpiring = 'e'
+	expirySize   = 3 * 8
 )
 
 // A key names a map's entry or a transaction.
@@ -118,6 +121,7 @@ type key struct {
 type value struct {
 	json    string
 	version uint64
+	expiry  *machine.Expiry
 }
 
 type record struct {
@@ -132,7 +136,14 @@ func (k key) deletionSize() int64 {
 	return int64(recordHead + len(k.mapName) + len(k.name) + crc32.Size)
 }
 
-func (r record) size() int64    { return r.deletionSize() + int64(len(r.json)) }
+func (r record) valueSize() int {
+	if r.expiry != nil {
+		return expirySize + len(r.json)
+	}
+	return len(r.json)
+}
+
+func (r record) size() int64    { return r.deletionSize() + int64(r.valueSize()) }
 func (r record) deletion() bool { return r.json == "" }
 
 // appendTo continues the checksum of the record before, so that none can be
@@ -142,8 +153,13 @@ func (r record) appendTo(data []byte, before uint32) (_ []byte, sum uint32) {
 	data = binary.BigEndian.AppendUint64(append(data, r.kind), r.version)
 	data = binary.BigEndian.AppendUint32(data, uint32(len(r.mapName)))
 	data = binary.BigEndian.AppendUint32(data, uint32(len(r.name)))
-	data = binary.BigEndian.AppendUint64(data, uint64(len(r.json)))
-	data = append(append(append(data, r.mapName...), r.name...), r.json...)
+	data = binary.BigEndian.AppendUint64(data, uint64(r.valueSize()))
+	data = append(append(data, r.mapName...), r.name...)
+	if r.expiry != nil {
+		data[from] = kindExpiring
+		data, _ = binary.Append(data, binary.BigEndian, r.expiry) // its size is fixed
+	}
+	data = append(data, r.json...)
 	sum = crc32.Update(before, castagnoli, data[from:])
 	return binary.BigEndian.AppendUint32(data, sum), sum
 }
@@ -172,10 +188,16 @@ func readRecords(file io.ReaderAt, h header, each func(record)) error {
 		if sum != binary.BigEndian.Uint32(body[sumAt:]) {
 			return fmt.Errorf("the record at byte %d fails its checksum", at)
 		}
-		each(record{
-			key{head[0], string(body[:nameAt]), string(body[nameAt:jsonAt])},
-			value{string(body[jsonAt:sumAt]), binary.BigEndian.Uint64(head[1:])},
-		})
+		r := record{key{head[0], string(body[:nameAt]), string(body[nameAt:jsonAt])}, value{version: binary.BigEndian.Uint64(head[1:])}}
+		if r.kind == kindExpiring {
+			r.kind, r.expiry = kindEntry, new(machine.Expiry)
+			if _, err := binary.Decode(body[jsonAt:sumAt], binary.BigEndian, r.expiry); err != nil {
+				return fmt.Errorf("the record at byte %d has no room for its expiry", at)
+			}
+			jsonAt += expirySize
+		}
+		r.json = string(body[jsonAt:sumAt])
+		each(r)
 	}
 	if sum != h.Sum {
 		return errors.New("its records are not those that its header names")
@@ -196,7 +218,7 @@ func (u *update) add(change *machine.Change) {
 		r.key = key{kindEntry, e.Map, e.Key}
 		u.counters.VersionFloor = max(u.counters.VersionFloor, e.Version)
 	case e != nil:
-		r = record{key{kindEntry, e.Map, e.Key}, value{e.Value, e.Version}}
+		r = record{key{kindEntry, e.Map, e.Key}, value{e.Value, e.Version, e.Expiry}}
 	case change.Delete:
 		r.key = key{kind: kindTx, name: change.Tx.ID}
 	default:
@@ -234,7 +256,7 @@ func (c *contents) stored(counted counters) (machine.Stored, error) {
 	stored := machine.Stored{Token: counted.Token, VersionFloor: counted.VersionFloor}
 	for k, v := range c.values {
 		if k.kind == kindEntry {
-			stored.Entries = append(stored.Entries, machine.Entry{Map: k.mapName, Key: k.name, Value: v.json, Version: v.version})
+			stored.Entries = append(stored.Entries, machine.Entry{Map: k.mapName, Key: k.name, Value: v.json, Version: v.version, Expiry: v.expiry})
 			continue
 		}
 		var tx machine.TxRecord

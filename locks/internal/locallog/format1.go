@@ -38,7 +38,7 @@ func readFormat1(file *os.File, each func(record)) (counted counters, err error)
 				Version         uint64
 			}
 			err := json.Unmarshal(body, &e)
-			each(record{key{kindEntry, e.Map, e.Key}, value{e.Value, e.Version}})
+			each(record{key{kindEntry, e.Map, e.Key}, value{json: e.Value, version: e.Version}})
 			return err
 		}
 		return fmt.Errorf("it has the unknown bucket %.80q", bucket)

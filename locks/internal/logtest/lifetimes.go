@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/store"
 )
 
 func streamEnd(s scene) {
@@ -99,4 +101,23 @@ func invalidation(s scene) {
 		Equal(s, strings.Join(s.there.Said(name+" invalidate"), ""), want)
 	}
 	Equal(s, len(s.here.Said("origin"))+len(s.there.Said("gone")), 0)
+}
+
+// invalidationOrder has a costly invalidation and a cheap release from two apps of a deploy.
+func invalidationOrder(s scene) {
+	admit := func(string, string) (func(machine.Outcome), bool) { return func(machine.Outcome) {}, true }
+	sender, reader := s.here.Connect("sender").In(&store.Scope{Admit: admit}), s.there.Connect("reader").In(&store.Scope{Admit: admit})
+	for _, m := range []*Member{sender, reader} {
+		m.Send("cache/subscribe", `"cache":"c"`).OK()
+	}
+	ann, bob := sender.Session("ann"), reader.Session("bob")
+	ann.Lock("a").OK()
+	heard := make(chan int, 1)
+	reader.Serve(reader.From, "lock/acquire", fmt.Appendf(nil, `{"session":%q,"key":"a"}`, bob.ID), func(any, error) {
+		heard <- len(reader.Said("reader invalidate"))
+	})
+	sender.Send("cache/invalidate", `"cache":"c","keys":[%s"k"]`, strings.Repeat(`"many",`, 30_000))
+	ann.Unlock("a").OK()
+	Equal(s, <-heard, 1)
+	Equal(s, len(sender.Said("sender invalidate")), 0)
 }

@@ -3,6 +3,7 @@ package logtest
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
@@ -88,4 +89,59 @@ func restarting(s scene) {
 	waiter := dan.Queue("a")
 	m.Send("tx/resolve", `"tx":"doubt","outcome":"rollback"`).OK()
 	waiter.OK()
+}
+
+func listing(s scene) {
+	for _, key := range []string{"b/2", "a", "b/1", "b/", "b/é", "c", "b/3"} {
+		s.here.Send("map/put", `"map":"m","key":%q,"value":1`, key).OK()
+	}
+	s.here.Send("map/put", `"map":"m2","key":"b/0","value":1`).OK()
+	page := s.here.Send("map/list", `"map":"m","prefix":"b/","limit":2`).OK()
+	Equal(s, fmt.Sprint(page.Entries), "[{b/} {b/1}]")
+	s.there.Send("map/delete", `"map":"m","key":"b/1"`).OK()
+	s.there.Send("map/list", `"map":"m","cursor":%q`, page.Next).Fails(wire.Invalid, "cursor")
+	page = s.there.Send("map/list", `"map":"m","prefix":"b/","limit":3,"cursor":%q`, page.Next).OK()
+	Equal(s, fmt.Sprint(page.Entries)+page.Next, "[{b/2} {b/3} {b/é}]")
+	Equal(s, s.there.Send("map/size", `"map":"m"`).OK().Size, 6)
+	Equal(s, s.there.Send("map/list", `"map":"none"`).OK().JSON, `{"entries":[]}`)
+}
+
+func entryExpiry(s scene) {
+	const ttl = 100 * time.Millisecond
+	s.here.Upgraded().Send("map/put", `"map":"m","key":"long","value":1,"ttl":"1h"`).OK()
+	s.here.Send("map/patch", `"map":"m","key":"long","value":2`).OK()
+	expires := func(m *Member, written time.Time) {
+		m.Until("the expiry", func() bool { return m.Map("get").Err() != nil })
+		m.Map("get").Fails(wire.NotFound)
+		Equal(s, time.Since(written) >= ttl, true)
+	}
+	s.there.Upgraded()
+	written := time.Now()
+	first := s.there.Map("put", `,"value":1,"ttl":0.1`).OK().Version
+	expires(s.there, written)
+
+	written = time.Now()
+	s.rising(first, s.here.Map("put", `,"value":1,"ttl":0.1`).OK().Version)
+	m := s.restart()
+	expires(m, written)
+	long := m.Send("map/get", `"map":"m","key":"long"`).OK()
+	Equal(s, string(long.Value) == "2" && *long.TTL > 3500 && *long.TTL <= 3600, true)
+	Equal(s, m.Send("map/size", `"map":"m"`).OK().Size, 1)
+}
+
+func oncePer(s scene) {
+	s.here.Upgraded()
+	s.there.Upgraded()
+	var calls []*Call
+	for _, m := range []*Member{s.here, s.there, s.here, s.there} {
+		calls = append(calls, m.Send("once/claim", `"key":"job","period":"1h"`))
+	}
+	claims := 0
+	for _, c := range calls {
+		if c.OK().Claimed {
+			claims++
+		}
+	}
+	Equal(s, claims, 1)
+	Equal(s, s.restart().Send("once/claim", `"key":"job","period":"1h"`).OK().Claimed, false)
 }

@@ -130,6 +130,15 @@ func (m *Member) Connect(name string) *Member {
 	return &Member{m.Scoped, m.NewStream(m.listener(name)), m.Apart, m.t, m.record}
 }
 
+// Upgraded raises the cluster to the latest version.
+func (m *Member) Upgraded() *Member {
+	m.t.Helper()
+	if err := m.RaiseVersion(m.t.Context(), roster.LatestVersion); err != nil {
+		m.t.Fatal(err)
+	}
+	return m
+}
+
 // Served returns the same member as the API's server uses it.
 func (m *Member) Served() *Member { return &Member{m.Scoped, m.From, true, m.t, m.record} }
 
@@ -189,6 +198,11 @@ type Reply struct {
 	Value            json.RawMessage
 	Holders, Waiters []wire.Party
 	Sessions         []machine.AdoptedSession
+	Entries          []struct{ Key string }
+	Next             string
+	Size             int
+	TTL              *float64
+	Claimed          bool
 	JSON             string `json:"-"`
 }
 

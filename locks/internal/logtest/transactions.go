@@ -172,3 +172,27 @@ func uniqueIndex(s scene) {
 	s.ann.Tx("rollback", "t").OK()
 	s.bob.Claim("u", "new", 1).OK()
 }
+
+func onePhase(s scene) {
+	const mark, other = `"one_phase":{"postgres":"7","xid":"800"}`, `"one_phase":{"postgres":"7","xid":"801"}`
+	s.here.Upgraded()
+	for _, id := range []string{"marked", "mixed"} {
+		s.ann.Begin(id)
+		s.ann.Lock(id).OK()
+		s.here.Send("tx/commit", `"tx":%q,%s`, id, mark).Fails(wire.Conflict)
+		s.here.Send("tx/prepare", `"tx":%q,%s`, id, mark).OK()
+	}
+	s.ann.Tx("prepare", "marked").Fails(wire.Conflict)
+	s.ann.Tx("heuristic", "mixed").OK()
+	s.ann.Begin("plain")
+	s.ann.Tx("prepare", "plain").OK()
+	s.here.Send("tx/prepare", `"tx":"plain",%s`, mark).Fails(wire.Conflict)
+
+	m := s.restart()
+	Equal(s, strings.Count(m.Send("tx/list", "").OK().JSON, mark), 1)
+	for _, wrong := range []string{`"plain",` + mark, `"mixed",` + mark, `"marked",` + other} {
+		m.Send("tx/rollback", `"tx":%s`, wrong).Fails(wire.Conflict, "one_phase")
+	}
+	m.Send("tx/commit", `"tx":"marked",%s`, mark).OK()
+	m.Session("dan").Lock("marked", NoWait).OK()
+}

@@ -1,6 +1,9 @@
 package machine
 
-import "github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+import (
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+)
 
 // Op names what a command does. The numbers are part of the encoding: add new
 // ones at the end.
@@ -15,9 +18,9 @@ const (
 	OpCloseSession           // Session
 	OpEndSessions            // Keys (sessions) and Token (the last one that the proposer knew), or the flag All; Reason; the flags Interactive, Silent and Final
 	OpBegin                  // Session, Tx
-	OpPrepare                // Tx
-	OpCommit                 // Tx; the flag Resolve
-	OpRollback               // Tx; the flag Resolve
+	OpPrepare                // Tx, OnePhase
+	OpCommit                 // Tx; the flag Resolve; a guard: OnePhase
+	OpRollback               // as OpCommit
 	OpHeuristic              // Tx
 	OpForget                 // Tx
 	OpExpireTx               // Tx, Ref: the number of its OpBegin
@@ -29,9 +32,9 @@ const (
 	OpForceRelease           // Key
 	OpClaim                  // Tx, Name: the index, Key, Record
 	OpUnclaim                // Tx, Name: the index, Key or Record
-	OpPut                    // Name: the map, Key, Value; Ref: the limit of the maps, if any; guards: Version if Versioned, Lock and Token
+	OpPut                    // Name: the map, Key, Value, TTL; Ref: the limit of the maps, if any; guards: Version if Versioned, Lock and Token
 	OpPatch                  // as OpPut
-	OpDelete                 // as OpPut, without Value
+	OpDelete                 // as OpPut, without Value and TTL
 	OpInvalidate             // Name: the cache, Keys (none means all)
 	OpJoin                   // Value: a roster.Profile as JSON
 	OpSetStatus              // Name: a roster.Status
@@ -42,6 +45,7 @@ const (
 	OpGoLive                 // makes the run the live one of its group, if none is
 	OpStepDown               // makes it a backup again
 	OpRaiseVersion           // Ref: the cluster's version from now on
+	OpExpireEntry            // Name: the map, Key, Version: its Expiry.Since
 	opCount
 )
 
@@ -59,6 +63,7 @@ const (
 	Wait                          // queue if the keys are taken
 	Versioned                     // Version guards the write
 	Final                         // durable sessions end too
+	patchResult                   // a put that a Planner made of a patch; never encoded
 )
 
 // Has reports whether flag is set.
@@ -71,7 +76,7 @@ type RunID uint64
 type Command struct {
 	Run    RunID
 	Number uint64 // 1, 2, 3... within Run; 0 for what may overtake those
-	Time   int64  // the proposer's wall clock in Unix milliseconds; only ever shown as an age
+	Time   int64  // the proposer's wall clock in Unix milliseconds; no outcome depends on it
 	Op     Op
 	Mode   Mode
 	Flags  Flags
@@ -83,6 +88,10 @@ type Command struct {
 	Priors                            []Prior
 	Target                            RunID
 	PID, Ref, Token, Version          uint64
+
+	// Since format 2.
+	TTL      uint64 // in milliseconds
+	OnePhase wire.OnePhase
 }
 
 // Void is what a log applies in place of c when it has definitely refused c.
@@ -94,8 +103,11 @@ func (c *Command) Void(reason error) *Command {
 
 // format is the cluster version that c needs.
 func (c *Command) format() int {
-	if c.Op == OpRaiseVersion {
+	switch {
+	case c.Op == OpRaiseVersion:
 		return int(c.Ref)
+	case c.Op == OpExpireEntry, c.TTL > 0, c.OnePhase != wire.OnePhase{}:
+		return 2
 	}
 	return roster.FirstVersion
 }
@@ -122,6 +134,10 @@ func (c *Command) code(x *codec) {
 	x.text(&c.Session, &c.Tx, &c.Name, &c.Tenant, &c.Reason, &c.Key, &c.Record, &c.Value, &c.Lock, &c.Pool, &c.Table)
 	x.texts(&c.Keys)
 	sequence(x, &c.Priors, (*Prior).code)
+	if x.format >= 2 && c.Op != OpRaiseVersion {
+		number(x, &c.TTL)
+		x.text(&c.OnePhase.Postgres, &c.OnePhase.XID)
+	}
 	x.require(c.Op < opCount && c.Mode <= Exclusive, "unknown operation")
 	x.require(x.format == c.format(), "wrong format")
 }

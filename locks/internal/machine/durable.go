@@ -24,10 +24,13 @@ type Change struct {
 // Plan returns the durable change that applying c next would make, or nil, and
 // changes nothing. It serves a log that stores state instead of commands.
 func (m *Machine) Plan(c *Command) *Change {
+	if m.Understands(c) != nil {
+		return nil
+	}
 	switch c.Op {
-	case OpPut, OpPatch, OpDelete:
+	case OpPut, OpPatch, OpDelete, OpExpireEntry:
 		if e, err := m.nextEntry(c); err == nil {
-			return &Change{Entry: &e, Delete: c.Op == OpDelete}
+			return &Change{Entry: &e, Delete: c.deletes()}
 		}
 	case OpPrepare, OpCommit, OpRollback, OpHeuristic, OpForget:
 		if t, err := m.findTx(c); err == nil {
@@ -43,7 +46,7 @@ func (m *Machine) planTx(t *tx, c *Command) *Change {
 	case next == t.State:
 	case next.parked():
 		record := &TxRecord{TxInfo: t.TxInfo, Claims: t.sortedClaims()}
-		record.State = next
+		record.State, record.OnePhase = next, c.OnePhase
 		if t.holder != nil {
 			record.Locks = t.holder.scoped.priors()
 		}

@@ -38,6 +38,7 @@ const (
 	MembersChanged                      // for all: Name, a member that joined, left, failed or changed its status
 	SessionAdopted                      // Session, Name, Ref: its ttl in nanoseconds
 	MemberOutdated                      // for all: Name, a member that was refused as too old
+	ExpiryChanged                       // for all: Name: the map; Keys (one); Expiry: from now on, or nil
 )
 
 // Event is a consequence of a command. Every replica computes it, and the one
@@ -52,6 +53,7 @@ type Event struct {
 	Outcome                       Outcome
 	Result                        Result
 	Tx                            *TxInfo
+	Expiry                        *Expiry
 }
 
 func (m *Machine) tell(r *run, e Event) {

@@ -60,6 +60,16 @@ func (im *image) code(x *codec) {
 		x.texts(&q.sessions)
 	})
 	im.entries.code(x)
+	// The first snapshots of format 2 end here too.
+	if x.format < 2 || x.reading && !x.has(1) {
+		return
+	}
+	for i := range im.runs {
+		number(x, &im.runs[i].rank)
+	}
+	for i := range im.txs {
+		x.text(&im.txs[i].OnePhase.Postgres, &im.txs[i].OnePhase.XID)
+	}
 }
 
 func (t *entryTree) code(x *codec) {
@@ -81,6 +91,20 @@ func (t *entryTree) code(x *codec) {
 
 func (e *Entry) code(x *codec) {
 	x.text(&e.Map, &e.Key, &e.Value)
+	// Zero, which is no version, says that the version comes after an expiry.
+	version := e.Version
+	if e.Expiry != nil {
+		version = 0
+	}
+	if number(x, &version); version != 0 || x.format < 2 {
+		e.Version = version
+		return
+	}
+	if x.reading {
+		e.Expiry = new(Expiry)
+	}
+	number(x, &e.Expiry.Since, &e.Expiry.TTL)
+	number(x, &e.Expiry.Began)
 	number(x, &e.Version)
 }
 

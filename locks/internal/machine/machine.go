@@ -97,6 +97,9 @@ func (m *Machine) Apply(c *Command) (Result, []Event) {
 }
 
 func (m *Machine) dispatch(r *run, c *Command) Result {
+	if err := m.Understands(c); err != nil {
+		return Result{Err: err}
+	}
 	switch c.Op {
 	case OpVoid:
 		return failure(wire.Unavailable, "%s", c.Reason)
@@ -129,7 +132,7 @@ func (m *Machine) dispatch(r *run, c *Command) Result {
 		return m.forceRelease(c.Key)
 	case OpClaim, OpUnclaim:
 		return Result{Err: m.changeIndex(c)}
-	case OpPut, OpPatch, OpDelete:
+	case OpPut, OpPatch, OpDelete, OpExpireEntry:
 		return m.write(c)
 	case OpInvalidate:
 		m.tellAll(Event{Kind: Invalidated, Name: c.Name, Keys: c.Keys, Member: r.member})

@@ -47,6 +47,7 @@ func TestHoldFitsItsSizeClass(t *testing.T) {
 
 func TestEveryFieldOfACommandIsEncoded(t *testing.T) {
 	c := &Command{Keys: []string{"k", ""}, Priors: []Prior{{"k", Share, 1, 2, "p", "t", Share, scoped}}}
+	c.OnePhase = wire.OnePhase{Postgres: "1", XID: "3"}
 	for _, field := range reflect.ValueOf(c).Elem().Fields() {
 		switch {
 		case field.Kind() == reflect.String:

@@ -3,8 +3,6 @@ package machine
 import (
 	"cmp"
 
-	"github.com/google/btree"
-
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
@@ -13,9 +11,10 @@ type Entry struct {
 	Map, Key string
 	Value    string // JSON
 	Version  uint64
+	Expiry   *Expiry // nil for a permanent one
 }
 
-// entryOverhead is about what an entry takes in memory beside its texts.
+// entryOverhead is about what an entry takes in memory beside its texts. Its timer takes as much again.
 const entryOverhead = 128
 
 // size is what e counts towards the limit of the maps: nothing, if it is missing.
@@ -23,40 +22,11 @@ func (e *Entry) size() uint64 {
 	if e.Version == 0 {
 		return 0
 	}
-	return uint64(entryOverhead + len(e.Map) + len(e.Key) + len(e.Value))
-}
-
-// An entryTree has the entries of all maps, in order.
-type entryTree struct {
-	tree *btree.BTreeG[Entry]
-	size uint64
-}
-
-func newEntryTree() entryTree {
-	const degree = 16
-	return entryTree{tree: btree.NewG(degree, func(a, b Entry) bool {
-		if a.Map != b.Map {
-			return a.Map < b.Map
-		}
-		return a.Key < b.Key
-	})}
-}
-
-// clone takes constant time, and its result may be read while t changes.
-func (t *entryTree) clone() entryTree { return entryTree{t.tree.Clone(), t.size} }
-
-func (t *entryTree) get(mapName, key string) (Entry, bool) {
-	return t.tree.Get(Entry{Map: mapName, Key: key})
-}
-
-func (t *entryTree) put(e Entry) {
-	old, _ := t.tree.ReplaceOrInsert(e)
-	t.size += e.size() - old.size()
-}
-
-func (t *entryTree) delete(e Entry) {
-	old, _ := t.tree.Delete(e)
-	t.size -= old.size()
+	size := entryOverhead + len(e.Map) + len(e.Key) + len(e.Value)
+	if e.Expiry != nil {
+		size += entryOverhead
+	}
+	return uint64(size)
 }
 
 // Get reads a map.
@@ -68,10 +38,14 @@ func (m *Machine) Get(mapName, key string) (Entry, error) {
 	return e, nil
 }
 
-// nextEntry is what c would write; for OpDelete, what it would delete.
+// nextEntry is what c would write; for a deletion, what it would delete.
 func (m *Machine) nextEntry(c *Command) (Entry, error) {
 	old, missing := m.Get(c.Name, c.Key)
 	switch {
+	case c.Op == OpExpireEntry && (old.Expiry == nil || old.Expiry.Since != c.Version):
+		return old, wire.Errorf(wire.NotFound, "key %q of map %q no longer has that time to live", c.Key, c.Name)
+	case c.Op == OpExpireEntry:
+		return old, nil
 	case c.Lock != "" && m.withToken(c.Lock, c.Token) == nil:
 		return old, wire.Errorf(wire.LockLost, "lock %q is not held under token %d", c.Lock, c.Token)
 	case c.Flags.Has(Versioned) && c.Version != old.Version:
@@ -80,7 +54,8 @@ func (m *Machine) nextEntry(c *Command) (Entry, error) {
 		return old, missing
 	}
 	// A new key starts above all that were deleted, so no version comes twice.
-	next := Entry{c.Name, c.Key, c.Value, cmp.Or(old.Version, m.versionFloor) + 1}
+	next := Entry{Map: c.Name, Key: c.Key, Value: c.Value, Version: cmp.Or(old.Version, m.versionFloor) + 1}
+	next.Expiry = expiryAfter(c, old, next.Version)
 	if c.Op == OpPatch {
 		var err error
 		if next.Value, err = patched(cmp.Or(old.Value, "null"), c.Value); err != nil {
@@ -99,9 +74,8 @@ func (m *Machine) nextEntry(c *Command) (Entry, error) {
 // roomFor refuses to let the maps grow past the limit. That is
 // the proposer's and travels in c, so that all copies decide alike.
 func (m *Machine) roomFor(c *Command, old, next Entry) error {
-	size := m.entries.size
-	after := size - old.size() + next.size()
-	if m.version < 2 || c.Ref == 0 || after <= max(size, c.Ref) {
+	after := m.entries.size - old.size() + next.size()
+	if m.version < 2 || c.Ref == 0 || after <= c.Ref || len(next.Value) <= len(old.Value) {
 		return nil
 	}
 	return wire.Errorf(wire.TooLarge, "the maps would have %d bytes, and --map-limit is %d: delete keys, or raise it", after, c.Ref)
@@ -112,11 +86,14 @@ func (m *Machine) write(c *Command) Result {
 	if err != nil {
 		return Result{Err: err}
 	}
-	if c.Op == OpDelete {
+	if c.deletes() {
 		m.entries.delete(e)
 		m.versionFloor = max(m.versionFloor, e.Version)
+		m.tellExpiry(e, e.Expiry, nil)
 		return Result{}
 	}
-	m.entries.put(e)
+	m.tellExpiry(e, m.entries.put(e).Expiry, e.Expiry)
 	return Result{Value: e.Value, Version: e.Version}
 }
+
+func (c *Command) deletes() bool { return c.Op == OpDelete || c.Op == OpExpireEntry }

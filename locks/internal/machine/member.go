@@ -39,6 +39,7 @@ func (m *Machine) join(r *run, c *Command) Result {
 	if old != nil {
 		old.joined = ""
 	}
+	m.rank(r)
 	r.joined, r.profile, r.status = c.Value, profile, roster.Unready
 	m.members[r.member] = r
 	m.endUnwanted()

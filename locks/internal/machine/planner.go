@@ -5,7 +5,7 @@ import "cmp"
 // MayStore is false if applying c next surely makes no durable change. It is quick.
 func (m *Machine) MayStore(c *Command) bool {
 	switch c.Op {
-	case OpPut, OpPatch, OpDelete, OpPrepare, OpHeuristic:
+	case OpPut, OpPatch, OpDelete, OpExpireEntry, OpPrepare, OpHeuristic:
 		return true
 	case OpCommit, OpRollback, OpForget:
 		t := m.txs[c.Tx]
@@ -44,7 +44,7 @@ func (p *Planner) CanPlan(c *Command) bool {
 		return true
 	}
 	switch c.Op {
-	case OpPut, OpPatch, OpDelete:
+	case OpPut, OpPatch, OpDelete, OpExpireEntry:
 		if c.Lock == "" {
 			return !p.anything
 		}
@@ -69,7 +69,7 @@ func (p *Planner) unaffected(s *session) bool {
 func (p *Planner) Plan(c *Command) (*Command, *Change) {
 	p.planned++
 	switch c.Op {
-	case OpPut, OpPatch, OpDelete:
+	case OpPut, OpPatch, OpDelete, OpExpireEntry:
 		return p.planWrite(c)
 	case OpPrepare, OpCommit, OpRollback, OpHeuristic, OpForget:
 		p.moved[c.Tx] = true
@@ -98,7 +98,7 @@ func (p *Planner) planWrite(c *Command) (*Command, *Change) {
 	if c.Op == OpPatch {
 		if value, err := patched(cmp.Or(old.Value, "null"), c.Value); err == nil {
 			c = new(*c)
-			c.Op, c.Value = OpPut, value
+			c.Op, c.Value, c.Flags = OpPut, value, c.Flags|patchResult
 		}
 	}
 	change := p.maps.Plan(c)

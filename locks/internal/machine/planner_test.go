@@ -13,7 +13,7 @@ func anyCommand(random *rand.Rand, m *Machine) *Command {
 	ops := []Op{
 		OpAcquire, OpAcquire, OpAcquire, OpAcquire, OpRelease, OpRelease, OpBegin, OpBegin, OpBegin, OpPrepare, OpPrepare, OpCommit,
 		OpRollback, OpHeuristic, OpForget, OpExpireTx, OpClaim, OpUnclaim, OpPut, OpPut, OpPatch, OpDelete, OpCancel, OpTakeBack,
-		OpExpireLock, OpForceRelease, OpCloseSession, OpEndSessions,
+		OpExpireLock, OpForceRelease, OpCloseSession, OpEndSessions, OpExpireEntry,
 	}
 	c := &Command{
 		Run: 1, Number: m.Progress(1).Applied + 1, Op: ops[random.IntN(len(ops))], Mode: Mode(1 + random.IntN(2)), Flags: Wait,
@@ -24,6 +24,11 @@ func anyCommand(random *rand.Rand, m *Machine) *Command {
 		c.Ref = t.number
 	} else if c.Op == OpPut || c.Op == OpPatch {
 		c.Ref = 570 // a limit on the maps that four entries reach
+		c.TTL = random.Uint64N(3) / 2
+	} else if e, _ := m.Get("", c.Key); e.Expiry != nil && c.Op == OpExpireEntry {
+		c.Version = e.Expiry.Since
+	} else if c.Op == OpPrepare && random.IntN(2) == 0 {
+		c.OnePhase.XID = "3"
 	}
 	for _, h := range m.holds.sorted(c.Key) {
 		c.Token = h.token
@@ -75,7 +80,7 @@ func TestPlansMadeAheadAreThoseMadeOneByOne(t *testing.T) {
 			batch, results = append(batch, planned), append(results, result)
 		}
 	}
-	if ahead < 5000 {
+	if ahead < 4000 {
 		t.Fatalf("only %d changes were planned ahead", ahead)
 	}
 }

@@ -50,6 +50,7 @@ var (
 		OpAcquire, OpAcquire, OpAcquire, OpAcquire, OpRelease, OpAcquire, OpBegin, OpRelease, OpPrepare, OpAcquire, OpCommit,
 		OpBegin, OpTakeBack, OpCancel, OpClaim, OpAcquire, OpRollback, OpExpireLock, OpForceRelease, OpExpireTx, OpClaim, OpAcquire,
 		OpUnclaim, OpHeuristic, OpForget, OpPut, OpPatch, OpDelete, OpCloseSession, OpEndSessions, OpInvalidate, OpVoid, OpAcquire,
+		OpExpireEntry,
 	})
 )
 
@@ -99,6 +100,11 @@ func (w *world) draw(t *rapid.T) *Command {
 		c.Record = c.Keys[0]
 	case OpPut, OpPatch:
 		c.Value = fmt.Sprintf(`{%q:%d}`, c.Keys[0], slot)
+		c.TTL, c.Time = rapid.Uint64Range(0, 1).Draw(t, "ttl"), int64(len(w.history))
+	case OpExpireEntry:
+		c.Version = w.versions[c.Key] - rapid.Uint64Range(0, 1).Draw(t, "age")
+	case OpPrepare, OpCommit:
+		c.OnePhase = rapid.SampledFrom([]wire.OnePhase{{}, {}, {}, {Postgres: "1", XID: "3"}}).Draw(t, "mark")
 	}
 	return c
 }
@@ -289,7 +295,7 @@ func TestProperties(t *testing.T) {
 }
 
 func durableState(m *Machine) string {
-	text := fmt.Sprintf("%x %d %d\n", encode(1, m.entries.code), m.entries.size, m.versionFloor)
+	text := fmt.Sprintf("%x %d %v %d %d\n", encode(2, m.entries.code), m.entries.size, m.entries.counts, m.entries.expiring, m.versionFloor)
 	txs := m.Unsettled()
 	SortTxs(txs)
 	for _, t := range txs {

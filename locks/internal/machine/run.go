@@ -31,6 +31,7 @@ type runImage struct {
 	renewal uint64 // its last
 	joined  string // its profile as it was sent, while it is the latest of its name
 	live    bool   // in its group
+	rank    uint64 // rises in the order of joining, from version 2 on
 	// An ended run is remembered, so that a resent OpStartRun cannot revive it.
 	state  roster.State
 	status roster.Status

@@ -30,6 +30,8 @@ type TxInfo struct {
 	Session string  `json:"session"`
 	Name    string  `json:"name,omitempty"` // the session's
 	Began   int64   `json:"began"`          // Unix milliseconds
+
+	OnePhase wire.OnePhase `json:"one_phase,omitzero"` // only while it is in doubt
 }
 
 type tx struct {
@@ -57,7 +59,7 @@ func (m *Machine) begin(s *session, c *Command) Result {
 	}
 	m.acknowledgeExpiry(s.expiredTx)
 	m.acknowledgeExpiry(c.Tx) // from now on the id means this one
-	s.tx = &tx{TxInfo: TxInfo{c.Tx, Active, s.member, s.id, s.name, c.Time}, number: c.Number, holder: s}
+	s.tx = &tx{TxInfo: TxInfo{ID: c.Tx, State: Active, Member: s.member, Session: s.id, Name: s.name, Began: c.Time}, number: c.Number, holder: s}
 	m.txs[c.Tx] = s.tx
 	return Result{}
 }
@@ -78,6 +80,8 @@ func (m *Machine) findTx(c *Command) (*tx, error) {
 func (m *Machine) nextState(t *tx, c *Command) (TxState, error) {
 	resolve := c.Flags.Has(Resolve)
 	switch {
+	case t.contradicts(c):
+		return t.State, wire.Errorf(wire.Conflict, `transaction %q is %s, and its "one_phase" is not the one given`, t.ID, t.State)
 	case t.State == Active && (resolve || c.Op == OpForget):
 		return Active, wire.Errorf(wire.Conflict, "transaction %q is active: its session commits it or rolls it back", t.ID)
 	case t.State == Heuristic && !resolve && c.Op != OpForget && c.Op != OpHeuristic:
@@ -97,6 +101,15 @@ func (m *Machine) nextState(t *tx, c *Command) (TxState, error) {
 	return Heuristic, nil
 }
 
+// contradicts keeps a mark from being given to a record that is already in doubt,
+// which may stand for a prepared transaction, and from settling any but its own.
+func (t *tx) contradicts(c *Command) bool {
+	if c.Op == OpPrepare {
+		return t.State == InDoubt && c.OnePhase != t.OnePhase
+	}
+	return c.OnePhase != wire.OnePhase{} && c.OnePhase != t.OnePhase
+}
+
 func (m *Machine) moveTx(c *Command) Result {
 	// A failed prepare leaves the rollback to come, and a resolve is not the owner's.
 	if c.Op != OpPrepare && !c.Flags.Has(Resolve) {
@@ -114,6 +127,7 @@ func (m *Machine) moveTx(c *Command) Result {
 	case Expired:
 		m.expire(t)
 	default:
+		t.OnePhase = c.OnePhase
 		m.park(t, next)
 	}
 	return Result{Err: err}

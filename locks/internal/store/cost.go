@@ -31,6 +31,8 @@ func (s *Store) costOf(r *request) time.Duration {
 		}
 	case *entryRef:
 		cost = max(cost+time.Duration(s.valueSize(*p))*byteCost, leastGetCost)
+	case *mapListRequest:
+		cost += pageSize * byteCost
 	case *cacheRequest:
 		// The subscribers here stand for those of the other members.
 		cost *= time.Duration(1 + len(s.subscribers.sets[p.Cache]))
@@ -53,6 +55,8 @@ func (s *Store) itemsOf(r *request) int {
 	case *sessionRef:
 		return s.machine.SessionSize(p.Session)
 	case *txRef:
+		return s.machine.TxSize(p.Tx)
+	case *markedTxRef:
 		return s.machine.TxSize(p.Tx)
 	case *resolveRequest:
 		return s.machine.TxSize(p.Tx)

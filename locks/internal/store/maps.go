@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"encoding/json"
+	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
@@ -18,6 +19,7 @@ func (r *entryRef) check() error { return cmp.Or(required("map", r.Map), require
 type writeRequest struct {
 	entryRef
 	Value   json.RawMessage `json:"value"`
+	TTL     *wire.Duration  `json:"ttl"`
 	Version *uint64         `json:"version"`
 	Lock    *string         `json:"lock"`
 	Token   *uint64         `json:"token"`
@@ -26,6 +28,12 @@ type writeRequest struct {
 type entryReply struct {
 	Value   json.RawMessage `json:"value"`
 	Version uint64          `json:"version"`
+	TTL     *wire.Duration  `json:"ttl,omitempty"`
+}
+
+// describeEntry needs mu.
+func (s *Store) describeEntry(ref entryRef, value string, version uint64) entryReply {
+	return entryReply{json.RawMessage(value), version, s.expiries.left(ref)}
 }
 
 // mapsKnown refuses to take maps that could not be read for empty ones.
@@ -42,7 +50,7 @@ func (s *Store) get(from caller, r *entryRef) error {
 	}
 	s.read(from.reply, func() (any, error) {
 		e, err := s.machine.Get(r.Map, r.Key)
-		return entryReply{json.RawMessage(e.Value), e.Version}, err
+		return s.describeEntry(*r, e.Value, e.Version), err
 	})
 	return nil
 }
@@ -62,7 +70,7 @@ func write(op machine.Op) operation {
 			c.Ref = s.config.MapLimit
 		}
 		s.propose(&call{Command: c, done: func(result machine.Result) {
-			s.answer(from.reply, entryReply{json.RawMessage(result.Value), result.Version}, result.Err)
+			s.answer(from.reply, s.describeEntry(r.entryRef, result.Value, result.Version), result.Err)
 		}})
 		return nil
 	})
@@ -73,9 +81,14 @@ func (r *writeRequest) command(op machine.Op) (machine.Command, error) {
 	if r.Version != nil {
 		c.Flags, c.Version = machine.Versioned, *r.Version
 	}
+	if r.TTL != nil {
+		c.TTL = wholeMilliseconds(time.Duration(*r.TTL))
+	}
 	switch {
-	case op == machine.OpDelete && r.Value != nil:
-		return c, wire.Errorf(wire.Invalid, `a delete takes no "value"`)
+	case op == machine.OpDelete && (r.Value != nil || r.TTL != nil):
+		return c, wire.Errorf(wire.Invalid, `a delete takes no "value" or "ttl"`)
+	case r.TTL != nil && (*r.TTL <= 0 || time.Duration(*r.TTL) > longestTTL):
+		return c, wire.Errorf(wire.Invalid, `field "ttl" is %v: it must be above 0 and at most 100 years, or left out`, time.Duration(*r.TTL))
 	case op != machine.OpDelete && r.Value == nil:
 		return c, wire.Errorf(wire.Invalid, `field "value" is missing`)
 	case len(r.Value) > machine.MaxValue:

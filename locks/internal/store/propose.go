@@ -42,6 +42,7 @@ type call struct {
 	done func(machine.Result) // called once, with mu held; nil for the store's own commands
 	// forRun, if set, lets it pass while that run has yet to become a member.
 	forRun machine.RunID
+	sender *caller  // of an invalidation
 	reads  []func() // issued after it, so run after it
 
 	// For an acquire.
@@ -71,6 +72,9 @@ func (p *proposer) enter(c *call) bool {
 		err = errNoQuorum
 	} else if c.forRun != 0 && !p.lastRun {
 		err = nil
+	}
+	if err == nil {
+		err = p.machine.Understands(&c.Command)
 	}
 	if err != nil {
 		c.finish(machine.Result{Err: err})

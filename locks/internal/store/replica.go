@@ -34,7 +34,7 @@ func (s replica) Apply(c *machine.Command) {
 	for i := range events {
 		if e := &events[i]; e.Run == s.run || e.Run == 0 {
 			s.countForced(c, e)
-			s.handle(e)
+			s.handle(c, e)
 		}
 	}
 	if own := s.pending[c.Number]; own != nil && c.Run == s.run {
@@ -44,13 +44,15 @@ func (s replica) Apply(c *machine.Command) {
 	case machine.OpStartRun, machine.OpRenew:
 		if s.lease != nil {
 			s.lease.review(c.Run)
+		} else {
+			s.expiries.review()
 		}
 	case machine.OpEndRun, machine.OpExpireLease, machine.OpLeave, machine.OpJoin:
 		s.reviewRuns(s.machine.Progress(s.run).Ended)
 	}
 }
 
-func (s replica) handle(e *machine.Event) {
+func (s replica) handle(c *machine.Command, e *machine.Event) {
 	if e.Run == s.run {
 		s.told++
 	}
@@ -75,11 +77,16 @@ func (s replica) handle(e *machine.Event) {
 		s.doubts.changed(e.Name)
 	case machine.MembersChanged:
 		s.noteMember(e.Name)
+		s.expiries.review()
+	case machine.ExpiryChanged:
+		s.expiries.change(entryRef{e.Name, e.Keys[0]}, e.Expiry, s.lease == nil || s.lease.joined)
 	case machine.MemberOutdated:
 		s.logOutdated(e.Name)
 	case machine.Invalidated:
 		if e.Member != s.config.Member {
 			s.subscribers.invalidate(e.Name, e.Keys)
+		} else if own := s.pending[c.Number]; own != nil && c.Run == s.run {
+			s.subscribers.invalidateOthers(own.sender, e.Name, e.Keys)
 		}
 	}
 }
@@ -100,8 +107,11 @@ func (s replica) reviewRuns(ownEnded bool) {
 }
 
 func (s replica) Restore(m *machine.Machine) {
+	deadlines := s.expiries.deadlinesOf(m)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.expiries.deadlines = deadlines
+	defer s.expiries.review()
 	old := s.machine
 	s.machine = m
 	s.subscribers.invalidateAll()

@@ -65,6 +65,7 @@ func (s Scoped) SessionEnded(id string) (<-chan struct{}, error) {
 func (s Scoped) EndSessions(ctx context.Context) error {
 	const reason = "the app has exited"
 	s.admission.clearWaiting(ctx, s.Scope, reason)
+	s.update(func() { s.sessions.plain.forgetApp(s.Scope) })
 	if s.lease != nil {
 		s.sessions.warnHolders(ctx, s.Scope, reason)
 	}

@@ -4,6 +4,7 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -16,7 +17,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
 
-// Config is explained by package locks. No field but Pools, TablesOff and Terms may be nil.
+// Config is explained by package locks. No field but Pools, TablesOff, Terms and Ended may be nil.
 type Config struct {
 	Member    string
 	Pools     map[string]time.Duration
@@ -26,6 +27,9 @@ type Config struct {
 	Broadcast func(event string, data any)
 	Terms     *roster.Terms
 	Log       *slog.Logger
+	// Ended tells which of the marked transactions have ended, and whether each committed.
+	// An error says why some may be missing.
+	Ended func(context.Context, []wire.OnePhase) (map[wire.OnePhase]bool, error)
 }
 
 // Store is safe for concurrent use. Its parts share the proposer's lock.
@@ -35,6 +39,7 @@ type Store struct {
 	sessions    sessionTable
 	doubts      doubtTimers
 	pools       poolTimers
+	expiries    entryTimers
 	subscribers subscribers
 	lister      lister
 	lease       *lease // nil on a single server
@@ -61,7 +66,8 @@ func Open(config Config, log Log) (*Store, error) {
 		byID: map[string]*session{}, unattached: sets[string, string]{}, txs: map[string]*activeTx{},
 		processes: processWatches{proposer: p, byPID: map[int]*processWatch{}, exited: func(ids map[string]struct{}) { s.sessions.endAfterWaiting(processEnded, ids) }},
 	}
-	s.doubts = doubtTimers{proposer: p, sessions: &s.sessions, timers: map[string]*time.Timer{}}
+	s.doubts = doubtTimers{proposer: p, sessions: &s.sessions, timers: map[string]*time.Timer{}, settler: newSettler(p)}
+	s.expiries = entryTimers{proposer: p, deadlines: newDeadlines()}
 	s.pools = poolTimers{proposer: p, clocks: map[time.Duration]*poolClock{}}
 	s.lister = lister{proposer: p, sorting: make(chan struct{}, maxSorting)}
 	if config.Terms != nil {
@@ -105,6 +111,8 @@ func (s *Store) Close() error {
 		for _, clock := range s.pools.clocks {
 			stop(clock.timer)
 		}
+		stop(s.expiries.timer)
+		s.doubts.settler.stop()
 	})
 	s.lister.kept.drop(func(*keptListing) bool { return true })
 	s.goroutines.Wait()

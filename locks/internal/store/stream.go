@@ -5,14 +5,14 @@ type Stream struct {
 	store    *Store
 	push     func(event string, data any)
 	sessions map[string]struct{}
-	caches   map[string]struct{}
+	caches   map[string][]*Scope // with the apps that subscribed
 	lane     lane
 	closed   bool
 }
 
 // NewStream returns a stream whose events go to push.
 func (s *Store) NewStream(push func(event string, data any)) *Stream {
-	return &Stream{store: s, push: push, sessions: map[string]struct{}{}, caches: map[string]struct{}{}}
+	return &Stream{store: s, push: push, sessions: map[string]struct{}{}, caches: map[string][]*Scope{}}
 }
 
 // Close ends the stream's subscriptions, and its sessions after the requests that it has made.

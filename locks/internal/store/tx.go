@@ -109,6 +109,21 @@ func moveTx(op machine.Op) operation {
 	})
 }
 
+type markedTxRef struct {
+	txRef
+	OnePhase *wire.OnePhase `json:"one_phase"`
+}
+
+func markedMove(op machine.Op) operation {
+	return asking(func(r *markedTxRef) (machine.Command, error) {
+		c, err := machine.Command{Op: op, Tx: r.Tx}, required("tx", r.Tx)
+		if r.OnePhase != nil {
+			c.OnePhase, err = *r.OnePhase, cmp.Or(err, r.OnePhase.Check())
+		}
+		return c, err
+	})
+}
+
 type resolveRequest struct {
 	Tx      string `json:"tx"`
 	Outcome string `json:"outcome"`

@@ -21,11 +21,13 @@ type Transaction struct {
 	Session string        `json:"session"`
 	Owner   string        `json:"owner"`
 	Age     wire.Duration `json:"age"`
+
+	OnePhase wire.OnePhase `json:"one_phase,omitzero"`
 }
 
 func describe(t machine.TxInfo) Transaction {
 	owner := cmp.Or(t.Name, t.Session) + "@" + t.Member
-	return Transaction{t.ID, string(t.State), t.Member, t.Session, owner, age(t.Began)}
+	return Transaction{t.ID, string(t.State), t.Member, t.Session, owner, age(t.Began), t.OnePhase}
 }
 
 // describeAll puts the oldest first.
@@ -64,6 +66,7 @@ func (s Scoped) Committing() ([]Transaction, <-chan struct{}) {
 func (d *doubtTimers) changed(id string) {
 	stop(d.timers[id])
 	delete(d.timers, id)
+	delete(d.settler.marks, id)
 	if t := d.sessions.txs[id]; t != nil && t.committing {
 		d.sessions.dropTx(id, machine.Parked)
 	}
@@ -75,6 +78,7 @@ type doubtTimers struct {
 	*proposer
 	sessions *sessionTable
 	timers   map[string]*time.Timer // of those that are yet to be logged
+	settler  *settler
 }
 
 // report logs a transaction that has just become unsettled.
@@ -93,6 +97,7 @@ func (d *doubtTimers) report(t machine.TxInfo, reason string) {
 			if d.timers[t.ID] == timer {
 				d.later(func() { d.warn("transaction is in-doubt", t, "") })
 				d.changed(t.ID)
+				d.settler.add(t)
 			}
 		})
 	})
@@ -121,6 +126,9 @@ func (d *doubtTimers) reportRestored(old *machine.Machine) {
 	})
 	for t := range gone {
 		d.changed(t.ID)
+	}
+	for _, t := range found {
+		d.settler.add(t)
 	}
 }
 
