@@ -1,7 +1,6 @@
 package config
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/certs"
 )
 
 const (
@@ -140,7 +140,7 @@ func (s *Settings) listensAt(address string) bool {
 	})
 }
 
-func (s *Settings) loadGateTLS() error {
+func (s *Settings) loadGateTLS() (err error) {
 	if s.GateCert == "" && s.GateKey == "" {
 		if slices.ContainsFunc(s.Gates, func(spec gate.Spec) bool { return spec.Scheme == "https" }) {
 			return errors.New("an https:// gate needs --gate-cert and --gate-key")
@@ -150,11 +150,9 @@ func (s *Settings) loadGateTLS() error {
 	if s.GateCert == "" || s.GateKey == "" {
 		return errors.New("--gate-cert and --gate-key must be given together")
 	}
-	pair, err := tls.LoadX509KeyPair(s.GateCert, s.GateKey)
-	if err != nil {
+	if s.GateTLS, err = certs.Load(s.GateCert, s.GateKey); err != nil {
 		return fmt.Errorf("cannot load --gate-cert and --gate-key: %w", err)
 	}
-	s.GateTLS = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
 	return nil
 }
 

@@ -3,7 +3,6 @@
 package config
 
 import (
-	"crypto/tls"
 	"log/slog"
 	"slices"
 	"syscall"
@@ -12,6 +11,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/directory"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/probe"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/certs"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
 
@@ -53,7 +53,7 @@ type Settings struct {
 	GatePass []string
 	GateCert string
 	GateKey  string
-	GateTLS  *tls.Config
+	GateTLS  *certs.Pair
 
 	StickyCookie string
 	StickyIdle   time.Duration

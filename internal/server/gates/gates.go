@@ -54,7 +54,7 @@ func Open(s *config.Settings, binder *ports.Binder, log *slog.Logger) (*Set, err
 		set.all = append(set.all, Gate{Spec: spec, awaitsApp: activated && len(s.GatePass) == 0, Gate: gate.New(gate.Config{
 			Spec:               spec,
 			Listener:           listener,
-			TLS:                s.GateTLS,
+			TLS:                s.GateTLS.Config(log),
 			HandedOver:         &set.HandedOver,
 			HandedOverSessions: &set.HandedOverSessions,
 			Unanswered:         unanswered,
