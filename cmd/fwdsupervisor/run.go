@@ -41,8 +41,8 @@ func runNode(c *cli.Context) error {
 	if !settings.Locator && !c.Args().Present() {
 		return errors.New("run needs the app's command, as in: fwdsupervisor run --gate :8080=127.0.0.1:8081 -- catalina.sh run")
 	}
-	log, flush := newLogger(settings)
-	defer flush()
+	log, pipe := newLogger(settings)
+	defer pipe.Close()
 	code, err := node.Run(node.Config{Settings: settings, Command: c.Args().Slice(), Version: version, Log: log})
 	if err != nil {
 		log.Error(err.Error())
@@ -50,11 +50,11 @@ func runNode(c *cli.Context) error {
 	return exitCode(code)
 }
 
-func newLogger(s *config.Settings) (log *slog.Logger, flush func()) {
-	pipe := logpipe.New(os.Stderr, func(lines int64) { log.Warn("the log's reader fell behind, and lines were dropped", "count", lines) })
+func newLogger(s *config.Settings) (log *slog.Logger, pipe *logpipe.Pipe) {
+	pipe = logpipe.New(os.Stderr, 0, func(lines int64) { log.Warn("the log's reader fell behind, and lines were dropped", "count", lines) })
 	options := &slog.HandlerOptions{Level: s.LogLevel}
 	if s.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(pipe, options)), pipe.Close
+		return slog.New(slog.NewJSONHandler(pipe, options)), pipe
 	}
-	return slog.New(slog.NewTextHandler(pipe, options)), pipe.Close
+	return slog.New(slog.NewTextHandler(pipe, options)), pipe
 }
