@@ -1,20 +1,31 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 )
 
-func init() { register("gate", measureGates) }
+func init() {
+	register("gate", measureGates)
+	register("connections", measureIdleConnections)
+}
 
-const gateTurns = 7
+const (
+	gateTurns       = 7
+	idleConnections = 10_000
+)
 
 const nginxConfig = `daemon off; master_process off; pid %[1]s/nginx.pid; error_log stderr;
 events {}
@@ -37,7 +48,7 @@ listen app
 
 // measureGates puts both gates, nginx and haproxy in front of one app.
 func measureGates(ctx context.Context, r *rig) (_ []figure, err error) {
-	addresses, err := freeAddresses(5)
+	addresses, err := freeAddresses(6)
 	self, selfErr := os.Executable()
 	if err := errors.Join(err, selfErr); err != nil {
 		return nil, err
@@ -51,7 +62,7 @@ func measureGates(ctx context.Context, r *rig) (_ []figure, err error) {
 		return nil, err
 	}
 	for address, argv := range map[string][]string{
-		app:     r.supervise(ctx, "--gate", httpGate+"="+app, "--gate", "tcp://"+tcpGate+"="+app, "--", self, "-app", app).Args,
+		app:     r.supervise(ctx, "--http", addresses[5], "--gate", httpGate+"="+app, "--gate", "tcp://"+tcpGate+"="+app, "--", self, "-app", app).Args,
 		nginx:   {"nginx", "-e", "stderr", "-c", nginxFile},
 		haproxy: {"haproxy", "-db", "-f", haproxyFile},
 	} {
@@ -67,7 +78,7 @@ func measureGates(ctx context.Context, r *rig) (_ []figure, err error) {
 
 	rates, medians := map[string][]float64{}, map[string][]float64{}
 	for range gateTurns {
-		for _, address := range addresses {
+		for _, address := range addresses[:5] {
 			rate, _, err1 := load(ctx, address, manyClients)
 			_, median, err2 := load(ctx, address, 1)
 			if err := errors.Join(err1, err2); err != nil {
@@ -80,14 +91,36 @@ func measureGates(ctx context.Context, r *rig) (_ []figure, err error) {
 		{"direct, 64 connections", rates[app], "k/s", ""},
 		{"nginx", rates[nginx], "k/s", ""},
 		{"HTTP gate", rates[httpGate], "k/s", ""},
-		{"  against nginx", ratios(rates[httpGate], rates[nginx]), "x", ">= 0.4"},
+		{"  against nginx", ratios(rates[httpGate], rates[nginx]), "x", ">= 0.7"},
 		{"haproxy, TCP", rates[haproxy], "k/s", ""},
 		{"TCP gate", rates[tcpGate], "k/s", ""},
 		{"  against haproxy", ratios(rates[tcpGate], rates[haproxy]), "x", ">= 0.9"},
 		{"HTTP gate's median, 1 connection", medians[httpGate], "ms", ""},
-		{"  more than nginx's", differences(medians[httpGate], medians[nginx]), "ms", "0.1"},
+		{"  more than nginx's", differences(medians[httpGate], medians[nginx]), "ms", "0.05"},
 		{"  more than direct", differences(medians[httpGate], medians[app]), "ms", ""},
 	}, nil
+}
+
+// measureIdleConnections has each make one request first.
+func measureIdleConnections(ctx context.Context, r *rig) (_ []figure, err error) {
+	app, err := r.startGated(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, app.stop()) }()
+	for range idleConnections {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(app.url, "http://"))
+		if err != nil {
+			return nil, err
+		}
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "GET / HTTP/1.1\r\nHost: bench\r\n\r\n") // the read fails too
+		if _, err := http.ReadResponse(bufio.NewReader(conn), nil); err != nil {
+			return nil, err
+		}
+	}
+	used, err := usageOf(withGuard(app.cmd.Process.Pid))
+	return []figure{{"anonymous memory with 10,000 idle connections", []float64{used.anonymousKiB / 1024}, "MiB", "150"}}, err
 }
 
 func differences(these, those []float64) []float64 {

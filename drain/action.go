@@ -36,7 +36,7 @@ func (l *Lifecycle) startAction(e *entry, do Action, reaches phase) {
 	}
 	a := &action{entry: e, reaches: reaches, started: time.Now(), finished: make(chan error, 1)}
 	a.ctx, a.cancel = context.WithCancelCause(context.Background())
-	a.step = &Step{waiting: make(chan struct{}, 1), timeLeft: l.TimeLeft}
+	a.step = &Step{waiting: make(chan struct{}, 1), timeLeft: l.TimeLeft, stopsApp: func() bool { return l.view.Load().goal >= recycle }}
 	if e.Timeout > 0 {
 		a.limit = newBudget(e.Timeout)
 	}
@@ -61,6 +61,7 @@ func (l *Lifecycle) finishAction(err error) {
 	e.phase = a.reaches
 	e.took += time.Since(a.started)
 	e.finished += a.step.finished
+	e.cancelled += a.step.cancelled
 	e.abandoned = append(e.abandoned, a.step.abandoned...)
 	e.note(resultOf(err), err)
 	l.tally(e, resultOf(err), a.step)

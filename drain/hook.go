@@ -60,16 +60,21 @@ var (
 // A Step is how a running action learns its time and tells what it is doing.
 type Step struct {
 	timeLeft func() time.Duration
+	stopsApp func() bool
 	waiting  chan struct{} // nudges the life cycle to log a new wait
 
 	mu        sync.Mutex
 	describe  func() (count int, text string)
 	finished  int
+	cancelled int
 	abandoned []Work
 }
 
 // TimeLeft is how long the action may still take. Negative means no limit.
 func (s *Step) TimeLeft() time.Duration { return s.timeLeft() }
+
+// StopsApp tells whether the unwinding goes on to the App layer, as that of a plain drain does not.
+func (s *Step) StopsApp() bool { return s.stopsApp != nil && s.stopsApp() }
 
 // WaitFor says what the action now waits for. Until the action returns,
 // describe is called from other goroutines, for a phrase that follows "waiting
@@ -98,6 +103,12 @@ func (s *Step) Abandon(work ...Work) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.abandoned = append(s.abandoned, work...)
+}
+
+func (s *Step) addCancelled(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cancelled += n
 }
 
 func (s *Step) description() func() (int, string) {

@@ -54,6 +54,7 @@ type Ledger struct {
 	// Outcomes matter only during a drain.
 	recording bool
 	finished  int
+	cancelled int
 	lost      []Work
 }
 
@@ -66,7 +67,7 @@ type Ending struct {
 	Recorded bool
 }
 
-// A Ticket stands for admitted work until the first of Finish, Lose and Drop.
+// A Ticket stands for admitted work until the first of Finish, Lose, Cancel and Drop.
 // Later calls do nothing.
 type Ticket struct {
 	ledger *Ledger
@@ -128,6 +129,10 @@ func (t *Ticket) Finish() { t.end(finished) }
 // Lose records that the work was cut short, as when the app dies under it.
 func (t *Ticket) Lose() { t.end(lost) }
 
+// Cancel forgets work that nobody wants any more, and whose end cannot be seen. The
+// report has a note of it.
+func (t *Ticket) Cancel() { t.end(cancelled) }
+
 // Drop forgets work that never began, or that another ledger now tracks.
 func (t *Ticket) Drop() { t.end(dropped) }
 
@@ -136,6 +141,7 @@ type ticketEnd int
 const (
 	finished ticketEnd = iota
 	lost
+	cancelled
 	dropped
 )
 
@@ -153,8 +159,10 @@ func (t *Ticket) end(how ticketEnd) {
 		l.finished++
 	case l.recording && how == lost:
 		l.lose(t.work)
+	case l.recording && how == cancelled:
+		l.cancelled++
 	}
-	if l.Observe != nil && how != dropped && !t.settled {
+	if l.Observe != nil && (how == finished || how == lost) && !t.settled {
 		l.Observe(Ending{Work: t.work, Admitted: t.since, Lost: how == lost, Recorded: l.recording})
 	}
 	if l.pending.Len() == 0 && l.emptied != nil {

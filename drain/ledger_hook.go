@@ -64,7 +64,8 @@ func (l *Ledger) Settle(step *Step) {
 	}
 	step.Finished(l.finished)
 	step.Abandon(l.lost...)
-	l.recording, l.finished, l.lost = false, 0, nil
+	step.addCancelled(l.cancelled)
+	l.recording, l.finished, l.cancelled, l.lost = false, 0, 0, nil
 }
 
 // Waive stops counting what is still under way as anything that could be lost.
@@ -84,7 +85,7 @@ func (l *Ledger) Record() {
 func (l *Ledger) reopen() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.refusing, l.recording, l.finished, l.lost = false, false, 0, nil
+	l.refusing, l.recording, l.finished, l.cancelled, l.lost = false, false, 0, 0, nil
 	for e := l.pending.Front(); e != nil; e = e.Next() {
 		e.Value.(*Ticket).settled = false
 	}

@@ -68,6 +68,7 @@ type outcome struct {
 	err       error
 	took      time.Duration
 	finished  int
+	cancelled int
 	abandoned []Work
 }
 
@@ -99,6 +100,9 @@ func (l *Lifecycle) report(entries []*entry, done phase) Report {
 		r.Hooks = append(r.Hooks, hook)
 		r.Finished += e.finished
 		r.Abandoned = append(r.Abandoned, e.abandoned...)
+		if e.cancelled > 0 {
+			r.Notes = append(r.Notes, fmt.Sprintf("hook %q: %s had been cancelled; the app was told, but was not seen to finish", e.Name, plural(e.cancelled, "request")))
+		}
 	}
 	var took time.Duration
 	if !l.began.IsZero() {

@@ -37,6 +37,7 @@ type Waiting struct {
 // never waits its turn behind an event.
 type view struct {
 	state  State
+	goal   goal
 	hook   string
 	step   *Step
 	budget budget
@@ -81,7 +82,7 @@ func (v *view) waiting() *Waiting {
 }
 
 func (l *Lifecycle) publish() {
-	v := &view{state: l.state, budget: l.budget}
+	v := &view{state: l.state, goal: l.goal, budget: l.budget}
 	if a := l.action; a != nil {
 		v.hook, v.step, v.limit, v.budget = a.entry.Name, a.step, a.limit, l.budgetOf(a.entry)
 	}

@@ -48,7 +48,7 @@ public class Release extends Order implements ServletContextListener {
         if (mode.equals("never")) response.setStatus(503);
         if (request.getRequestURI().equals("/events")) response.setContentType("text/event-stream");
         do {
-            response.getOutputStream().print(System.getenv("SERVER_NAME") + "\n");
+            response.getOutputStream().print(System.getenv("SERVER_NAME") + (response.getContentType() == null ? "\n" : "\n\n"));
             response.flushBuffer();
             LockSupport.parkNanos(20_000_000);
         } while (response.getContentType() != null);
@@ -93,7 +93,7 @@ def app(request, reply):
         hold(request["QUERY_STRING"])
     reply("503 Not Ready" if mode == "never" else "200 OK", [("Content-Type", "text/event-stream" if path == "/events" else "text/plain")])
     if path == "/events":
-        return (time.sleep(0.02) or f"{name}\n".encode() for _ in itertools.count())
+        return (time.sleep(0.02) or f"{name}\n\n".encode() for _ in itertools.count())
     return [name.encode()]
 `
 

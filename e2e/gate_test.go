@@ -130,27 +130,38 @@ func TestGatePassStaysOpenAndUncounted(t *testing.T) {
 
 func TestIdleWebSocketStarvesNeitherHookNorTransaction(t *testing.T) {
 	long(t)
+	s, url := startGated(t, spec{flags: []string{"--timeout", "12s"}, yaml: heldHooks("queue")})
+	socket, tx := dialEcho(t, url), s.begin()
+	s.signal(syscall.SIGTERM)
+	s.waitNoted("queue began")
+	must(t, socket.echo())
+	s.release("queue")
+
+	s.waitHook("transactions")
+	must(t, socket.echo())
+	equal(t, "app signalled", s.noted("app got SIGTERM"), false)
+	s.call("tx/commit", object{"tx": tx})
+	_, _, err := socket.conn.Read(bounded(t))
+	equal(t, "close code", websocket.CloseStatus(err), websocket.StatusGoingAway)
+	s.wantExit(0)
+}
+
+func TestATCPConnectionThatOutlastsItsWaitIsCut(t *testing.T) {
+	long(t)
 	for name, c := range map[string]struct {
 		flags []string
 		code  int
 		lost  map[string]int
 	}{
-		"by default it is abandoned":  {[]string{"--timeout", "12s"}, 124, map[string]int{"WebSocket": 1}},
-		"--session-timeout allows it": {[]string{"--session-timeout", "3s"}, 0, map[string]int{}},
+		"by default it is abandoned":  {[]string{"--timeout", "2s"}, 124, map[string]int{"TCP connection": 1}},
+		"--session-timeout allows it": {[]string{"--session-timeout", "100ms"}, 0, map[string]int{}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, url := startGated(t, spec{flags: c.flags, yaml: heldHooks("queue")})
-			socket, tx := dialEcho(t, url), s.begin()
+			gate, upstream := freeAddr(t), freeAddr(t)
+			s := start(t, spec{app: serve("-listen", upstream), flags: append(c.flags, "--gate", "tcp://"+gate+"="+upstream)})
+			dialEcho(t, "http://"+gate)
 			s.signal(syscall.SIGTERM)
-			s.waitNoted("queue began")
-			must(t, socket.echo())
-			s.release("queue")
-
-			s.waitHook("transactions")
-			equal(t, "WebSocket closed", socket.echo() != nil, true)
-			equal(t, "app signalled", s.noted("app got SIGTERM"), false)
-			s.call("tx/commit", object{"tx": tx})
 			s.wantExit(c.code)
 			equal(t, "abandoned", s.report().lost(), c.lost)
 		})

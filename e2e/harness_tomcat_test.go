@@ -59,7 +59,7 @@ func compileServlet(name, text string) (string, error) {
 	if err := os.WriteFile(source, []byte(text), 0o644); err != nil {
 		return "", err
 	}
-	javac := exec.Command("javac", "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-XDstringConcat=inline", "-cp", "/usr/share/tomcat10/lib/servlet-api.jar", source)
+	javac := exec.Command("javac", "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-XDstringConcat=inline", "-proc:none", "-cp", "/usr/share/tomcat10/lib/*", source)
 	if out, err := javac.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("cannot compile %s: %w\n%s", name, err, out)
 	}

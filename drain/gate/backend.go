@@ -16,7 +16,7 @@ type Backend struct {
 
 type backend struct {
 	Backend
-	http *upstream
+	upstream *upstream
 }
 
 // backends change together. previous is nil until the first Switch.
@@ -61,8 +61,8 @@ func (b *backends) owns(key stickyKey) bool {
 	return b.current.Sticky.owns(key) || b.previous != nil && b.previous.Sticky.owns(key)
 }
 
-func (b *backends) closeIdle() {
-	if b.current.http.closeIdle(); b.previous != nil {
-		b.previous.http.closeIdle()
+func (b *backends) close() {
+	if b.current.upstream.close(); b.previous != nil {
+		b.previous.upstream.close()
 	}
 }

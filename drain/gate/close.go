@@ -46,7 +46,7 @@ func (g *Gate) Close(ctx context.Context) {
 	<-stalls
 	g.running.wait(context.Background())
 	if g.http != nil {
-		g.backends.Load().closeIdle()
+		g.backends.Load().close()
 		g.http.peers.set(nil)
 	}
 }

@@ -1,10 +1,10 @@
 package gate
 
 import (
+	"bufio"
+	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -62,7 +62,9 @@ func (g *Gate) track(ctx context.Context, conn net.Conn) (*clientConn, error) {
 		_ = admitted.Close()
 		return nil, net.ErrClosed
 	}
-	c := &clientConn{Conn: conn, gate: g, slot: admitted.Slot}
+	c := &clientConn{Conn: conn, gate: g, slot: admitted.Slot, socket: rawSocket(conn)}
+	c.setOrigin(origin{client: addressOf(conn.RemoteAddr()), server: addressOf(conn.LocalAddr())})
+	c.quietSince.Store(time.Now().UnixNano())
 	c.open, c.markClosed = context.WithCancel(g.alive)
 	c.goAway.send, c.goAway.sent = c.closeIfIdle, make(chan struct{})
 	g.conns[c] = struct{}{}
@@ -70,27 +72,38 @@ func (g *Gate) track(ctx context.Context, conn net.Conn) (*clientConn, error) {
 	return c, nil
 }
 
-// A clientConn is a client's socket, beneath any TLS. net/http writes the end
-// of a reply after the handler has returned, so only here can we see it leave.
+// A clientConn is a client's socket, beneath any TLS.
 type clientConn struct {
 	net.Conn
-	gate *Gate
-	// ctx has the server's values, but does not end when the client hangs up.
-	ctx context.Context
+	gate   *Gate
+	socket syscall.RawConn // nil if the connection hides it
+	early  []byte          // has been read from the socket, and is read again
 	// open ends with the connection.
 	open       context.Context
 	markClosed context.CancelFunc
 
-	slot   *connlimit.Slot // busy while there is work on the connection
-	server atomic.Pointer[http.Server]
+	origin                  origin
+	clientIP, clientAddress string
+	signed                  atomic.Pointer[signedOrigin]
+
+	slot   *connlimit.Slot             // busy while there is work on the connection
+	server atomic.Pointer[http.Server] // HTTP/2 only
 	goAway goAway
 
-	// fromPeer says that the client is another member's gate.
-	fromPeer bool
-	reserved atomic.Pointer[reservation]
+	// fromPeer says that the client is another member's gate, which announces each request's origin.
+	fromPeer  bool
+	announced origin
+	reserved  atomic.Pointer[reservation]
 
-	unflushed   atomic.Pointer[exchange] // HTTP/1 only
-	sending     tally                    // replies whose end is still in the kernel
+	placing    atomic.Int32 // work that has arrived, and is neither admitted nor refused
+	quietSince atomic.Int64 // Unix nanoseconds, or 0 while no new work can arrive
+	retired    atomic.Bool  // HTTP/1 takes no further request
+
+	mu      sync.Mutex
+	idle    bool // HTTP/1 awaits a request
+	private *privateLinks
+
+	sending     tally // replies whose end is still in the kernel
 	writing     sync.Mutex
 	written     int          // guarded by writing
 	replyWrites atomic.Int32 // under way, and perhaps waiting for the client to make room
@@ -98,20 +111,21 @@ type clientConn struct {
 	closeOnce   sync.Once
 }
 
-func clientConnOf(conn net.Conn) *clientConn {
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn()
-	}
-	c, _ := conn.(*clientConn)
-	return c
+// unread puts back what input has read too far.
+func (c *clientConn) unread(input *bufio.Reader) {
+	buffered, _ := input.Peek(input.Buffered())
+	c.early = append(bytes.Clone(buffered), c.early...)
 }
 
 func (c *clientConn) Read(p []byte) (int, error) {
-	if c.lingering.Load() {
-		// net/http would wait for the rest of the body, with no deadline.
-		return 0, io.EOF
+	if len(c.early) == 0 {
+		return c.Conn.Read(p)
 	}
-	return c.Conn.Read(p)
+	n := copy(p, c.early)
+	if c.early = c.early[n:]; len(c.early) == 0 {
+		c.early = nil
+	}
+	return n, nil
 }
 
 func (c *clientConn) Write(p []byte) (int, error) {
@@ -123,6 +137,11 @@ func (c *clientConn) Write(p []byte) (int, error) {
 
 // closeIfIdle closes an idle HTTP/1 connection, and sends GOAWAY on an HTTP/2 one.
 func (c *clientConn) closeIfIdle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.retired.Store(true); c.idle {
+		_ = c.SetReadDeadline(longAgo)
+	}
 	if server := c.server.Load(); server != nil && c.open.Err() == nil {
 		// Shutdown would go on to poll, so it gets a context that has already ended.
 		ended, cancel := context.WithCancel(c.open)
@@ -131,10 +150,21 @@ func (c *clientConn) closeIfIdle() {
 	}
 }
 
-// flushed is called when net/http has nothing more to write for now.
-func (c *clientConn) flushed() {
-	if x := c.unflushed.Swap(nil); x != nil {
-		c.whenSent(x.settle)
+// beginIdle is false if the connection is to close.
+func (c *clientConn) beginIdle() bool {
+	c.quietSince.Store(time.Now().UnixNano())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle = !c.retired.Load()
+	return c.idle
+}
+
+// endIdle lets a request that has crossed closeIfIdle be answered.
+func (c *clientConn) endIdle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.idle = false; c.retired.Load() {
+		_ = c.SetReadDeadline(time.Time{})
 	}
 }
 
@@ -146,13 +176,9 @@ func (c *clientConn) linger() {
 	}
 }
 
-func (c *clientConn) CloseWrite() error {
-	c.flushed()
-	return closeWrite(c.Conn)
-}
+func (c *clientConn) CloseWrite() error { return closeWrite(c.Conn) }
 
 func (c *clientConn) Close() error {
-	c.flushed()
 	c.closeOnce.Do(func() {
 		g := c.gate
 		c.dropReservation()
@@ -164,6 +190,11 @@ func (c *clientConn) Close() error {
 		c.cut()
 		c.slot.Release()
 		c.markClosed()
+		c.mu.Lock()
+		if c.private != nil {
+			c.private.close()
+		}
+		c.mu.Unlock()
 		g.mu.Lock()
 		delete(g.conns, c)
 		g.mu.Unlock()
@@ -174,11 +205,11 @@ func (c *clientConn) Close() error {
 
 func (c *clientConn) discardInput() {
 	_ = closeWrite(c.Conn)
-	buffer := buffers.Get()
+	buffer := newBuffer()
 	defer buffers.Put(buffer)
 	for start := time.Now(); time.Since(start) < lingerLimit; {
 		_ = c.SetReadDeadline(time.Now().Add(lingerPause))
-		if _, err := c.Conn.Read(buffer); err != nil {
+		if _, err := c.Conn.Read(buffer[:]); err != nil {
 			return
 		}
 	}

@@ -7,9 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -59,7 +57,7 @@ func TestLeavingReachesARequestUnderWay(t *testing.T) {
 func TestAnIdleConnectionLastsUntilClose(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, h2c bool) {
 		const timeout = 500 * time.Millisecond
-		g := startHTTP(t, Config{}, hello, func(g *Gate) { g.http.headerTimeout = timeout })
+		g := startHTTP(t, Config{}, hello, func(g *Gate) { g.headerTimeout = timeout })
 		client := g.client(h2c)
 		var reused bool
 		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused = c.Reused }})
@@ -104,24 +102,18 @@ func (c slowConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func TestAHangUpKeepsTheRequestUntilTheAppAnswers(t *testing.T) {
+func TestAHangUpIsPassedOnAndCountsUntilTheAppAnswers(t *testing.T) {
 	t.Parallel()
-	release := make(chan struct{})
-	var current atomic.Pointer[exchange]
-	g := startHTTP(t, Config{}, func(w http.ResponseWriter, r *http.Request) { <-release; hello(w, r) }, func(g *Gate) {
-		g.backends.Load().current.http.http1.Proxy = func(r *http.Request) (*url.URL, error) { current.Store(exchangeOf(r)); return nil, nil }
+	told, release := make(chan struct{}), make(chan struct{})
+	g := startHTTP(t, Config{}, func(w http.ResponseWriter, r *http.Request) {
+		<-r.Context().Done()
+		close(told)
+		<-release
+		hello(w, r)
 	})
 	c := g.dial().get("/")
 	_ = c.CloseWrite()
-	eventually(t, "the hang-up", func() bool {
-		x := current.Load()
-		if x == nil {
-			return false
-		}
-		x.mu.Lock()
-		defer x.mu.Unlock()
-		return x.hungUp
-	})
+	<-told
 	held := g.requests.Len()
 	close(release)
 	equal(t, "tickets", held, 1)
@@ -130,12 +122,35 @@ func TestAHangUpKeepsTheRequestUntilTheAppAnswers(t *testing.T) {
 
 func TestAHangUpIsNotWaitedOutForEver(t *testing.T) {
 	t.Parallel()
-	g := startHTTP(t, Config{}, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+	g := startHTTP(t, Config{}, func(http.ResponseWriter, *http.Request) { <-t.Context().Done() },
 		func(g *Gate) { g.http.hangUpTimeout = time.Millisecond })
 	c := g.dial().get("/")
 	g.awaitTickets(1, 0)
+	stop := g.beginStop()
 	_ = c.Close()
-	g.awaitTickets(0, 0)
+	equal(t, "lost", len(stop().Abandoned), 1)
+}
+
+func TestACancelledStreamIsResetAndNoted(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, h2c bool) {
+		arrived, told := make(chan struct{}), make(chan struct{})
+		g := startHTTP(t, Config{Spec: Spec{H2C: true}}, func(_ http.ResponseWriter, r *http.Request) {
+			close(arrived)
+			<-r.Context().Done()
+			close(told)
+		})
+		ctx, cancel := context.WithCancel(t.Context())
+		go func() {
+			_, _ = g.client(h2c).Do(must(http.NewRequestWithContext(ctx, http.MethodPost, g.url, strings.NewReader("x"))))
+		}()
+		<-arrived
+		stop := g.beginStop()
+		cancel()
+		<-told
+		report := stop()
+		equal(t, "clean", report.Clean(), true)
+		equal(t, "notes", fmt.Sprint(report.Notes), `[hook "gates": 1 request had been cancelled; the app was told, but was not seen to finish]`)
+	})
 }
 
 func TestAHangUpCancelsAStreamingReply(t *testing.T) {
@@ -183,3 +198,72 @@ func TestCloseLetsRepliesFinishUntilItsContextEnds(t *testing.T) {
 }
 
 func first[T any](value T, _ error) T { return value }
+
+func TestASlowAppCosts504AndIsStillWaitedFor(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, h2c bool) {
+		told, release := make(chan struct{}), make(chan struct{})
+		g := startHTTP(t, Config{Timeout: time.Millisecond}, func(_ http.ResponseWriter, r *http.Request) {
+			<-r.Context().Done()
+			close(told)
+			<-release
+		})
+		reply := must(g.client(h2c).Get(g.url))
+		equal(t, "reply", reply.Status+": "+text(reply), "504 Gateway Timeout: the app did not answer in time\n")
+		<-told
+		held := g.requests.Len()
+		close(release)
+		equal(t, "tickets", held, 1)
+		g.awaitTickets(0, 0)
+	})
+}
+
+func TestTheTimeoutSparesASlowUploadAndASlowBody(t *testing.T) {
+	t.Parallel()
+	const timeout = 500 * time.Millisecond
+	g := startHTTP(t, Config{Timeout: timeout}, func(w http.ResponseWriter, r *http.Request) {
+		flush(w, string(must(io.ReadAll(r.Body))))
+		time.Sleep(2 * timeout) // the pause is what is tested
+		hello(w, r)
+	})
+	c := g.dial().send("POST / HTTP/1.1\r\nHost: shop\r\nContent-Length: 2\r\n\r\nh")
+	time.Sleep(2 * timeout)
+	equal(t, "reply", text(c.send("i").reply()), "hihello")
+}
+
+func TestAGateThatStepsAsideLosesNoRequest(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, h2c bool) {
+		listener := listen()
+		kept := must(listener.(*net.TCPListener).File())
+		defer kept.Close()
+		g := startHTTP(t, Config{Listener: listener}, says("old"))
+		answers := make(chan string)
+		for range 4 {
+			go func() {
+				for client, answer := g.client(h2c), "old"; answer == "old"; answers <- answer {
+					reply, err := client.Post(g.url, "", strings.NewReader("order"))
+					if answer = fmt.Sprint(err); err == nil {
+						answer = text(reply)
+					}
+				}
+			}()
+		}
+		equal(t, "before", <-answers, "old")
+		ended := make(chan struct{})
+		go func() {
+			defer close(ended)
+			for left := 4; left > 0; {
+				if answer := <-answers; answer == "new" {
+					left--
+				} else if answer != "old" {
+					t.Error(answer)
+					left--
+				}
+			}
+		}()
+		g.StepAside(t.Context())
+		g.requests.Refuse()
+		g.Close(t.Context())
+		startHTTP(t, Config{Listener: must(net.FileListener(kept))}, says("new"))
+		<-ended
+	})
+}

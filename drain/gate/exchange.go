@@ -1,29 +1,34 @@
 package gate
 
 import (
-	"context"
+	"errors"
+	"io"
 	"net/http"
+	"os"
+	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
 )
 
-// lastChance is how long a reply is still forwarded to a client that seemed
-// to hang up before it. The client may only have closed its sending half.
-const lastChance = 250 * time.Millisecond
+const (
+	maxMethodInID = 16
+	maxPathInID   = 120
+)
 
-// An exchange is one request and its reply. It is the ResponseWriter that the
-// proxy writes to, and it decides what becomes of the ticket.
+// An exchange is one request and its reply, in either protocol. It decides what
+// becomes of the ticket.
 type exchange struct {
-	http.ResponseWriter
 	front   *httpFront
 	conn    *clientConn
+	client  client
 	request *http.Request
+	fields  fields
+	origin  origin
 	id      string
-	upload  requestBody
-	reply   replyBody
+	record  Record
 
 	app       *backend
 	ticket    *drain.Ticket // nil if passed or refused
@@ -31,38 +36,64 @@ type exchange struct {
 	postponed *drain.Ticket // while it waits for a GOAWAY
 	via       *peerConn     // nil unless a peer serves it
 	stickyKey stickyKey
+	call      call
+	session   *session // nil unless it is long-lived and counted
 	outcome   func(*drain.Ticket)
-	longLived bool // so Close does not wait for it
 
 	declined     bool // answered by the gate itself, and so not work
 	delaysGoAway bool
-
-	hijacked, writeFailed bool
-
-	cancel context.CancelFunc // of the request to the app
-
-	mu        sync.Mutex
-	streaming bool        // the reply's headers have arrived
-	hungUp    bool        // the client has left
-	giveUp    *time.Timer // set if it left before the headers
 }
 
-func newExchange(f *httpFront, w http.ResponseWriter, r *http.Request) *exchange {
-	x := &exchange{ResponseWriter: w, front: f, request: r, id: describe(r), outcome: (*drain.Ticket).Finish}
-	x.app = f.gate.backends.Load().current
-	x.conn, x.stickyKey = connOf(r.Context()), x.app.Sticky.keyIn(r)
-	x.delaysGoAway = r.ProtoMajor == 2 && !survivesGoAway(r)
-	x.upload.source = r.Body
-	x.upload.complete.Store(r.ContentLength == 0)
-	if r.ContentLength != 0 {
-		// Otherwise the first byte of the reply would discard the rest of the upload.
-		_ = http.NewResponseController(w).EnableFullDuplex()
+func newExchange(f *httpFront, c *clientConn, client client, r *http.Request, head fields) *exchange {
+	x := &exchange{front: f, conn: c, client: client, request: r, fields: head, origin: c.originOf(r), outcome: (*drain.Ticket).Finish}
+	x.record = newRecord(r, x.origin)
+	from := c.clientAddress
+	if x.origin.client != c.origin.client {
+		from = x.origin.client.String()
 	}
+	x.id = describe(r.Method, x.record.Path, from)
+	x.app = f.gate.backends.Load().current
+	x.stickyKey = x.app.Sticky.keyIn(r)
+	x.call.exchange = x
+	x.call.upload.complete.Store(r.ContentLength == 0)
 	f.gate.replies.add()
 	return x
 }
 
-func exchangeOf(r *http.Request) *exchange { return r.Context().Value(exchangeKey{}).(*exchange) }
+func describe(method, path, client string) string {
+	cut := ""
+	if len(path) > maxPathInID {
+		path, cut = path[:maxPathInID], "..."
+	}
+	return method[:min(len(method), maxMethodInID)] + " " + path + cut + " from " + client
+}
+
+func (x *exchange) serve() {
+	x.conn.placing.Add(1)
+	status, why := x.admit()
+	x.conn.placed(x.request.ProtoMajor == 2)
+	if status == 0 {
+		x.forward()
+	} else {
+		x.refuse(status, why)
+	}
+}
+
+// admit returns no status if somebody will serve x.
+func (x *exchange) admit() (status int, why string) {
+	r := x.request
+	switch entered, flaw := !x.delaysGoAway || x.enterStream(), malformation(r, x.fields); {
+	case r.Method == http.MethodConnect || r.Method == reserveMethod:
+		return http.StatusNotImplemented, "a gate does not forward this method"
+	case flaw != "":
+		x.call.upload.complete.Store(false) // nobody knows where it ends
+		return http.StatusBadRequest, flaw
+	case entered && (x.pass() || x.place()):
+		return 0, ""
+	default:
+		return http.StatusServiceUnavailable, "the server is not taking requests now; try again"
+	}
+}
 
 // refuse answers for the app, and asks the client to go elsewhere. One that
 // does not read the answer holds nothing up.
@@ -73,7 +104,41 @@ func (x *exchange) refuse(status int, why string) {
 	x.releaseConn()
 	g.courtesies.add()
 	g.replies.done()
-	http.Error(x, why, status)
+	x.answer(status, why)
+}
+
+// answer sends a reply of the gate's own.
+func (x *exchange) answer(status int, text string) {
+	text += "\n"
+	r := &reply{Response: &http.Response{StatusCode: status, Status: strconv.Itoa(status) + " " + http.StatusText(status)}}
+	r.fields = r.fields.with("Content-Type", "text/plain; charset=utf-8").with("X-Content-Type-Options", "nosniff").
+		with("Date", time.Now().UTC().Format(http.TimeFormat)).with("Content-Length", strconv.Itoa(len(text)))
+	if status == http.StatusServiceUnavailable {
+		r.fields = r.fields.with("Retry-After", "1")
+	}
+	if x.request.Method == http.MethodHead {
+		text = ""
+	}
+	x.begin(r)
+	_ = x.send([]byte(text), true, nil)
+}
+
+// begin decides as late as it can whether the connection stays open.
+func (x *exchange) begin(r *reply) {
+	g := x.front.gate
+	closesConn := !x.delaysGoAway && (x.declined || g.leaving.Load()) ||
+		x.request.ProtoMajor == 1 && (!x.call.upload.complete.Load() || g.slots.Crowded(connlimit.Client))
+	x.record.Status = r.StatusCode
+	x.client.begin(r, closesConn)
+}
+
+func (x *exchange) send(piece []byte, last bool, trailer http.Header) error {
+	x.record.Bytes += int64(len(piece))
+	err := x.client.send(piece, last, trailer)
+	if err != nil {
+		x.client.abort()
+	}
+	return err
 }
 
 func (x *exchange) endPostponement() {
@@ -91,142 +156,121 @@ func (x *exchange) releaseConn() {
 }
 
 func (x *exchange) forward() {
+	g, counted := x.front.gate, x.via == nil && x.ticket != nil
 	x.endPostponement()
-	if g := x.front.gate; x.via != nil {
-		defer func() { x.via.finish(x.upload.complete.Load()) }()
-	} else if x.ticket != nil {
+	if counted {
 		defer x.app.Sticky.leave(x.app.Sticky.enter(x.stickyKey, g.place))
 	}
-	ctx, cancel := context.WithCancel(x.conn.ctx)
-	x.cancel = cancel
-	stopWatching := context.AfterFunc(x.request.Context(), x.hangUp)
-	aborted := true // the proxy panics to break off a reply
-	defer func() {
-		stopWatching()
-		cancel()
-		x.mu.Lock()
-		defer x.mu.Unlock()
-		x.streaming = true // a late hangUp must start no timer
-		if x.giveUp != nil {
-			x.giveUp.Stop()
-		}
-		switch {
-		case !aborted, x.giveUp != nil:
-		case x.hungUp, x.writeFailed, x.upload.broken.Load():
-			x.outcome = (*drain.Ticket).Drop
-		default:
-			x.outcome = (*drain.Ticket).Lose
-			x.front.gate.warn("the app broke off a reply", "request", x.id)
-		}
-	}()
-	r := x.request.WithContext(context.WithValue(ctx, exchangeKey{}, x))
-	r.Body = &x.upload
-	x.front.proxy.ServeHTTP(x, r)
-	aborted = false
-}
-
-// hangUp keeps a request that the app has not answered: the app is most likely
-// still working on it, and a stop must wait for that.
-func (x *exchange) hangUp() {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.hungUp = true
-	if x.streaming {
-		x.cancel()
-	} else {
-		x.giveUp = time.AfterFunc(x.front.hangUpTimeout, x.cancel)
-	}
-}
-
-// answered is called with the headers of the app's reply.
-func (x *exchange) answered(reply *http.Response) {
-	x.mu.Lock()
-	x.streaming = true
-	if x.giveUp != nil {
-		x.giveUp.Reset(lastChance)
-	}
-	x.mu.Unlock()
-
-	if g := x.front.gate; x.via == nil && x.ticket != nil {
-		x.app.Sticky.observe(reply, x.stickyKey, g.place)
-	}
-	if reply.StatusCode == http.StatusSwitchingProtocols {
-		x.becomeLongLived("WebSocket")
+	defer x.call.end()
+	r, err := x.call.start()
+	if err != nil {
+		x.failed(err)
 		return
 	}
-	x.reply = replyBody{reply.Body, x}
-	reply.Body = &x.reply
-	mediaType, _, _ := strings.Cut(reply.Header.Get("Content-Type"), ";")
-	if strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream") {
-		x.becomeLongLived("event stream")
+	if counted {
+		x.app.Sticky.observe(r.Response, x.stickyKey, g.place)
 	}
-}
-
-func (x *exchange) becomeLongLived(kind string) {
-	g := x.front.gate
-	x.longLived = true
-	g.replies.done()
 	switch {
-	case x.passed != nil:
-		x.passed.Drop()
-	case x.via != nil:
-		x.ticket = g.beginLongLived(g.config.HandedOverSessions, x.ticket, "handed-over "+kind, x.id, x.cut)
+	case r.StatusCode == http.StatusSwitchingProtocols:
+		x.tunnel(r)
+	case isEventStream(r):
+		x.relayEvents(r)
 	default:
-		x.ticket = g.beginLongLived(x.app.Sessions, x.ticket, kind, x.id, x.cut)
+		x.call.whole = x.relay(r, r.Body)
 	}
 }
 
-// cut ends a session, even one that is stuck writing to its client.
-func (x *exchange) cut() {
-	x.mu.Lock()
-	x.hungUp = true
-	x.mu.Unlock()
-	x.cancel()
-	if x.request.ProtoMajor == 1 {
-		x.conn.cut()
-	} else {
-		_ = http.NewResponseController(x.ResponseWriter).SetWriteDeadline(time.Unix(1, 0))
+func isEventStream(r *reply) bool {
+	types := r.Header["Content-Type"]
+	if len(types) == 0 {
+		return false
+	}
+	mediaType, _, _ := strings.Cut(types[0], ";")
+	return strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream")
+}
+
+// relay holds nothing back: the app may be streaming even if it named a length.
+// It tells whether it has read all of body.
+func (x *exchange) relay(r *reply, body io.Reader) (whole bool) {
+	x.begin(r)
+	if !x.call.bodyIsHere(r) && x.send(nil, false, nil) != nil {
+		x.lostClient()
+		return false
+	}
+	buffer := newBuffer()
+	defer buffers.Put(buffer)
+	for {
+		n, err := body.Read(buffer[:])
+		switch {
+		case err == io.EOF:
+			_ = x.send(buffer[:n], true, r.Trailer) // the app has finished, whoever is there to read it
+			return true
+		case x.send(buffer[:n], false, nil) != nil:
+			x.lostClient()
+			return false
+		case err != nil:
+			x.client.abort()
+			x.brokeOff("the app broke off a reply", err)
+			return false
+		}
+	}
+}
+
+// lostClient is for a call that is broken off for the client's sake, so that its end cannot be seen.
+func (x *exchange) lostClient() {
+	if x.outcome = (*drain.Ticket).Cancel; x.record.LongLived {
+		x.outcome = (*drain.Ticket).Drop
 	}
 }
 
 // failed is called when there is no reply to forward.
 func (x *exchange) failed(err error) {
-	switch {
-	case x.hijacked:
-		x.outcome = (*drain.Ticket).Drop
-	case x.upload.broken.Load():
-		x.outcome = (*drain.Ticket).Drop
-		http.Error(x, "the request's body is incomplete", http.StatusBadRequest)
+	if errors.Is(err, errTimedOut) {
+		x.front.gate.warn("the app did not answer in time", "request", x.id)
+		x.outcome = x.call.outwait()
+		x.answer(http.StatusGatewayTimeout, "the app did not answer in time")
+		return
+	}
+	switch x.brokeOff("the app did not answer", err); {
+	case x.call.upload.broken.Load():
+		x.answer(http.StatusBadRequest, "the request's body is incomplete")
+	case x.call.hungUp.Load():
+		x.client.abort()
 	default:
-		x.outcome = (*drain.Ticket).Lose
-		x.front.gate.warn("the app did not answer", "request", x.id, "error", err)
-		http.Error(x, "the app did not answer", http.StatusBadGateway)
+		if unanswered := x.front.gate.config.Unanswered; unanswered != nil && x.via == nil {
+			unanswered()
+		}
+		x.answer(http.StatusBadGateway, "the app did not answer")
 	}
 }
 
-// end runs as the handler returns, and arranges for settle to be called once
-// net/http has written the rest of the reply.
+// brokeOff decides who is to blame for a call that has ended in err.
+func (x *exchange) brokeOff(complaint string, err error) {
+	switch hungUp := x.call.hungUp.Load(); {
+	case hungUp && (x.record.LongLived || x.call.link == nil):
+		x.lostClient()
+	case hungUp && errors.Is(err, os.ErrDeadlineExceeded):
+		x.outcome = (*drain.Ticket).Lose
+		x.front.gate.warn("the app has not let go of a request whose client has left", "request", x.id)
+	case hungUp:
+		x.outcome = (*drain.Ticket).Drop
+	default:
+		x.outcome = (*drain.Ticket).Lose
+		x.front.gate.warn(complaint, "request", x.id, "error", err)
+	}
+}
+
+// end is called when nothing more will be written, and settle once that has left.
 func (x *exchange) end() {
 	g := x.front.gate
-	if x.longLived {
-		g.endLongLived(x.ticket)
+	if x.session != nil {
+		x.ticket = g.sessions.end(x.session)
 	}
-	switch {
-	case x.hijacked:
-		x.settle()
-	case x.request.ProtoMajor == 1:
-		if !x.upload.complete.Load() {
-			x.conn.linger()
+	if g.config.Served != nil {
+		if x.record.HandedOver = x.via != nil; !x.record.LongLived {
+			x.record.Took = time.Since(x.record.Began)
 		}
-		x.conn.unflushed.Store(x)
-	default:
-		//nolint:staticcheck // The request's context ends before the last frame is sent; this does not.
-		streamClosed := x.ResponseWriter.(http.CloseNotifier).CloseNotify()
-		g.spawn(func() {
-			<-streamClosed
-			x.conn.awaitFlush()
-			x.conn.whenSent(x.settle)
-		})
+		g.config.Served(&x.record)
 	}
 }
 
@@ -241,7 +285,7 @@ func (x *exchange) settle() {
 	} else {
 		x.passed.Drop()
 	}
-	if !x.longLived {
+	if !x.record.LongLived {
 		x.front.gate.replies.done()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"maps"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -40,6 +41,17 @@ type Config struct {
 	// HoldLimit and HoldTimeout bound what waits while the gate is holding.
 	HoldLimit   int
 	HoldTimeout time.Duration
+	// Timeout, if positive, is how long the app may take to begin its reply. The client then gets 504.
+	Timeout time.Duration
+	// TrustedProxies, unless empty, are the only clients whose forwarding headers are kept.
+	// With AcceptProxy they must begin with the PROXY protocol.
+	TrustedProxies []netip.Prefix
+	AcceptProxy    bool
+	// ClientKey, unless nil, signs a header that tells the app who is calling.
+	ClientKey []byte
+	// Served, unless nil, hears of each HTTP request as it ends. It must neither block
+	// nor keep the Record.
+	Served func(*Record)
 	// PassAll keeps the whole gate open, uncounted, until Close.
 	PassAll bool
 	// PassPaths does the same for requests under these path prefixes.
@@ -60,12 +72,14 @@ type Gate struct {
 	http   *httpFront // nil for a TCP gate
 	slots  *connlimit.Pool
 
+	headerTimeout time.Duration
+
 	backends atomic.Pointer[backends]
 
-	appReady, unhealthy atomic.Bool
-	leaving, deaf       atomic.Bool
-	queue               queue
-	lastComplaint       atomic.Int64 // Unix seconds
+	appReady, unhealthy  atomic.Bool
+	leaving, deaf, aside atomic.Bool
+	queue                queue
+	lastComplaint        atomic.Int64 // Unix seconds
 
 	closing    context.Context // ends when Close begins
 	beginClose context.CancelFunc
@@ -75,17 +89,12 @@ type Gate struct {
 	replies    tally // what Close lets finish
 	courtesies tally // what it waits for only briefly
 	running    tally // connections and handlers
+	accepting  tally
 
 	mu    sync.Mutex
 	conns map[*clientConn]struct{}
 
-	longLivedMu sync.Mutex
-	longLived   map[*drain.Ticket]connection
-}
-
-type connection struct {
-	ledger *drain.Ledger
-	cut    func()
+	sessions sessions
 }
 
 // New returns a gate that turns work away until SetAppReady(true).
@@ -94,12 +103,13 @@ func New(config Config) *Gate {
 		*ledger = cmp.Or(*ledger, new(drain.Ledger))
 	}
 	g := &Gate{
-		config:    config,
-		place:     config.Spec.place(),
-		passes:    newPassPaths(config.PassPaths),
-		slots:     connlimit.Process(),
-		conns:     map[*clientConn]struct{}{},
-		longLived: map[*drain.Ticket]connection{},
+		config:        config,
+		place:         config.Spec.place(),
+		passes:        newPassPaths(config.PassPaths),
+		slots:         connlimit.Process(),
+		conns:         map[*clientConn]struct{}{},
+		sessions:      sessions{all: map[*session]struct{}{}},
+		headerTimeout: headerTimeout,
 	}
 	g.log = cmp.Or(config.Log, slog.Default()).With("gate", g.place)
 	g.closing, g.beginClose = context.WithCancel(context.Background())
@@ -113,6 +123,8 @@ func New(config Config) *Gate {
 
 // Serve accepts connections until Close, and then returns nil.
 func (g *Gate) Serve() error {
+	g.accepting.add()
+	defer g.accepting.done()
 	serve := g.serveTCP
 	if g.http != nil {
 		serve = g.http.serve
@@ -145,35 +157,11 @@ func (g *Gate) SetAppHealthy(healthy bool) { g.unhealthy.Store(!healthy) }
 // connection. An HTTP/2 client is asked once it has no request under way.
 func (g *Gate) SetLeaving(leaving bool) { g.leaving.Store(leaving) }
 
-// beginLongLived moves admitted work to the sessions' ledger, with no moment at
-// which neither ledger holds it. cut is never called after endLongLived.
-func (g *Gate) beginLongLived(ledger *drain.Ledger, admitted *drain.Ticket, kind, id string, cut func()) *drain.Ticket {
-	g.longLivedMu.Lock()
-	defer g.longLivedMu.Unlock()
-	ticket := ledger.Adopt(drain.Work{Kind: kind, ID: id, Place: g.place})
-	g.longLived[ticket] = connection{ledger, cut}
-	admitted.Drop()
-	return ticket
-}
-
-func (g *Gate) endLongLived(ticket *drain.Ticket) {
-	g.longLivedMu.Lock()
-	defer g.longLivedMu.Unlock()
-	delete(g.longLived, ticket)
-}
-
-// CloseSessions cuts the long-lived connections in ledger and drops their tickets.
-// Whether that abandons them is for the caller to say.
-func (g *Gate) CloseSessions(ledger *drain.Ledger) {
-	g.longLivedMu.Lock()
-	defer g.longLivedMu.Unlock()
-	for ticket, s := range g.longLived {
-		if s.ledger == ledger {
-			ticket.Drop()
-			s.cut()
-			delete(g.longLived, ticket)
-		}
-	}
+// Connections is how many clients and peers are connected.
+func (g *Gate) Connections() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return len(g.conns)
 }
 
 func (g *Gate) connections() []*clientConn {

@@ -3,15 +3,11 @@ package gate
 import (
 	"context"
 	"encoding/hex"
-	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
 )
 
 // A request is handed over in two steps on one connection: the peer is asked to
@@ -21,6 +17,8 @@ const (
 	reserveMethod = "FWDSUPERVISOR-RESERVE"
 	// ownerHeader asks only the peer that has this sticky session.
 	ownerHeader = "Sticky-Session"
+	// originHeader says who is calling. The first release neither sends nor reads it.
+	originHeader = "Request-Origin"
 
 	reserveTimeout = 2 * time.Second
 	// shunTime is how long a peer that did not answer goes to the end of the line.
@@ -51,56 +49,26 @@ type peers struct {
 	turn int
 }
 
-// A peerPool keeps the idle connections to one peer. The peers' mu guards it.
+// A peerPool keeps the idle links to one peer.
 type peerPool struct {
-	key       string
-	transport *http.Transport
-	idle      []*peerLink
-	retired   bool
-	silentAt  time.Time
-}
-
-// A peerLink is a connection to a peer. Its slot is idle while it is in the pool.
-type peerLink struct {
-	*http.ClientConn
-	slot *connlimit.Slot
-}
-
-func (p *peers) dial(ctx context.Context, pool *peerPool) (*peerLink, error) {
-	slot, err := p.gate.slots.Take(ctx, connlimit.Outbound)
-	if err != nil {
-		return nil, err
-	}
-	conn, err := pool.transport.NewClientConn(ctx, "http", "peer:80")
-	if err != nil {
-		slot.Release()
-		return nil, err
-	}
-	return &peerLink{conn, slot}, nil
-}
-
-func (l *peerLink) Close() error {
-	defer l.slot.Release()
-	return l.ClientConn.Close()
+	Peer
+	pool
+	silentAt time.Time // guarded by the peers' mu
 }
 
 func (p *peers) set(wanted []Peer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.all = slices.DeleteFunc(p.all, func(pool *peerPool) bool {
-		if pool.retired = !slices.ContainsFunc(wanted, func(w Peer) bool { return w.Key == pool.key }); pool.retired {
-			for _, conn := range pool.idle {
-				_ = conn.Close()
-			}
-			pool.idle = nil
+	p.all = slices.DeleteFunc(p.all, func(peer *peerPool) bool {
+		gone := !slices.ContainsFunc(wanted, func(w Peer) bool { return w.Key == peer.Key })
+		if gone {
+			peer.close()
 		}
-		return pool.retired
+		return gone
 	})
 	for _, w := range wanted {
-		if !slices.ContainsFunc(p.all, func(pool *peerPool) bool { return pool.key == w.Key }) {
-			transport := newTransport(w.Dial)
-			transport.IdleConnTimeout = 0
-			p.all = append(p.all, &peerPool{key: w.Key, transport: transport})
+		if !slices.ContainsFunc(p.all, func(peer *peerPool) bool { return peer.Key == w.Key }) {
+			p.all = append(p.all, &peerPool{Peer: w, pool: pool{size: maxIdlePeerConns}})
 		}
 	}
 }
@@ -129,14 +97,14 @@ func (p *peers) inTurn() []*peerPool {
 
 // reserve returns a connection on which a peer has admitted the next request,
 // or nil. The peer that has the request's sticky session comes first.
-func (p *peers) reserve(ctx context.Context, session stickyKey) *peerConn {
+func (p *peers) reserve(ctx context.Context, session stickyKey, from origin) *peerConn {
 	pools, owners := p.inTurn(), []string{""}
 	if session != (stickyKey{}) && len(pools) > 1 {
 		owners = []string{hex.EncodeToString(session[:]), ""}
 	}
 	for _, owner := range owners {
 		for _, pool := range pools {
-			if via := p.ask(ctx, pool, owner); via != nil {
+			if via := p.ask(ctx, pool, fields{}.with("Host", "peer").with(ownerHeader, owner).with(originHeader, from.String())); via != nil {
 				return via
 			}
 		}
@@ -144,97 +112,54 @@ func (p *peers) reserve(ctx context.Context, session stickyKey) *peerConn {
 	return nil
 }
 
-func (p *peers) ask(client context.Context, pool *peerPool, owner string) *peerConn {
+func (p *peers) ask(client context.Context, peer *peerPool, question fields) *peerConn {
 	ctx, cancel := context.WithTimeout(client, reserveTimeout)
 	defer cancel()
 	for fresh := false; !fresh && ctx.Err() == nil; {
-		conn := p.take(pool)
-		if fresh = conn == nil; fresh {
-			var err error
-			if conn, err = p.dial(ctx, pool); err != nil {
+		l := peer.take()
+		if fresh = l == nil; fresh {
+			conn, err := p.gate.dialOut(ctx, peer.Dial)
+			if err != nil {
 				break
 			}
+			l = p.gate.newLink(conn)
 		}
-		request := &http.Request{Method: reserveMethod, URL: &url.URL{Scheme: "http", Host: "peer"}, Header: http.Header{ownerHeader: {owner}}}
-		reply, err := conn.RoundTrip(request.WithContext(ctx))
-		if err != nil {
-			_ = conn.Close()
-			continue
+		switch status := askOn(ctx, l, question); status {
+		case http.StatusNoContent:
+			return &peerConn{l, &peer.pool}
+		case http.StatusServiceUnavailable:
+			peer.put(l)
+			return nil
 		}
-		_ = reply.Body.Close() // it has none
-		via := &peerConn{conn: conn, peers: p, pool: pool}
-		if reply.StatusCode == http.StatusNoContent {
-			return via
-		}
-		via.release()
-		return nil
+		_ = l.Close()
 	}
 	if client.Err() == nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		pool.silentAt = time.Now()
+		peer.silentAt = time.Now()
 	}
 	return nil
 }
 
-func (p *peers) take(pool *peerPool) *peerLink {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for last := len(pool.idle) - 1; last >= 0; last-- {
-		conn := pool.idle[last]
-		pool.idle = slices.Delete(pool.idle, last, last+1)
-		if conn.slot.Begin() {
-			return conn
+// askOn returns 0 unless l is still good for a request.
+func askOn(ctx context.Context, l *link, question fields) (status int) {
+	l.whenSlow(nil)
+	stop := context.AfterFunc(ctx, l.cut)
+	out := output{to: l}
+	out.head(question, reserveMethod, " / HTTP/1.1")
+	if out.send(nil, true, nil) == nil {
+		if r, err := l.readReply(nil); err == nil && r.Body == http.NoBody && !r.Close {
+			status = r.StatusCode
 		}
 	}
-	return nil
+	if !stop() {
+		return 0
+	}
+	return status
 }
 
 // A peerConn carries one request to a peer.
 type peerConn struct {
-	conn  *peerLink
-	peers *peers
-	pool  *peerPool
-	// whole is set once the reply has been read to its end.
-	whole bool
-}
-
-func (c *peerConn) roundTrip(r *http.Request) (*http.Response, error) {
-	reply, err := c.conn.RoundTrip(r)
-	if err == nil && reply.StatusCode != http.StatusSwitchingProtocols {
-		c.whole = reply.Body == http.NoBody
-		reply.Body = peerBody{reply.Body, c}
-	}
-	return reply, err
-}
-
-type peerBody struct {
-	io.ReadCloser
-	via *peerConn
-}
-
-func (b peerBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	b.via.whole = err == io.EOF
-	return n, err
-}
-
-// finish keeps the connection only if both request and reply went in full.
-func (c *peerConn) finish(uploaded bool) {
-	if c.whole && uploaded {
-		c.release()
-	} else {
-		_ = c.conn.Close()
-	}
-}
-
-func (c *peerConn) release() {
-	c.peers.mu.Lock()
-	defer c.peers.mu.Unlock()
-	if c.pool.retired || len(c.pool.idle) >= maxIdlePeerConns || c.conn.Err() != nil {
-		_ = c.conn.Close()
-		return
-	}
-	c.pool.idle = append(c.pool.idle, c.conn)
-	c.conn.slot.Idle(func() { _ = c.conn.Close() })
+	link *link
+	pool *pool
 }

@@ -154,9 +154,9 @@ func TestOnlyAPeerCanReserve(t *testing.T) {
 func TestAReservationEndsWithItsConnection(t *testing.T) {
 	t.Parallel()
 	b := startMember(t, Config{}, hello)
-	via := startDrained(t, Config{}, b.peer).http.peers.reserve(t.Context(), stickyKey{})
+	via := startDrained(t, Config{}, b.peer).http.peers.reserve(t.Context(), stickyKey{}, origin{})
 	equal(t, "tickets", b.requests.Len(), 1)
-	via.finish(false)
+	_ = via.link.Close()
 	b.awaitTickets(0, 0)
 }
 
@@ -166,9 +166,7 @@ func TestHandOverKeepsWhatTheClientSaid(t *testing.T) {
 		_, _ = fmt.Fprint(w, r.Host, " ", r.RequestURI, " ", r.Header["X-Forwarded-For"], r.Header["X-Forwarded-Proto"])
 	})
 	g := startDrained(t, Config{}, b.peer)
-	conn := must((&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 7)}}).Dial("tcp", g.address))
-	defer conn.Close()
-	client := rawClient{conn.(*net.TCPConn), bufio.NewReader(conn)}
+	client := g.dialFrom(stranger)
 	equal(t, "direct", text(client.get("/a%2Fb?q=;").reply()), "shop /a%2Fb?q=; [127.0.0.7] [http]")
 	client.send("GET / HTTP/1.1\r\nHost: shop\r\nX-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Proto: https\r\n\r\n")
 	equal(t, "through a balancer", text(client.reply()), "shop / [192.0.2.1, 127.0.0.7] [https]")

@@ -75,8 +75,8 @@ func TestAHeldRequestAsksAPeerAgain(t *testing.T) {
 	g := startDrained(t, Config{HoldLimit: 1, HoldTimeout: 2 * waitLimit}, b.peer).beginRestart()
 	client := g.dial().post("order")
 	eventually(t, "the peer to refuse", func() bool {
-		g.http.peers.mu.Lock()
-		defer g.http.peers.mu.Unlock()
+		g.http.peers.all[0].mu.Lock()
+		defer g.http.peers.all[0].mu.Unlock()
 		return len(g.http.peers.all[0].idle) == 1
 	})
 	b.SetAppReady(true)

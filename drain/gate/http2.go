@@ -2,142 +2,127 @@ package gate
 
 import (
 	"context"
+	"log/slog"
+	"net"
 	"net/http"
-	"strings"
-	"sync"
 	"time"
-
-	"github.com/fwdsupervisor/fwdsupervisor/drain"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
-const (
-	// settleTime is how long a client gets to take in a reply before a GOAWAY
-	// may follow. The JDK's fails a reply that it has received but not yet read.
-	settleTime = 500 * time.Millisecond
-	// maxPostponement bounds how long a request waits for its connection's GOAWAY.
-	maxPostponement = 5 * time.Second
-)
-
-// goAway decides when an HTTP/2 connection is told to close. Some clients, such
-// as the JDK's HttpClient, fail every open stream on any GOAWAY, so it is sent
-// only while the connection carries nothing that the app has seen.
-type goAway struct {
-	send func()
-	sent chan struct{}
-
-	mu      sync.Mutex
-	used    bool // it has carried a stream that needs this care
-	open    int
-	due     bool
-	settled time.Time // when the client will have read the last reply
-	timer   *time.Timer
-}
-
-// survivesGoAway is true of gRPC, whose clients must let their calls finish and
-// depend on an early GOAWAY to move to another server.
-func survivesGoAway(r *http.Request) bool {
-	subtype, ok := strings.CutPrefix(r.Header.Get("Content-Type"), "application/grpc")
-	return ok && !strings.HasPrefix(subtype, "-web")
-}
-
-// tryEnter counts a stream, unless it must wait for the GOAWAY: one that has
-// just been sent, or, if insist, one that is due.
-func (a *goAway) tryEnter(insist bool) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.used = true
-	if a.wasSent() || insist && a.due {
-		return false
+// serveHTTP2 starts to serve c, which socket is or wraps. It gets a server of its
+// own, since net/http can send GOAWAY only to all of a server's connections.
+func (f *httpFront) serveHTTP2(c *clientConn, socket net.Conn) {
+	g := f.gate
+	_ = c.SetReadDeadline(time.Time{})
+	server := &http.Server{
+		Handler:                      http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { f.serveStream(c, w, r) }),
+		Protocols:                    new(http.Protocols),
+		ReadHeaderTimeout:            g.headerTimeout,
+		MaxHeaderBytes:               maxHeaderBytes,
+		DisableGeneralOptionsHandler: true,
+		ErrorLog:                     slog.NewLogLogger(g.log.Handler(), slog.LevelDebug), // what strangers send to an open port
+		BaseContext:                  func(net.Listener) context.Context { return g.alive },
 	}
-	a.open++
-	return true
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	_ = server.Serve(&oneConn{conn: socket}) // returns at once, and socket is still served
+	c.server.Store(server)
 }
 
-func (a *goAway) enter() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.open++
+// oneConn is a listener that yields one connection.
+type oneConn struct {
+	conn  net.Conn
+	taken bool
 }
 
-// leave ends a stream. Refusals put the GOAWAY off only once, or a client that
-// keeps asking would never be sent elsewhere.
-func (a *goAway) leave(refused, leaving bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !refused || !a.due {
-		a.settled = time.Now().Add(settleTime)
+func (l *oneConn) Accept() (net.Conn, error) {
+	if l.taken {
+		return nil, net.ErrClosed
 	}
-	a.open--
-	a.due = refused || leaving
-	a.sendIfQuiet()
+	l.taken = true
+	return l.conn, nil
 }
 
-func (a *goAway) sendIfQuiet() {
-	switch wait := time.Until(a.settled); {
-	case !a.due || a.open > 0 || a.wasSent():
-	case wait <= 0:
-		close(a.sent)
-		a.send()
-	case a.timer != nil:
-		a.timer.Reset(wait)
-	default:
-		a.timer = time.AfterFunc(wait, func() {
-			a.mu.Lock()
-			defer a.mu.Unlock()
-			a.sendIfQuiet()
+func (l *oneConn) Addr() net.Addr { return l.conn.LocalAddr() }
+func (*oneConn) Close() error     { return nil }
+
+func (f *httpFront) serveStream(c *clientConn, w http.ResponseWriter, r *http.Request) {
+	g := f.gate
+	g.running.add()
+	defer g.running.done()
+	if !c.slot.Begin() {
+		panic(http.ErrAbortHandler) // it has just been shed
+	}
+	s := &http2Client{conn: c, writer: w, request: r}
+	x := newExchange(f, c, s, r, fieldsOf(r.Header).without("Host"))
+	x.delaysGoAway = !survivesGoAway(r)
+	defer func() {
+		x.end()
+		//nolint:staticcheck // The request's context ends before the last frame is sent; this does not.
+		streamClosed := w.(http.CloseNotifier).CloseNotify()
+		g.spawn(func() {
+			<-streamClosed
+			c.awaitFlush()
+			c.whenSent(x.settle)
 		})
+	}()
+	if x.serve(); s.aborted {
+		panic(http.ErrAbortHandler)
 	}
 }
 
-func (a *goAway) wasSent() bool {
-	return wait.Closed(a.sent)
+// An http2Client is one stream.
+type http2Client struct {
+	conn    *clientConn
+	writer  http.ResponseWriter
+	request *http.Request
+	aborted bool
 }
 
-func (a *goAway) state() (used, due bool, settled time.Time) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.used, a.due && !a.wasSent(), a.settled
-}
-
-func (a *goAway) await(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, maxPostponement)
-	defer cancel()
-	select {
-	case <-a.sent:
-		return true
-	case <-ctx.Done():
-		return false
+func (s *http2Client) inform(r *reply) {
+	if r.StatusCode != http.StatusContinue { // net/http has said that itself
+		r.fields.addTo(s.writer.Header())
+		s.writer.WriteHeader(r.StatusCode)
+		clear(s.writer.Header())
 	}
 }
 
-// enterStream is false if an HTTP/2 request must be refused. When only
-// hand-over is left, a busy connection is brought to rest by postponing its new
-// requests until after the GOAWAY. Those of a client that hangs up on it are
-// then never sent on.
-func (x *exchange) enterStream() bool {
-	g, a := x.front.gate, &x.conn.goAway
-	if a.tryEnter(g.deaf.Load() && x.front.peers.any()) {
-		return g.closing.Err() == nil
+func (s *http2Client) begin(r *reply, closesConn bool) {
+	header := s.writer.Header()
+	header["Content-Type"], header["Content-Length"], header["Date"] = nil, nil, nil // or net/http would make them up
+	r.fields.addTo(header)
+	if closesConn {
+		header.Set("Connection", "close") // which becomes a GOAWAY
 	}
-	defer a.enter()
-	x.postponed = g.config.HandedOver.Adopt(drain.Work{Kind: "postponed request", ID: x.id, Place: g.place})
-	ctx, cancel := context.WithCancel(x.request.Context())
-	defer cancel()
-	defer context.AfterFunc(g.closing, cancel)()
-	return a.await(ctx) && wait.Sleep(ctx, settleTime)
+	s.writer.WriteHeader(r.StatusCode)
 }
 
-// seeOff keeps a stop handing requests over until each connection that is due a
-// GOAWAY has had it. Its client would otherwise meet a closed gate.
-func (g *Gate) seeOff() {
-	for _, c := range g.connections() {
-		if _, due, _ := c.goAway.state(); due {
-			ticket := g.config.HandedOver.Adopt(drain.Work{Kind: "HTTP/2 connection", ID: "from " + c.RemoteAddr().String(), Place: g.place})
-			g.spawn(func() {
-				defer ticket.Drop()
-				c.goAway.await(c.open)
-			})
+// send holds nothing back but the last piece, which goes with the end of the stream.
+func (s *http2Client) send(piece []byte, last bool, trailer http.Header) error {
+	s.conn.replyWrites.Add(1)
+	defer s.conn.replyWrites.Add(-1)
+	if err := write(s.writer, piece); err != nil {
+		return err
+	}
+	if !last {
+		return http.NewResponseController(s.writer).Flush()
+	}
+	for key, values := range trailer {
+		s.writer.Header()[http.TrailerPrefix+key] = values
+	}
+	return nil
+}
+
+func (s *http2Client) abort()           { s.aborted = true }
+func (s *http2Client) cut()             { _ = http.NewResponseController(s.writer).SetWriteDeadline(longAgo) }
+func (s *http2Client) bodyIsHere() bool { return s.request.ContentLength == 0 }
+func (s *http2Client) stopUpload()      { _ = s.request.Body.Close() }
+
+func (s *http2Client) watch(hungUp func()) (stop func()) {
+	ended := make(chan struct{})
+	cancel := context.AfterFunc(s.request.Context(), func() { hungUp(); close(ended) })
+	return func() {
+		if !cancel() {
+			<-ended
 		}
 	}
 }

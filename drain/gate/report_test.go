@@ -2,7 +2,6 @@ package gate
 
 import (
 	"io"
-	"log/slog"
 	"net/http"
 	"testing"
 
@@ -28,23 +27,12 @@ func TestTheReportTellsFinishedFromLost(t *testing.T) {
 	quitter := g.dial().send("POST /upload HTTP/1.1\r\nHost: shop\r\nContent-Length: 9\r\n\r\nhalf")
 	g.awaitTickets(4, 0)
 
-	config := drain.Config{Timeout: waitLimit, Observe: func(drain.Status) {}, Log: slog.New(slog.DiscardHandler)}
-	life := drain.New(config, g.requests.Hook("gates", drain.Entrance))
-	reports := make(chan drain.Report)
-	go func() { reports <- life.Run() }()
-	life.AppReady()
-	life.Stop(nil)
-	eventually(t, "the refusal", func() bool {
-		ticket := g.requests.Admit(drain.Work{})
-		if ticket != nil {
-			ticket.Drop()
-		}
-		return ticket == nil
-	})
+	stop := g.beginStop()
 	_ = quitter.Close()
+	g.awaitTickets(4, 0) // the app has not let go of the upload
 	close(release)
 
-	report := <-reports
+	report := stop()
 	equal(t, "finished", report.Finished, 1)
 	equal(t, "lost", drain.Summarize(report.Abandoned), "2 requests on "+g.address)
 }

@@ -134,8 +134,10 @@ type rawClient struct {
 	input *bufio.Reader
 }
 
-func (r *rig) dial() rawClient {
-	conn := must(net.Dial("tcp", r.address))
+func (r *rig) dial() rawClient { return r.dialWith(new(net.Dialer)) }
+
+func (r *rig) dialWith(dialer *net.Dialer) rawClient {
+	conn := must(dialer.Dial("tcp", r.address))
 	r.t.Cleanup(func() { _ = conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(waitLimit))
 	return rawClient{conn.(*net.TCPConn), bufio.NewReader(conn)}
@@ -158,4 +160,21 @@ func hello(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "h
 func flush(w http.ResponseWriter, text string) {
 	_, _ = io.WriteString(w, text)
 	w.(http.Flusher).Flush()
+}
+
+// beginStop returns once requests are refused. end waits for the report.
+func (r *rig) beginStop() (end func() *drain.Report) {
+	life := drain.New(drain.Config{Timeout: waitLimit, Log: slog.New(slog.DiscardHandler)}, r.requests.Hook("gates", drain.Entrance))
+	reports := make(chan drain.Report)
+	go func() { reports <- life.Run() }()
+	life.AppReady()
+	life.Stop(nil)
+	eventually(r.t, "the refusal", func() bool {
+		ticket := r.requests.Admit(drain.Work{})
+		if ticket != nil {
+			ticket.Drop()
+		}
+		return ticket == nil
+	})
+	return func() *drain.Report { return new(<-reports) }
 }

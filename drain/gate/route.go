@@ -18,6 +18,7 @@ type queue struct {
 	open    atomic.Bool
 	waiting atomic.Int64
 	refused atomic.Int64
+	expired atomic.Int64
 	changed wait.Signal // work should try again
 }
 
@@ -33,6 +34,9 @@ func (g *Gate) Held() int { return int(g.queue.waiting.Load()) }
 
 // Refused is how many of them have been turned away so far, or found no room.
 func (g *Gate) Refused() int { return int(g.queue.refused.Load()) }
+
+// Expired is how many of those had waited for all of HoldTimeout.
+func (g *Gate) Expired() int { return int(g.queue.expired.Load()) }
 
 // enqueue calls place until that has found the work a place, and tells whether it
 // did. It is for work that has been turned down once. ctx ends if the client leaves.
@@ -62,6 +66,7 @@ func (g *Gate) enqueue(ctx context.Context, place func() bool) (placed bool) {
 		case <-changed:
 		case <-retry:
 		case <-limit.C:
+			g.queue.expired.Add(1)
 			g.warn("turning held work away: the app is not back", "after", g.config.HoldTimeout)
 			return false
 		case <-ctx.Done():
@@ -98,8 +103,14 @@ func (x *exchange) place() bool {
 		x.ticket.Rename(x.id)
 		return true
 	}
-	return g.unhealthy.Load() && x.placeWithPeer() || x.placeHere() ||
-		g.enqueue(x.request.Context(), func() bool { return x.placeHere() || x.placeWithPeer() })
+	unhealthy := g.unhealthy.Load()
+	if !unhealthy && x.placeHere() {
+		return true
+	}
+	ctx, cancel := context.WithCancel(g.alive)
+	defer cancel()
+	defer x.client.watch(cancel)()
+	return unhealthy && x.placeWithPeer(ctx) || g.enqueue(ctx, func() bool { return x.placeHere() || x.placeWithPeer(ctx) })
 }
 
 func (x *exchange) placeHere() bool {
@@ -117,9 +128,9 @@ func (x *exchange) placeHere() bool {
 	return ticket != nil
 }
 
-func (x *exchange) placeWithPeer() bool {
+func (x *exchange) placeWithPeer(ctx context.Context) bool {
 	g := x.front.gate
-	if x.via = x.front.peers.reserve(x.request.Context(), x.stickyKey); x.via != nil {
+	if x.via = x.front.peers.reserve(ctx, x.stickyKey, x.origin); x.via != nil {
 		x.ticket = g.config.HandedOver.Adopt(drain.Work{Kind: "handed-over request", ID: x.id, Place: g.place})
 	}
 	return x.via != nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"path"
 	"strconv"
 	"strings"
 )
@@ -17,13 +18,21 @@ type Spec struct {
 	Scheme string
 	// Listen is host:port. An empty host means every address.
 	Listen string
-	// Upstream is the app's host:port.
+	// Upstream is the app's host:port, or the path of its Unix socket.
 	Upstream string
 	// H2C makes the gate speak HTTP/2 without TLS to the app.
 	H2C bool
+	// Via is "proxy" for the PROXY protocol, "https", "unix", or empty for plain TCP.
+	Via string
 }
 
-// Parse reads [SCHEME://][HOST:]PORT=[h2c://][HOST:]PORT.
+const (
+	viaProxy, viaTLS, viaUnix = "proxy", "https", "unix"
+
+	maxSocketPath = 107
+)
+
+// Parse reads [SCHEME://][HOST:]PORT=[SCHEME://][HOST:]PORT, or the same with =unix://PATH.
 func Parse(text string) (Spec, error) {
 	s, err := parse(text)
 	if err != nil {
@@ -44,16 +53,25 @@ func parse(text string) (s Spec, err error) {
 		return s, fmt.Errorf("unknown scheme %q: use http, https or tcp", s.Scheme)
 	}
 	spoken, back := cutScheme(back)
-	s.H2C = spoken == "h2c"
-	switch {
-	case spoken == "":
-	case s.Scheme == "tcp" && spoken != "tcp":
-		return s, fmt.Errorf("a tcp gate cannot speak %s to the app", spoken)
-	case s.Scheme != "tcp" && spoken != "http" && !s.H2C:
-		return s, fmt.Errorf("an HTTP gate speaks http or h2c to the app, not %s", spoken)
+	switch tcp := s.Scheme == "tcp"; {
+	case spoken == "" || tcp && spoken == "tcp" || !tcp && spoken == "http":
+	case spoken == viaProxy || spoken == viaUnix || !tcp && spoken == viaTLS:
+		s.Via = spoken
+	case tcp:
+		return s, fmt.Errorf("a tcp gate cannot speak %s to the app: use tcp, proxy or unix", spoken)
+	case spoken == "h2c":
+		s.H2C = true
+	default:
+		return s, fmt.Errorf("an HTTP gate speaks http, https, h2c, proxy or unix to the app, not %s", spoken)
 	}
 	if s.Listen, err = parseAddress(front, ""); err != nil {
 		return s, fmt.Errorf("the listen address %w", err)
+	}
+	if s.Via == viaUnix {
+		if s.Upstream = path.Clean(back); !path.IsAbs(back) || len(s.Upstream) > maxSocketPath || s.Upstream != strings.TrimSpace(s.Upstream) || s.Upstream == "/" {
+			return s, fmt.Errorf("the app's socket needs an absolute path of at most %d bytes, such as unix:///run/app.sock", maxSocketPath)
+		}
+		return s, nil
 	}
 	if s.Upstream, err = parseAddress(back, "127.0.0.1"); err != nil {
 		return s, fmt.Errorf("the upstream address %w", err)

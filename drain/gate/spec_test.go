@@ -14,6 +14,9 @@ func TestParse(t *testing.T) {
 		" 8080 = :8081\r":               {Listen: ":8080", Upstream: "127.0.0.1:8081"},
 		"TCP://[::]:3333=[::1]:3334":    {Scheme: "tcp", Listen: "[::]:3333", Upstream: "[::1]:3334"},
 		"https://:443=h2c://app:443/":   {Scheme: "https", Listen: ":443", Upstream: "app:443", H2C: true},
+		"80=unix:///run/App.sock":       {Listen: ":80", Upstream: "/run/App.sock", Via: "unix"},
+		"tcp://80=PROXY://81":           {Scheme: "tcp", Listen: ":80", Upstream: "127.0.0.1:81", Via: "proxy"},
+		"80=https://81":                 {Listen: ":80", Upstream: "127.0.0.1:81", Via: "https"},
 		"http://127.0.0.2:80=http://80": {Scheme: "http", Listen: "127.0.0.2:80", Upstream: "127.0.0.1:80"},
 	} {
 		equal(t, text, must(Parse(text)), want)
@@ -21,7 +24,7 @@ func TestParse(t *testing.T) {
 	for text, want := range map[string]string{
 		"8080": "LISTEN=UPSTREAM", "8080=": "upstream address is missing", "udp://1=2": "unknown scheme",
 		"70000=1": "1 to 65535", "0=1": "1 to 65535", "::1:80=81": "[IPV6]:PORT", "80=app:81/path": "HOST:PORT",
-		"80=https://81": "not https", "tcp://80=h2c://81": "cannot speak h2c",
+		"80=ajp://81": "not ajp", "80=unix://app.sock": "absolute path", "tcp://80=h2c://81": "cannot speak h2c",
 		"80=80": "itself", "localhost:80=127.0.0.1:80": "itself", "[::]:80=[::1]:080": "itself",
 	} {
 		if _, err := Parse(text); err == nil || !strings.Contains(err.Error(), want) {
@@ -58,7 +61,7 @@ func TestWorkIDsAreShortAndHoldNoSecret(t *testing.T) {
 		"/" + strings.Repeat("x", 999): "/" + strings.Repeat("x", maxPathInID-1) + "...",
 	} {
 		r := httptest.NewRequest(http.MethodPost, target, nil)
-		equal(t, "id", describe(r), fmt.Sprintf("POST %s from %s", want, r.RemoteAddr))
+		equal(t, "id", describe(r.Method, newRecord(r, origin{}).Path, r.RemoteAddr), fmt.Sprintf("POST %s from %s", want, r.RemoteAddr))
 	}
 }
 
@@ -71,7 +74,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		spelt := spec.Scheme + "://" + spec.Listen + "=" + map[bool]string{true: "h2c"}[spec.H2C] + "://" + spec.Upstream
+		spelt := spec.Scheme + "://" + spec.Listen + "=" + map[bool]string{true: "h2c"}[spec.H2C] + spec.Via + "://" + spec.Upstream
 		if again, err := Parse(spelt); again != spec {
 			t.Fatalf("%+v came back as %+v, %v", spec, again, err)
 		}

@@ -25,7 +25,7 @@ func (g *Gate) ServePeer(conn net.Conn) {
 	defer cancel()
 	if c, err := g.track(ctx, conn); err == nil {
 		c.fromPeer = true
-		g.http.serveConn(c, c)
+		go g.http.serveConn(c)
 	}
 }
 
@@ -35,32 +35,32 @@ type reservation struct {
 	expiry *time.Timer
 }
 
-// serveReserve admits the next request on a peer's connection, or says no.
-func (f *httpFront) serveReserve(w http.ResponseWriter, r *http.Request, conn *clientConn) {
-	g := f.gate
-	conn.dropReservation()
+// reserve admits the next request on a peer's connection, or says no.
+func (c *clientConn) reserve(r *http.Request) bool {
+	g := c.gate
+	c.dropReservation()
+	c.announced = parseOrigin(r.Header.Get(originHeader))
 	var owner stickyKey
 	asked, _ := hex.DecodeString(r.Header.Get(ownerHeader))
 	copy(owner[:], asked)
 	var app *backend
 	var ticket *drain.Ticket
 	if !g.leaving.Load() && !g.unhealthy.Load() && (len(asked) == 0 || g.backends.Load().owns(owner)) {
-		app, ticket = g.admit("request", "handed over from "+r.RemoteAddr)
+		app, ticket = g.admit("request", "handed over from "+c.clientAddress)
 	}
 	if ticket == nil {
-		w.WriteHeader(http.StatusServiceUnavailable)
-		return
+		return false
 	}
-	conn.slot.Begin() // until the reservation is taken or expires
+	c.slot.Begin() // until the reservation is taken or expires
 	reserved := &reservation{app: app, ticket: ticket}
 	reserved.expiry = time.AfterFunc(reservationTimeout, func() {
-		if conn.reserved.CompareAndSwap(reserved, nil) {
+		if c.reserved.CompareAndSwap(reserved, nil) {
 			ticket.Drop()
-			conn.slot.End()
+			c.slot.End()
 		}
 	})
-	conn.reserved.Store(reserved)
-	w.WriteHeader(http.StatusNoContent)
+	c.reserved.Store(reserved)
+	return true
 }
 
 func (c *clientConn) takeReservation() *reservation {
@@ -77,5 +77,3 @@ func (c *clientConn) dropReservation() {
 		reserved.ticket.Drop()
 	}
 }
-
-func connOf(ctx context.Context) *clientConn { return ctx.Value(connKey{}).(*clientConn) }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
@@ -29,38 +30,53 @@ func (g *Gate) serveTCP(l listener) error {
 }
 
 func (g *Gate) handleTCP(client *clientConn) {
+	if g.config.AcceptProxy {
+		_ = client.SetReadDeadline(time.Now().Add(g.headerTimeout))
+		stop := context.AfterFunc(g.closing, client.cut)
+		if ok := client.readProxyHeader(); !stop() || !ok {
+			return
+		}
+		_ = client.SetReadDeadline(time.Time{})
+	}
 	if !client.slot.Begin() { // what it has sent while it is queued or waits for the app is still unread
 		return
 	}
 	ctx, cut := context.WithCancel(g.alive)
 	defer cut()
-	to := g.backends.Load().current
-	var ticket *drain.Ticket
+	to, outcome := g.backends.Load().current, (*drain.Ticket).Finish
 	if !g.config.PassAll {
-		const kind = "TCP connection"
-		id := "from " + client.RemoteAddr().String()
-		place := func() bool { to, ticket = g.admit(kind, id); return ticket != nil }
+		s := &session{work: drain.Work{Kind: "TCP connection", ID: "from " + client.clientAddress, Place: g.place}, cut: cut}
+		var ticket *drain.Ticket
+		place := func() bool { to, ticket = g.admit(s.work.Kind, s.work.ID); return ticket != nil }
 		if !place() && !g.enqueue(ctx, place) {
 			return
 		}
-		ticket = g.beginLongLived(to.Sessions, ticket, kind, id, cut)
-		defer g.endLongLived(ticket)
-		defer ticket.Finish()
+		g.sessions.begin(s, to.Sessions, ticket)
+		defer func() { outcome(g.sessions.end(s)) }()
 	}
-	app, err := g.dialApp(ctx, to.Upstream)
+	client.quietSince.Store(0)
+	app, err := g.dialApp(ctx, to.upstream.spec, client.origin)
 	if err != nil {
 		g.warn("cannot reach the app", "error", err)
-		if ticket != nil {
-			ticket.Lose()
-		}
+		outcome = (*drain.Ticket).Lose
 		return
 	}
-	client.slot.End()
-	g.splice(ctx, client, app)
+	defer app.slot.Release()
+	if write(app, client.early) == nil && len(client.early) == 0 {
+		client.slot.End()
+	}
+	g.splice(ctx, client, app.Conn.(halves))
+}
+
+// halves is a TCP or Unix socket.
+type halves interface {
+	net.Conn
+	CloseRead() error
+	CloseWrite() error
 }
 
 // splice copies both ways until both have ended, either has failed or ctx ends.
-func (g *Gate) splice(ctx context.Context, conn *clientConn, app *appConn) {
+func (g *Gate) splice(ctx context.Context, conn *clientConn, app halves) {
 	client := conn.Conn
 	cut := func() { _, _ = client.Close(), app.Close() }
 	defer context.AfterFunc(ctx, cut)()
@@ -73,13 +89,13 @@ func (g *Gate) splice(ctx context.Context, conn *clientConn, app *appConn) {
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		if g.relay(app.TCPConn, client, begin) != nil {
+		if g.relay(app, client, begin) != nil {
 			// If it is the app that broke, its last bytes may still be unread.
 			_ = app.CloseRead()
 		}
 		_ = app.CloseWrite()
 	}()
-	if g.relay(client, app.TCPConn, begin) == nil && closeWrite(client) == nil {
+	if g.relay(client, app, begin) == nil && closeWrite(client) == nil {
 		select {
 		case <-sent:
 		case <-g.closing.Done():

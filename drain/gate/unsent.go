@@ -2,7 +2,6 @@ package gate
 
 import (
 	"context"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,12 +22,8 @@ const (
 // because the client has had no room for them. Those are lost if a container's
 // network goes down with us.
 func (c *clientConn) progress() (sent, unsent uint64) {
-	socket, ok := c.Conn.(syscall.Conn)
-	if !ok {
-		return 0, 0
-	}
-	if raw, err := socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
+	if c.socket != nil {
+		_ = c.socket.Control(func(fd uintptr) {
 			info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
 			// A connection that was reset keeps its count.
 			if err == nil && info.State != unix.BPF_TCP_CLOSE {
@@ -37,6 +32,15 @@ func (c *clientConn) progress() (sent, unsent uint64) {
 		})
 	}
 	return sent, unsent
+}
+
+// hasUnsent is cheaper than progress, and may be true of a connection that was reset.
+func (c *clientConn) hasUnsent() bool {
+	unsent := 0
+	if c.socket != nil {
+		_ = c.socket.Control(func(fd uintptr) { unsent, _ = unix.IoctlGetInt(int(fd), unix.SIOCOUTQNSD) })
+	}
+	return unsent > 0
 }
 
 // awaitFlush returns when what HTTP/2 has buffered is in the kernel: when its

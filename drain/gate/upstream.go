@@ -2,15 +2,16 @@ package gate
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"net"
 	"net/http"
-	"net/http/httptrace"
-	"strings"
-	"sync/atomic"
+	"net/netip"
 	"syscall"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/connlimit"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 )
 
 const (
@@ -20,142 +21,150 @@ const (
 	// the app does not close a connection just as a request is sent on it.
 	appIdleTimeout  = time.Second
 	maxIdleAppConns = 1024
-	maxStaleConns   = 8
 )
 
-// upstream sends requests to the app. Only a safe method is ever sent twice.
+// An upstream is how a gate reaches one app.
 type upstream struct {
-	http1 *http.Transport
-	h2c   *http.Transport // nil unless asked for
+	gate   *Gate
+	spec   Spec
+	shared pool
+	h2c    *http.Transport // nil unless asked for
 }
 
 func newUpstream(g *Gate, address string) *upstream {
-	dial := func(ctx context.Context) (net.Conn, error) {
-		conn, err := g.dialApp(ctx, address)
-		if err != nil {
-			return nil, err
-		}
-		return conn, nil
-	}
-	u := &upstream{http1: newTransport(dial)}
-	if g.config.Spec.H2C {
-		u.h2c = newTransport(dial)
-		u.h2c.Protocols = new(http.Protocols)
-		u.h2c.Protocols.SetUnencryptedHTTP2(true)
+	u := &upstream{gate: g, spec: g.config.Spec, shared: pool{size: maxIdleAppConns, maxAge: appIdleTimeout}}
+	if u.spec.Upstream = address; u.spec.H2C {
+		u.h2c = newH2CTransport(u)
 	}
 	return u
 }
 
-func newTransport(dial func(context.Context) (net.Conn, error)) *http.Transport {
-	return &http.Transport{
-		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
-		DisableCompression:     true,
-		MaxIdleConnsPerHost:    maxIdleAppConns,
-		IdleConnTimeout:        appIdleTimeout,
-		ExpectContinueTimeout:  time.Second,
-		MaxResponseHeaderBytes: 1 << 20,
+// host stands in for a Host header that an HTTP/1.0 client did not send.
+func (u *upstream) host() string {
+	if u.spec.Via == viaUnix {
+		return "localhost"
 	}
+	return u.spec.Upstream
 }
 
-func (g *Gate) dialApp(ctx context.Context, address string) (*appConn, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	slot, err := g.slots.Take(ctx, connlimit.Outbound)
-	if err != nil {
-		return nil, err
-	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		slot.Release()
-		return nil, err
-	}
-	return &appConn{TCPConn: conn.(*net.TCPConn), slot: slot}, nil
+// dial uses a goroutine of its own, or its deep stack would stay with an idle client.
+func (u *upstream) dial(o origin) (l *link, err error) {
+	dialled := make(chan struct{})
+	go func() {
+		defer close(dialled)
+		var conn *outbound
+		if conn, err = u.gate.dialApp(u.gate.alive, u.spec, o); err == nil {
+			l = u.gate.newLink(conn)
+		}
+	}()
+	<-dialled
+	return l, err
 }
 
-func (u *upstream) closeIdle() {
-	u.http1.CloseIdleConnections()
-	if u.h2c != nil {
+func (u *upstream) close() {
+	if u.shared.close(); u.h2c != nil {
 		u.h2c.CloseIdleConnections()
 	}
 }
 
-func (u *upstream) RoundTrip(r *http.Request) (*http.Response, error) {
-	safe := r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions
-	if u.h2c != nil && r.Header["Upgrade"] == nil {
-		if !safe && r.Body == nil {
-			// net/http replays a request with no body if the app resets its stream.
-			r.Body = &exchangeOf(r).upload
-		}
-		return u.h2c.RoundTrip(r)
-	}
-	if safe {
-		return u.http1.RoundTrip(r)
-	}
-	// net/http replays any request that has one of these keys in its map. The
-	// app may not honour them, so they travel in a spelling that it overlooks.
-	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
-		if values, ok := r.Header[name]; ok {
-			delete(r.Header, name)
-			r.Header[strings.ToLower(name)] = values
-		}
-	}
-	return u.sendOnce(r)
-}
-
-// sendOnce tries another connection only if not one byte went out on the last.
-func (u *upstream) sendOnce(r *http.Request) (*http.Response, error) {
-	var reused *appConn
-	var sentBefore int64
-	r = r.WithContext(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{
-		GetConn: func(string) { reused = nil },
-		GotConn: func(got httptrace.GotConnInfo) {
-			if got.Reused {
-				reused = got.Conn.(*appConn)
-				sentBefore = reused.sent.Load()
-				reused.closeIfStale()
-			}
-		},
-	}))
-	for attempt := 0; ; attempt++ {
-		reply, err := u.http1.RoundTrip(r)
-		unsent := err != nil && reused != nil && reused.sent.Load() == sentBefore && !exchangeOf(r).upload.started.Load()
-		if !unsent || attempt == maxStaleConns || r.Context().Err() != nil {
-			return reply, err
-		}
-	}
-}
-
-// An appConn counts the bytes sent to the app.
-type appConn struct {
-	*net.TCPConn
+// An outbound is a connection that a gate has made.
+type outbound struct {
+	net.Conn
 	slot *connlimit.Slot
-	sent atomic.Int64
 }
 
-func (c *appConn) Close() error {
+func (c *outbound) Close() error {
 	defer c.slot.Release()
-	return c.TCPConn.Close()
+	return c.Conn.Close()
 }
 
-func (c *appConn) Write(p []byte) (int, error) {
-	// Counted beforehand, so that a write under way never looks like none.
-	c.sent.Add(int64(len(p)))
-	n, err := c.TCPConn.Write(p)
-	c.sent.Add(int64(n - len(p)))
-	return n, err
+func (g *Gate) dialApp(ctx context.Context, spec Spec, o origin) (*outbound, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	return g.dialOut(ctx, func(ctx context.Context) (net.Conn, error) { return spec.dial(ctx, &o) })
 }
 
-// closeIfStale asks the kernel whether the app has closed this idle connection.
-// On a busy machine the transport learns that much later.
-func (c *appConn) closeIfStale() {
-	raw, err := c.SyscallConn()
+func (g *Gate) dialOut(ctx context.Context, dial func(context.Context) (net.Conn, error)) (*outbound, error) {
+	slot, err := g.slots.Take(ctx, connlimit.Outbound)
 	if err != nil {
-		return
+		return nil, err
 	}
-	_ = raw.Control(func(fd uintptr) {
-		_, _, err = syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
-	})
-	if err != syscall.EAGAIN { //nolint:errorlint // A bare errno.
-		_ = c.Close()
+	conn, err := dial(ctx)
+	if err != nil {
+		slot.Release()
+		return nil, err
 	}
+	return &outbound{conn, slot}, nil
+}
+
+// Dial connects to the app as the gate does, for a request of the caller's own.
+func (s Spec) Dial(ctx context.Context) (net.Conn, error) { return s.dial(ctx, nil) }
+
+func (s Spec) dial(ctx context.Context, o *origin) (net.Conn, error) {
+	switch s.Via {
+	case viaUnix:
+		return dialUnix(ctx, s.Upstream)
+	case viaTLS:
+		host, _, _ := net.SplitHostPort(s.Upstream)
+		address, _ := netip.ParseAddr(host)
+		// An app's certificate names its public host, and nobody can come between us on loopback.
+		config := &tls.Config{InsecureSkipVerify: host == "localhost" || address.IsLoopback(), NextProtos: []string{"http/1.1"}} //nolint:gosec // See above.
+		return (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", s.Upstream)
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", s.Upstream)
+	if err != nil || s.Via != viaProxy {
+		return conn, err
+	}
+	if o == nil {
+		o = &origin{client: addressOf(conn.LocalAddr()), server: addressOf(conn.RemoteAddr())}
+	}
+	if err := writeProxyHeader(conn, *o); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// dialUnix waits while the app's queue is full, as TCP does by itself.
+func dialUnix(ctx context.Context, path string) (net.Conn, error) {
+	for pauses := wait.Backoff(time.Millisecond, 100*time.Millisecond); ; {
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+		if !errors.Is(err, syscall.EAGAIN) || !wait.Sleep(ctx, pauses.NextBackOff()) {
+			return conn, err
+		}
+	}
+}
+
+// privateLinks serve one client of one app.
+type privateLinks struct {
+	pool
+	app           *backend
+	client        netip.AddrPort
+	authenticated bool
+}
+
+// pools says where x finds a link, and where it leaves it. Either may be nil. One
+// that names its client, or may be logged in, never serves another.
+func (c *clientConn) pools(x *exchange) (from, to *pool) {
+	shared, named, authenticates := &x.app.upstream.shared, x.app.upstream.spec.Via == viaProxy, authenticatesConn(x.request)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	own := c.private
+	if own != nil && (own.app != x.app || own.client != x.origin.client || authenticates && !own.authenticated) {
+		own.close()
+		own, c.private = nil, nil
+	}
+	switch {
+	case own != nil:
+	case !named && !authenticates:
+		return shared, shared
+	case c.fromPeer || c.open.Err() != nil: // a peer's connection carries one client after another
+		return nil, nil
+	default:
+		own = &privateLinks{pool: pool{size: maxIdleAppConns, maxAge: appIdleTimeout}, app: x.app, client: x.origin.client, authenticated: authenticates}
+		if c.private = own; authenticates {
+			own.size, own.maxAge = 1, 0
+		}
+	}
+	return &own.pool, &own.pool
 }

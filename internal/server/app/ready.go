@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"time"
 
@@ -81,7 +82,7 @@ func (r *Run) CheckUpstreams(ctx context.Context) error {
 	for _, spec := range r.launcher.Settings.Gates {
 		check := answers
 		if spec.Scheme == "tcp" {
-			check = func(ctx context.Context, spec gate.Spec) error { return probe.TCP(ctx, spec.Upstream) }
+			check = Accepts
 		}
 		if err := check(ctx, spec); err != nil {
 			return err
@@ -90,14 +91,28 @@ func (r *Run) CheckUpstreams(ctx context.Context) error {
 	return nil
 }
 
+// Accepts tells whether anything listens behind a gate.
+func Accepts(ctx context.Context, spec gate.Spec) error {
+	conn, err := spec.Dial(ctx)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
 // answers takes any status. OPTIONS reaches the app's code, and asks no page of it.
 func answers(ctx context.Context, spec gate.Spec) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodOptions, "http://"+spec.Upstream+"/", nil)
+	host := spec.Upstream
+	if spec.Via == "unix" {
+		host = "localhost"
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodOptions, "http://"+host+"/", nil)
 	if err != nil {
 		return err
 	}
 	request.Header.Set("User-Agent", "fwdsupervisor")
 	transport := http.Transport{DisableKeepAlives: true, Protocols: new(http.Protocols)}
+	transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return spec.Dial(ctx) }
 	transport.Protocols.SetHTTP1(!spec.H2C)
 	transport.Protocols.SetUnencryptedHTTP2(spec.H2C)
 	defer transport.CloseIdleConnections() // also ends a dial that outlives ctx

@@ -2,8 +2,10 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -138,4 +140,23 @@ func (c *Cluster) defaultName(host string) string {
 	default:
 		return c.Bind.String()
 	}
+}
+
+// parseNetworks adds the networks or addresses that text has, between commas or spaces.
+func parseNetworks(into *[]netip.Prefix, text string) error {
+	words := strings.Fields(strings.ReplaceAll(text, ",", " "))
+	if len(words) == 0 {
+		return errors.New("it is empty; write a network such as 10.0.0.0/8")
+	}
+	for _, word := range words {
+		network, err := netip.ParsePrefix(word)
+		if address, bare := netip.ParseAddr(word); bare == nil {
+			network, err = address.Unmap().Prefix(address.Unmap().BitLen())
+		}
+		if err != nil || network.Addr().Is4In6() {
+			return fmt.Errorf("%q is neither an address nor a network such as 10.0.0.0/8", word)
+		}
+		*into = append(*into, network)
+	}
+	return nil
 }

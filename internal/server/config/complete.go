@@ -114,8 +114,11 @@ func (s *Settings) PassPaths() []string {
 }
 
 func (s *Settings) checkGates() error {
+	if s.GateAcceptProxy && len(s.TrustedProxies) == 0 {
+		return errors.New("--gate-accept-proxy needs --trusted-proxies, or any client could claim any address")
+	}
 	for _, spec := range s.Gates {
-		if s.listensAt(spec.Upstream) {
+		if spec.Via != "unix" && s.listensAt(spec.Upstream) {
 			return fmt.Errorf("--gate: the supervisor itself listens at %s, where the app should", spec.Upstream)
 		}
 	}

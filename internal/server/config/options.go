@@ -162,6 +162,10 @@ func (s *Settings) gateOptions() []Option {
 		listOption("gate-pass", &s.GatePass, "a `PATH_OR_GATE` that stays open, uncounted, until the app stops"),
 		pathOption("gate-cert", &s.GateCert, "PEM certificate `FILE` for TLS on HTTP gates"),
 		pathOption("gate-key", &s.GateKey, "PEM key `FILE` for the certificate"),
+		option("gate-timeout", "", &s.GateTimeout, parsePositive, "`DURATION` after which a request that the app has not begun to answer gets 504 (default: none)"),
+		{Name: "trusted-proxies", Shape: List, Usage: "keep forwarding headers only from this `CIDR` or address (default: from anyone)",
+			set: func(v string) error { return parseNetworks(&s.TrustedProxies, v) }},
+		switchOption("gate-accept-proxy", "", &s.GateAcceptProxy, "the trusted proxies begin each connection with the PROXY protocol"),
 		{Name: "sticky-cookie", Usage: "the `NAME` of the cookie whose sessions a drain or deploy leaves with their app until they are idle",
 			set: func(v string) error {
 				s.StickyCookie = v

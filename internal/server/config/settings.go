@@ -4,6 +4,7 @@ package config
 
 import (
 	"log/slog"
+	"net/netip"
 	"slices"
 	"syscall"
 	"time"
@@ -54,6 +55,10 @@ type Settings struct {
 	GateCert string
 	GateKey  string
 	GateTLS  *certs.Pair
+	// GateTimeout is 0 for none.
+	GateTimeout     time.Duration
+	TrustedProxies  []netip.Prefix
+	GateAcceptProxy bool
 
 	StickyCookie string
 	StickyIdle   time.Duration

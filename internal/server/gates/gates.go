@@ -61,6 +61,9 @@ func Open(s *config.Settings, binder *ports.Binder, log *slog.Logger) (*Set, err
 			UnansweredAfter:    s.ReadyInterval,
 			HoldLimit:          s.HoldLimit,
 			HoldTimeout:        s.HoldTimeout,
+			Timeout:            s.GateTimeout,
+			TrustedProxies:     s.TrustedProxies,
+			AcceptProxy:        s.GateAcceptProxy,
 			PassAll:            s.PassesGate(spec),
 			PassPaths:          s.PassPaths(),
 			Log:                log,
@@ -107,6 +110,31 @@ func (s *Set) CloseConnections(ledger *drain.Ledger) {
 	for _, g := range s.all {
 		g.CloseSessions(ledger)
 	}
+}
+
+// MoveConnections has another ledger count those that can end without loss.
+func (s *Set) MoveConnections(from, to *drain.Ledger) {
+	for _, g := range s.all {
+		g.MoveSessions(from, to)
+	}
+}
+
+// EndConnections has those that ledger counts end after their present message.
+func (s *Set) EndConnections(ledger *drain.Ledger) {
+	for _, g := range s.all {
+		g.EndSessions(ledger)
+	}
+}
+
+// StepAside has each gate whose socket is systemd's stop listening, unless it must pass work.
+func (s *Set) StepAside(ctx context.Context) {
+	var stepping sync.WaitGroup
+	for _, g := range s.all {
+		if g.awaitsApp {
+			stepping.Go(func() { g.StepAside(ctx) })
+		}
+	}
+	stepping.Wait()
 }
 
 // StopListening takes no further connection.

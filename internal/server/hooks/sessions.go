@@ -3,14 +3,22 @@ package hooks
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 )
 
+// appGoodbyeTime is how long a stopping app has to end its long-lived connections itself.
+const appGoodbyeTime = 2 * time.Second
+
 func (s *Stack) sessionsHook() drain.Hook {
 	hook := s.longLivedHook("sessions", drain.InFlight, &s.Work.Sessions)
 	hook.Resume = inTurn(hook.Resume, do(func() {
+		if s.parting != nil {
+			s.Gates.MoveConnections(s.parting, &s.Work.Sessions)
+			s.parting = nil
+		}
 		if s.keepSessions != nil {
 			s.keepSessions()
 			s.keepSessions = nil
@@ -42,8 +50,15 @@ func (s *Stack) longLivedHook(name string, layer drain.Layer, ledger *drain.Ledg
 			return err
 		}
 		s.Log.Info("closing long-lived sessions", "count", ledger.Len(), "reason", err)
+		parting := new(drain.Ledger)
+		parting.Record()
+		s.Gates.MoveConnections(ledger, parting)
+		appLives := !errors.Is(err, drain.ErrAppExited)
 		if chosen && errors.Is(err, drain.ErrHookTimeout) {
 			ledger.Waive()
+			parting.Waive()
+			err = nil
+		} else if appLives && ledger.Len() == 0 {
 			err = nil
 		}
 		ledger.Settle(step)
@@ -51,9 +66,41 @@ func (s *Stack) longLivedHook(name string, layer drain.Layer, ledger *drain.Ledg
 			s.Gates.ForgetStickyUsers()
 			err = errors.Join(err, s.endIdleSessions())
 		}
+		if layer > drain.App && appLives && step.StopsApp() {
+			s.parting = parting
+		} else {
+			s.sayGoodbye(parting, step)
+		}
 		return err
 	}
 	return hook
+}
+
+// withGoodbyes is for the action that stops the app. The WebSockets and event streams
+// stay up meanwhile, but not for long: many servers wait for them to end.
+func (s *Stack) withGoodbyes(stopApp drain.Action) drain.Action {
+	return func(ctx context.Context, step *drain.Step) error {
+		parting := s.parting
+		if s.parting = nil; parting == nil {
+			return stopApp(ctx, step)
+		}
+		grace := appGoodbyeTime
+		if left := step.TimeLeft(); left >= 0 {
+			grace = min(grace, (left+s.Settings.KillAfter)/2)
+		}
+		sayGoodbye := sync.OnceFunc(func() { s.sayGoodbye(parting, step) })
+		defer sayGoodbye()
+		defer time.AfterFunc(grace, sayGoodbye).Stop()
+		return stopApp(ctx, step)
+	}
+}
+
+// sayGoodbye ends each connection after its present message, and cuts those that take too long.
+func (s *Stack) sayGoodbye(parting *drain.Ledger, step *drain.Step) {
+	s.Gates.EndConnections(parting)
+	_ = within(s.Settings.CleanupTimeout, parting.Wait)(context.Background(), new(drain.Step)) // Settle names the rest
+	parting.Settle(step)
+	s.Gates.CloseConnections(parting)
 }
 
 func (s *Stack) endIdleSessions() error {

@@ -3,6 +3,7 @@
 package hooks
 
 import (
+	"context"
 	"slices"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
@@ -27,6 +28,8 @@ type Stack struct {
 	Config
 	// keepSessions spares those that are to end after their transaction. Only hooks touch it.
 	keepSessions func()
+	// parting has the connections that stay up while the app stops. The same goes for it.
+	parting *drain.Ledger
 }
 
 // Names returns the hooks that s gives, in the order of unwinding.
@@ -47,7 +50,7 @@ func (s *Stack) FromAppUp() []drain.Hook {
 	if s.Settings.Locator {
 		return []drain.Hook{{Name: "servers", Layer: drain.App, Essential: true, Suspend: s.awaitStoppingServers}, s.jobsHook()}
 	}
-	hooks := []drain.Hook{{Name: "app", Layer: drain.App, Essential: true, Suspend: inTurn(s.reportCasualties, s.stopApp, s.awaitOtherApp)}, s.transactionsHook(), s.jobsHook()}
+	hooks := []drain.Hook{{Name: "app", Layer: drain.App, Essential: true, Suspend: inTurn(s.reportCasualties, s.withGoodbyes(s.stopApp), s.awaitOtherApp)}, s.transactionsHook(), s.jobsHook()}
 	if s.Settings.StickyCookie != "" {
 		// Forgetting a sticky user must not cut the request that it is making.
 		hooks = append(hooks, s.Work.StickyRequests.Hook("sticky requests", drain.InFlight))
@@ -82,7 +85,16 @@ func (s *Stack) gatesHook() drain.Hook {
 	if s.Java != nil { // no job is to begin while the gates wait
 		hook.Suspend = inTurn(s.setJavaMode(jvm.Refusing), hook.Suspend)
 	}
+	hook.Suspend = inTurn(s.stepAside, hook.Suspend)
 	return hook
+}
+
+// stepAside leaves new clients to the next supervisor, where systemd keeps the socket.
+func (s *Stack) stepAside(ctx context.Context, _ *drain.Step) error {
+	if s.Apps.Stopping() && s.Apps.Live() == s.Instance && s.Settings.StickyCookie == "" {
+		s.Gates.StepAside(ctx)
+	}
+	return nil
 }
 
 func (s *Stack) jobsHook() drain.Hook {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
-	"github.com/fwdsupervisor/fwdsupervisor/drain/probe"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/progress"
 )
 
@@ -57,7 +57,7 @@ func (d *deployment) checkPorts(old *runner, slot int) error {
 	ctx, cancel := context.WithTimeout(d.untilStop, portTimeout)
 	defer cancel()
 	for i, spec := range d.Settings.ForSlot(slot).Gates {
-		if spec.Upstream != old.Settings.Gates[i].Upstream && probe.TCP(ctx, spec.Upstream) == nil {
+		if spec.Upstream != old.Settings.Gates[i].Upstream && app.Accepts(ctx, spec) == nil {
 			return fmt.Errorf("another process listens at %s, where the new app should", spec.Upstream)
 		}
 	}

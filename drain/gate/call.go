@@ -1,0 +1,293 @@
+package gate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/drain"
+)
+
+const (
+	// watchDelay is how long a call may take before it is worth a goroutine and timers.
+	watchDelay = 20 * time.Millisecond
+	// maxInformational bounds the 1xx replies to one request.
+	maxInformational = 100
+)
+
+var errTimedOut = errors.New("the app did not answer in time")
+
+// A call is an exchange's request to the app or to a peer.
+type call struct {
+	exchange *exchange
+	upload   upload
+	home     *pool // where link goes after the call, if anywhere
+	whole    bool  // the reply has been read to its end
+	reusable bool  // and the app will take another request
+
+	watching     bool
+	stopWatching func()
+
+	hungUp atomic.Bool // the client has left, or has at least closed its sending half
+
+	// mu guards the rest. The exchange's goroutine, which writes link and reset, reads them freely.
+	mu                 sync.Mutex
+	link               *link  // nil over h2c
+	reset              func() // nil over HTTP/1
+	answered, timedOut bool
+	impatient          bool // a hang-up ends the call at once
+	unanswered, limit  *time.Timer
+}
+
+// start sends the request, and returns the head of the final reply.
+func (c *call) start() (r *reply, err error) {
+	x := c.exchange
+	upgrade, f := upgradeOffer(x.request), x.outgoingFields()
+	if x.via == nil && x.app.upstream.h2c != nil && upgrade == "" {
+		r, err = c.overH2C(f)
+	} else {
+		r, err = c.overHTTP1(f, upgrade)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.answered = true; c.unanswered != nil {
+		c.unanswered.Stop()
+	}
+	if c.limit != nil {
+		c.limit.Stop()
+	}
+	if c.timedOut {
+		return nil, errTimedOut
+	}
+	return r, err
+}
+
+// overHTTP1 sends only a safe request twice: when a reused connection ends with no byte of a reply.
+func (c *call) overHTTP1(f fields, upgrade string) (*reply, error) {
+	x, r := c.exchange, c.exchange.request
+	f, chunked := f.withHTTP1(r, cmp.Or(r.Host, x.app.upstream.host()), upgrade)
+	safe := r.ContentLength == 0 && isSafe(r.Method)
+	for fresh := false; ; fresh = true {
+		l, err := c.connect(fresh)
+		if err != nil {
+			return nil, err
+		}
+		out := output{to: l, chunked: chunked}
+		out.head(f, r.Method, " ", r.RequestURI, " HTTP/1.1")
+		if !chunked && x.client.bodyIsHere() {
+			c.sendWhole(&out)
+			if !c.watching {
+				l.whenSlow(c.watch)
+			}
+		} else {
+			l.whenSlow(nil)
+			_ = out.send(nil, false, nil) // the app may have answered; if not, the read will fail
+			c.startUpload(&output{to: l, chunked: chunked})
+		}
+		if _, err = l.input.Peek(1); err == nil {
+			return c.readReply(upgrade != "")
+		}
+		if !safe || !l.reused || x.via != nil || c.hungUp.Load() || errors.Is(err, os.ErrDeadlineExceeded) {
+			return nil, err
+		}
+		_ = l.Close()
+	}
+}
+
+func isSafe(method string) bool {
+	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
+}
+
+func (c *call) connect(fresh bool) (l *link, err error) {
+	x := c.exchange
+	if x.via != nil {
+		l, c.home = x.via.link, x.via.pool
+	} else {
+		var from *pool
+		if from, c.home = x.conn.pools(x); from != nil && !fresh {
+			l = from.take()
+		}
+		if l == nil {
+			if l, err = x.app.upstream.dial(x.origin); err != nil {
+				return nil, err
+			}
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.link = l; c.timedOut || c.hungUp.Load() {
+		return nil, errors.New("the request was given up before its second try")
+	}
+	return l, nil
+}
+
+func (c *call) readReply(mayUpgrade bool) (*reply, error) {
+	for range maxInformational {
+		r, err := c.link.readReply(c.exchange.request)
+		switch {
+		case err != nil:
+			return nil, err
+		case r.StatusCode == http.StatusSwitchingProtocols && !mayUpgrade:
+			return nil, errors.New("it switched protocols unasked")
+		case r.StatusCode == http.StatusSwitchingProtocols:
+			return r, nil
+		}
+		if len(r.TransferEncoding) > 0 && r.fields.has("Content-Length") {
+			r.fields, r.Close = r.fields.without("Content-Length"), true
+		}
+		if r.fields = r.fields.endToEnd(); r.StatusCode >= http.StatusOK {
+			if offer := r.Header.Get("Upgrade"); r.StatusCode == http.StatusUpgradeRequired && offer != "" && c.exchange.request.ProtoMajor == 1 {
+				r.fields = r.fields.with("Upgrade", offer)
+			}
+			c.reusable = !r.Close
+			return r, nil
+		}
+		c.exchange.client.inform(r)
+	}
+	return nil, fmt.Errorf("it sent %d informational replies", maxInformational)
+}
+
+// bodyIsHere tells whether the head may wait for the first piece of the body.
+func (c *call) bodyIsHere(r *reply) bool {
+	return r.ContentLength == 0 || r.Body == http.NoBody || c.link != nil && c.link.input.Buffered() > 0
+}
+
+// watch is for a call that has no upload under way.
+func (c *call) watch() {
+	c.watchApp()
+	c.stopWatching = c.exchange.client.watch(c.hangUp)
+}
+
+func (c *call) unwatch() {
+	if c.stopWatching != nil {
+		c.stopWatching()
+		c.stopWatching = nil
+	}
+}
+
+// watchApp times the app's answer. A peer does that for its own.
+func (c *call) watchApp() {
+	x, config := c.exchange, &c.exchange.front.gate.config
+	c.watching = true
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.answered || x.via != nil {
+		return
+	}
+	if config.Unanswered != nil {
+		c.unanswered = time.AfterFunc(config.UnansweredAfter, config.Unanswered)
+	}
+	if config.Timeout > 0 {
+		c.upload.waitingSince.Store(time.Now().UnixNano())
+		c.limit = time.AfterFunc(config.Timeout, c.checkLimit)
+	}
+}
+
+// checkLimit does not count the time in which an upload waits for the client.
+func (c *call) checkLimit() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	left := c.exchange.front.gate.config.Timeout - c.upload.appTime()
+	switch {
+	case c.answered:
+	case left > 0:
+		c.limit.Reset(left)
+	default:
+		c.timedOut = true
+		c.interruptLocked()
+	}
+}
+
+// interrupt makes the read of the reply fail.
+func (c *call) interrupt() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.interruptLocked()
+}
+
+func (c *call) interruptLocked() {
+	if c.link != nil {
+		c.link.interrupt()
+	} else if c.reset != nil {
+		c.reset()
+	}
+}
+
+// hangUp tells the app what it would have seen with no gate. It may still answer,
+// and a client that has only closed its sending half then gets that.
+func (c *call) hangUp() {
+	c.mu.Lock()
+	c.hungUp.Store(true)
+	l := c.link
+	if l == nil || c.impatient {
+		c.interruptLocked()
+		l = nil
+	}
+	c.mu.Unlock()
+	if l != nil {
+		l.hangUp(c.exchange.front.hangUpTimeout)
+	}
+}
+
+// endOnHangUp is for a reply that the app will never finish by itself.
+func (c *call) endOnHangUp() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.impatient = true; c.hungUp.Load() {
+		c.interruptLocked()
+	}
+}
+
+// outwait returns the outcome of a request that has timed out. The app is most
+// likely still working on it, and a stop must wait for that.
+func (c *call) outwait() func(*drain.Ticket) {
+	x, l := c.exchange, c.link
+	if l == nil || x.ticket == nil {
+		return (*drain.Ticket).Cancel
+	}
+	c.stopUpload()
+	c.unwatch()
+	c.detach()
+	return func(ticket *drain.Ticket) {
+		x.front.gate.spawn(func() {
+			defer func() { _ = l.Close() }()
+			_ = l.SetDeadline(time.Now().Add(x.front.hangUpTimeout))
+			_ = closeWrite(l.Conn)
+			if _, err := io.Copy(io.Discard, l.Conn); errors.Is(err, os.ErrDeadlineExceeded) {
+				ticket.Lose()
+			} else {
+				ticket.Drop()
+			}
+		})
+	}
+}
+
+// end keeps the connection only if both request and reply went in full.
+func (c *call) end() {
+	if c.reset != nil {
+		c.reset()
+	}
+	c.stopUpload()
+	c.unwatch()
+	switch l := c.detach(); {
+	case l == nil:
+	case c.home != nil && c.whole && c.reusable && c.upload.sent && !c.hungUp.Load() && l.input.Buffered() == 0:
+		c.home.put(l)
+	default:
+		_ = l.Close()
+	}
+}
+
+// detach keeps a late interrupt from the link's next user.
+func (c *call) detach() (l *link) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l, c.link = c.link, nil
+	return l
+}
