@@ -10,7 +10,7 @@ STAGE = Path(os.environ["TESTAPP_STAGE"])
 
 
 def hold(path):
-    while STAGE.exists() and not (STAGE / f"{path[1:]}.released").exists():
+    while path != "/" and STAGE.exists() and not (STAGE / f"{path[1:]}.released").exists():
         time.sleep(0.05)
     return b"done"
 
