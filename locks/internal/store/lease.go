@@ -28,7 +28,8 @@ type lease struct {
 
 	previous       machine.RunID // the run that this one replaces, if it may be ended at once
 	status         roster.Status
-	yielded        bool // the log may have another status
+	askedToYield   bool // the log may have another status
+	yielded        bool // it has, until the next SetStatus
 	leaving        bool
 	wasLive        bool // in its group
 	wake           chan struct{}

@@ -98,8 +98,10 @@ func (s *Store) SetAppVersion(ctx context.Context, version string, accepts []str
 	done := make(chan error, 1)
 	s.propose(&call{Command: machine.Command{Op: machine.OpJoin, Value: string(profile)}, done: func(r machine.Result) {
 		if r.Err == nil {
-			l.Profile = wanted
-			s.later(l.sendStatus) // a join makes it unready
+			// A join makes it unready, which is right only if it has yielded.
+			if l.Profile = wanted; !l.yielded {
+				s.later(l.sendStatus)
+			}
 		} else if wire.AsError(r.Err).Code == wire.Conflict {
 			r.Err = l.unqualify(r)
 		}
@@ -134,8 +136,8 @@ func (s *Store) JoinObstacle() string {
 // SetStatus tells the other members what this one is doing.
 func (s *Store) SetStatus(status roster.Status) {
 	s.update(func() {
-		if s.lease != nil && (s.lease.status != status || s.lease.yielded) {
-			s.lease.status, s.lease.yielded = status, false
+		if s.lease != nil && (s.lease.status != status || s.lease.askedToYield) {
+			s.lease.status, s.lease.askedToYield, s.lease.yielded = status, false, false
 			s.later(s.lease.sendStatus)
 		}
 	})
@@ -149,11 +151,15 @@ func (s *Store) Yield(ctx context.Context, minReady int) error {
 	}
 	var foreign int
 	s.update(func() {
-		s.lease.yielded = true
+		s.lease.askedToYield = true
 		_, foreign = s.lease.countReady()
 	})
 	yield := &call{Command: machine.Command{Op: machine.OpYield, Ref: uint64(minReady + foreign)}}
-	return s.awaitThrough(ctx, yield, func(err error) error { return s.lease.checkYield(err, minReady) })
+	return s.awaitThrough(ctx, yield, func(err error) error {
+		err = s.lease.checkYield(err, minReady)
+		s.lease.yielded = err == nil && s.lease.askedToYield
+		return err
+	})
 }
 
 // sendStatus runs from the outbox, so the latest status is sent last.

@@ -84,3 +84,27 @@ func TestAYieldNeverCountsAnotherServiceThatBecameReadyOnItsWay(t *testing.T) {
 		logtest.Equal(t, statusOfShop(), roster.Unready)
 	})
 }
+
+func TestANewAppVersionLeavesTheStatusAsItWas(t *testing.T) {
+	for minReady, want := range map[int]roster.Status{1: roster.Unready, 2: roster.Ready} { // a yield that is granted, and one that is not
+		synctest.Test(t, func(t *testing.T) {
+			shared := newMemory()
+			a, b := logtest.Join(t, shared.log(), ofService("a", "", "1")), logtest.Join(t, shared.log(), ofService("b", "", "1"))
+			status := func() roster.Status {
+				synctest.Wait()
+				members, _ := b.Members()
+				return members[0].Status
+			}
+			a.SetStatus(roster.Ready)
+			b.SetStatus(roster.Ready)
+			synctest.Wait()
+			logtest.Equal(t, a.Yield(t.Context(), minReady) == nil, want == roster.Unready)
+			logtest.Equal(t, a.SetAppVersion(t.Context(), "2", []string{"1"}) == nil, true)
+			logtest.Equal(t, status(), want)
+
+			a.SetStatus(roster.Ready)
+			logtest.Equal(t, a.SetAppVersion(t.Context(), "1", nil) == nil, true)
+			logtest.Equal(t, status(), roster.Ready)
+		})
+	}
+}
