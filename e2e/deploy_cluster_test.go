@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -42,6 +43,8 @@ func TestAClusterDeployKeepsToTheVersionsAndRollsBackAfterAFailure(t *testing.T)
 			return rows["a"].AppVersion+rows["b"].AppVersion+rows["d"].AppVersion == versions && a.named(func(r memberRow) bool { return r.Status == "ready" }) == "a b d"
 		})
 	}
+	undone := a.deploy([]string{"sh", "-c", "test $(cat name) != a1 && " + a.app[2]}, "--cluster").wantExit(124).stdout()
+	equal(t, "a note on releases that are no longer live", strings.Contains(undone, notLasting), false)
 	for _, m := range []siteMember{a, b, d} {
 		pointAt(t, m.current, m.name+"2")
 		traffic.sendTo(m.gate, 1)

@@ -126,11 +126,13 @@ func TestVerifyForGoesBackToTheOldApp(t *testing.T) {
 
 func TestADeploySavesAServerWhoseOldAppDiesMeanwhile(t *testing.T) {
 	long(t)
-	s := startSite(t, spec{})
+	probes := freeAddr(t)
+	s := startSite(t, spec{flags: []string{"--http", probes}})
 	deploy := s.deploy(releaseOf("v2", "-held"))
 	s.waitNoted("v2-start began")
 	s.release("v1-exit")
-	s.waitStatus("the old app to have gone", func(got status) bool { return got.AppPID == 0 })
+	s.waitStatus("the old app to have gone", func(got status) bool { return got.AppPID == 0 && !got.Ready })
+	equal(t, "/readyz", get(t, "http://"+probes+"/readyz").code, http.StatusServiceUnavailable)
 	s.release("v2-start")
 	s.waitServedBy("v2")
 	deploy.wait()

@@ -44,6 +44,14 @@ func (s site) get(path string) reply { return get(s.t, "http://"+s.gate+path) }
 
 func (s site) getLater(path string) requests { return send(s.t, "http://"+s.gate+path, 1) }
 
+// getAs sends the cookie that /login of the named release sets.
+func (s site) getAs(name string) reply {
+	request := ok(http.NewRequestWithContext(bounded(s.t), http.MethodGet, "http://"+s.gate, nil))(s.t)
+	request.Header.Set("Cookie", "SID="+name)
+	request.Close = true
+	return replyTo(http.DefaultClient, request)
+}
+
 func (s site) wantServedBy(name string) {
 	s.t.Helper()
 	got := s.get("/")
@@ -66,6 +74,13 @@ func (s site) withOrders() *orders {
 	traffic.pause = 10 * time.Millisecond
 	traffic.sendTo(s.gate, 3)
 	return traffic
+}
+
+// startLinkedSite runs v1 in the link that it returns.
+func startLinkedSite(t *testing.T, flags ...string) (_ site, current string) {
+	current = filepath.Join(tempDir(t), "current")
+	pointAt(t, current, "v1")
+	return startSite(t, spec{app: releaseOf(""), flags: append(flags, "--app-dir", current)}), current
 }
 
 // pointAt makes the link lead to a folder in which the test app has that name.

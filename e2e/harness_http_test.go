@@ -23,6 +23,10 @@ func exchange(ctx context.Context, client *http.Client, method, url, body string
 	if err != nil {
 		return reply{err: err}
 	}
+	return replyTo(client, request)
+}
+
+func replyTo(client *http.Client, request *http.Request) reply {
 	response, err := client.Do(request)
 	if err != nil {
 		return reply{err: err}

@@ -87,6 +87,10 @@ func releaseRoutes(name string) http.Handler {
 		})
 	}
 	answer("/", func(http.ResponseWriter, *http.Request) error { return nil })
+	answer("/login", func(w http.ResponseWriter, _ *http.Request) error {
+		w.Header().Set("Set-Cookie", "SID="+name)
+		return nil
+	})
 	answer("/health", func(http.ResponseWriter, *http.Request) error {
 		if isReleased(name+"-ill") && !isReleased(name+"-well") {
 			return fmt.Errorf("%s is ill", name)

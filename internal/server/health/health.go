@@ -36,11 +36,13 @@ type Monitor struct {
 }
 
 // Run returns when ctx ends, or true when the app has been unhealthy for GiveUpAfter.
+// If it is run again, the app gets that long again.
 func (m *Monitor) Run(ctx context.Context) (gaveUp bool) {
 	for last := time.Now(); m.awaitTurn(ctx, last); {
 		if !m.Serving() {
 			m.pause()
 		} else if !m.giveUpAt.IsZero() && !time.Now().Before(m.giveUpAt) {
+			m.giveUpAt = time.Time{}
 			return true
 		}
 		if last = time.Now(); m.Serving() {

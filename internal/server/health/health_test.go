@@ -10,6 +10,29 @@ import (
 	"time"
 )
 
+func TestAnAppThatWasGivenUpOnCanStillRecover(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		illness := errors.New("status 500")
+		verdict := illness
+		m := Monitor{
+			Interval: time.Second, Failures: 1, GiveUpAfter: 5 * time.Second, Periodic: true,
+			Serving: func() bool { return true },
+			Changed: func(why error) { verdict = why },
+			Check:   func(context.Context, bool) error { return illness },
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		for range 2 {
+			if began := time.Now(); !m.Run(ctx) || time.Since(began) != 6*time.Second {
+				t.Fatalf("it returned after %s", time.Since(began))
+			}
+		}
+		if illness = nil; m.Run(ctx) || verdict != nil {
+			t.Errorf("it gave up on a healthy app, with the verdict %v", verdict)
+		}
+	})
+}
+
 func TestWhenAnAppIsUnhealthy(t *testing.T) {
 	type period struct{ from, to int } // in seconds
 	for name, c := range map[string]struct {

@@ -12,8 +12,11 @@ import (
 // appGoodbyeTime is how long a stopping app has to end its long-lived connections itself.
 const appGoodbyeTime = 2 * time.Second
 
+// Sessions names the hook that waits for long-lived and sticky sessions.
+const Sessions = "sessions"
+
 func (s *Stack) sessionsHook() drain.Hook {
-	hook := s.longLivedHook("sessions", drain.InFlight, &s.Work.Sessions)
+	hook := s.longLivedHook(Sessions, drain.InFlight, &s.Work.Sessions)
 	hook.Resume = inTurn(hook.Resume, do(func() {
 		if s.parting != nil {
 			s.Gates.MoveConnections(s.parting, &s.Work.Sessions)

@@ -140,7 +140,7 @@ func (in *Instance) Retire(timeout time.Duration) {
 	in.Life.Stop(&timeout)
 }
 
-// Illness says why the app is unhealthy, or is nil.
+// Illness says why the app is unhealthy or has exited by itself, or is nil.
 func (in *Instance) Illness() error {
 	if why := in.illness.Load(); why != nil {
 		return *why

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
@@ -11,10 +10,6 @@ import (
 
 // MaxLogged bounds how many pieces of work the log names; the report has all.
 const MaxLogged = 50
-
-// NotLasting is the note of a deploy that the supervisor's own command line would not repeat.
-const NotLasting = "a supervisor that is started again runs the command that it is given, in the folder that " +
-	"its links then lead to: change those too, or this lasts only until then"
 
 // Report is the outcome of a drain, resume or stop.
 type Report struct {
@@ -94,9 +89,6 @@ func (r *Report) AddUndo(position int, one Report) {
 
 func (r *Report) addWork(one Report) {
 	r.Finished, r.Refused = r.Finished+one.Finished, r.Refused+one.Refused
-	if slices.Contains(one.Notes, NotLasting) && !slices.Contains(r.Notes, NotLasting) {
-		r.Notes = append(r.Notes, NotLasting)
-	}
 	r.Abandoned = append(r.Abandoned, one.Abandoned...)
 	r.ExitCode = max(r.ExitCode, one.ExitCode)
 }

@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,7 +22,9 @@ type round struct {
 	// wait is the round's name among those that a status shows.
 	wait    string
 	servers []roster.Member
-	total   report.Report
+	// notes are those of each server's latest report, by name.
+	notes map[string][]string
+	total report.Report
 }
 
 func (r *Rollout) inRound(self *cluster.Member, wait string, do func(*round)) (report.Report, error) {
@@ -34,12 +37,18 @@ func (r *Rollout) inRound(self *cluster.Member, wait string, do func(*round)) (r
 	defer r.rolling.Store(false)
 	defer r.Progress.Clear(wait)
 	members, _ := self.Members()
-	began, round := time.Now(), &round{Rollout: r, self: self, wait: wait, total: r.View.EmptyReport()}
+	began, round := time.Now(), &round{Rollout: r, self: self, wait: wait, notes: map[string][]string{}, total: r.View.EmptyReport()}
 	round.servers, round.total.Missing = roundOrder(members, self)
 	for _, missing := range round.total.Missing {
 		round.total.Notes = append(round.total.Notes, fmt.Sprintf("%s is missing (%s), and was left out", missing.Name, missing.State))
 	}
 	do(round)
+	notes := slices.Concat(slices.Collect(maps.Values(round.notes))...)
+	for _, note := range []string{noteNotLasting, notePinned} {
+		if slices.Contains(notes, note) {
+			round.total.Notes = append(round.total.Notes, note)
+		}
+	}
 	round.total.Complete(began, round.total.Refused)
 	return round.total, nil
 }
@@ -79,8 +88,9 @@ func (r *round) forward(ctx context.Context, do func(i int) report.Report) {
 }
 
 // ask has the server at i carry request out, through local if that is this one.
-func ask[R any](ctx context.Context, r *round, i int, doing, channel string, request R, local func(context.Context, R) (report.Report, error)) report.Report {
+func ask[R any](ctx context.Context, r *round, i int, doing, channel string, request R, local func(context.Context, R) (report.Report, error)) (result report.Report) {
 	server := r.servers[i]
+	defer func() { r.notes[server.Name] = result.Notes }()
 	heading := fmt.Sprintf("%s %s (%d of %d)", doing, server.Name, i+1, len(r.servers))
 	r.Log.Info(heading)
 	show := func(text string) { r.Progress.Set(r.wait, len(r.servers)-i, heading+text) }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
@@ -14,7 +13,6 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/progress"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/serving"
 )
 
 // A SwitchRequest has what a deploy and a rollback share.
@@ -43,11 +41,11 @@ type Assignment struct {
 // A deployment is one deploy on this server.
 type deployment struct {
 	*Rollout
-	request    SwitchRequest
+	request    Assignment
 	last, next app.Release
 	// untilStop ends when the server's stop begins.
 	untilStop context.Context
-	// isLive says that next has taken over, for good.
+	// isLive says that next has taken over, for good. It is set by decide.
 	isLive bool
 	// unwound adds up the stops of apps.
 	unwound drain.Report
@@ -55,6 +53,11 @@ type deployment struct {
 
 // A setback is a failure that the report tells, unlike a request that was refused or overtaken.
 type setback struct{ error }
+
+func isSetback(err error) bool {
+	_, is := errors.AsType[setback](err)
+	return is
+}
 
 // Deploy replaces this server's release. It goes on to its end even if ctx does not.
 func (r *Rollout) Deploy(ctx context.Context, a Assignment) (report.Report, error) {
@@ -64,18 +67,18 @@ func (r *Rollout) Deploy(ctx context.Context, a Assignment) (report.Report, erro
 		return report.Report{}, err
 	}
 	defer end()
-	d := &deployment{Rollout: r, request: a.SwitchRequest, last: r.live().App.Release(), unwound: r.View.EmptyReport().Report}
+	d := &deployment{Rollout: r, request: a, last: r.live().App.Release(), unwound: r.View.EmptyReport().Report}
 	var cancel context.CancelFunc
 	d.untilStop, cancel = wait.Until(context.Background(), r.Serving.UntilStop().Done(), drain.ErrStopping)
 	defer cancel()
 	if d.next, err = r.choose(a, d.last); err == nil {
 		err = d.carryOut(ctx)
+	} else if !isSetback(err) {
+		return report.Report{}, err // it has named no release
 	}
-	if d.isLive {
-		r.record(a, d.last, d.next)
-	}
-	if _, told := errors.AsType[setback](err); err != nil && !told {
-		return r.View.Unfinished(err)
+	d.decide(false) // unless it has
+	if err != nil && !isSetback(err) && wire.AsError(err).Code != wire.Timeout {
+		return report.Report{}, err
 	}
 	result := r.View.Report(d.unwound)
 	result.Complete(began, r.Gates.Refused()-refused)
@@ -83,8 +86,9 @@ func (r *Rollout) Deploy(ctx context.Context, a Assignment) (report.Report, erro
 	if err != nil {
 		r.Log.Warn("the deploy has failed", "error", err)
 		result.Error, result.ExitCode = err.Error(), report.ExitAbandoned
-	} else if d.next.Pinned || !slices.Equal(d.next.Command, r.View.Command) {
-		result.Notes = append(result.Notes, report.NotLasting)
+	}
+	if !r.lasts(r.live().App.Release()) {
+		result.Notes = append(result.Notes, noteNotLasting)
 	}
 	return result, nil
 }
@@ -97,67 +101,59 @@ func (r *Rollout) beginDeploy() (end func(), err error) {
 		return nil, errLocator
 	case r.Serving.Stopping():
 		return nil, drain.ErrStopping
-	case r.deploying != nil:
+	case r.deploying:
 		return nil, errDeploying
 	case len(others) > 0:
 		return nil, wire.Errorf(wire.Conflict, "processes or sessions of the app in slot %d have not ended yet", others[0].Settings.Slot)
 	}
-	r.deploying = make(chan struct{})
+	r.deploying, r.decided = true, make(chan struct{})
 	reloaded := r.Notifier.Reloading()
 	return func() {
 		reloaded()
+		r.releaseApps()
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		close(r.deploying)
-		r.deploying = nil
+		r.deploying = false
 	}, nil
 }
 
-// choose returns the release that a asks for.
-func (r *Rollout) choose(a Assignment, last app.Release) (next app.Release, err error) {
-	if a.Rollback || a.Undo {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if r.history.previous == nil {
-			return next, wire.Errorf(wire.Conflict, "there is nothing to go back to: no other command or folder has been live since this supervisor started")
-		}
-		return r.history.previous.Pin(), nil
-	}
-	command := last.Command
-	if len(a.Command) > 0 {
-		command = a.Command
-	}
-	if next, err = app.NewRelease(command, r.Settings.AppDir); err != nil {
-		return next, setback{err}
-	}
-	if next.Version = a.AppVersion; next.Version == "" {
-		if next.Version, err = r.Settings.Cluster.DigestIn(next.Folder); err != nil {
-			return next, setback{err}
-		}
-	}
-	next.Version, next.Accepts = cmp.Or(next.Version, last.Version), slices.Concat(r.Settings.Cluster.Accepts, a.Accepts)
-	if next.Version == last.Version && len(a.Accepts) == 0 {
-		next.Accepts = last.Accepts
-	}
-	return next, nil
-}
-
-func (r *Rollout) record(a Assignment, last, next app.Release) {
-	r.Serving.Handle(serving.Deployed{})
-	if !a.Undo {
-		r.noteChange(last, next)
-		return
-	}
+// releaseApps has an exit or an illness dealt with as at any other time.
+func (r *Rollout) releaseApps() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.history = history{previous: r.history.earlier}
+	if r.decided != nil {
+		close(r.decided)
+		r.decided = nil
+	}
+}
+
+// decide settles which release is live. Only its first call counts, and an app that
+// has lost must be stopping by then.
+func (d *deployment) decide(isLive bool) {
+	if d.undecided() == nil {
+		return
+	}
+	if d.isLive = isLive; isLive {
+		d.record(d.request, d.last, d.next)
+	} else {
+		slot := d.live().App
+		slot.SetRelease(slot.Release().Pin())
+	}
+	d.releaseApps()
+}
+
+// lateFailure is a failure of the new app since the decision for it, or else err.
+func lateFailure(start *start, err error) error {
+	if why := context.Cause(start.failed); why != nil {
+		return setback{fmt.Errorf("%w, when the new app had the work and it was too late to go back", why)}
+	}
+	return err
 }
 
 func (d *deployment) carryOut(ctx context.Context) error {
 	live := d.live()
 	beside := d.Settings.SideBySide() && live.Life.State() == drain.Running
 	if err := d.next.Check(live.Settings.Expand); err != nil {
-		live.App.SetRelease(d.last.Pin())
 		return setback{err}
 	}
 	if !beside {
@@ -176,9 +172,10 @@ func (d *deployment) carryOut(ctx context.Context) error {
 	if live.Life.State() == drain.Standby {
 		// It has no app, and will start this one, unless its turn has come just now.
 		if live.App.SetRelease(d.next); live.Life.State() == drain.Standby {
-			d.isLive = true
+			d.decide(true)
 			return nil
 		}
+		live.App.SetRelease(d.last)
 	}
 	return d.inPlace(live)
 }

@@ -21,7 +21,6 @@ func (r *runner) monitor(ctx context.Context, run *app.Run, start *start) {
 	if s.ReadyInterval == 0 {
 		return
 	}
-	defer r.SetIllness(nil)
 	m := health.Monitor{
 		Interval: s.ReadyInterval, Failures: s.ReadyFailures, GiveUpAfter: s.UnhealthyRestart,
 		Periodic: s.Ready.Polled() || r.Java != nil, Unanswered: r.Gates.Unanswered(),
@@ -38,9 +37,7 @@ func (r *runner) monitor(ctx context.Context, run *app.Run, start *start) {
 			return err
 		},
 		Changed: func(why error) {
-			r.SetIllness(why)
-			r.server.Serving.PublishStatus()
-			if why == nil {
+			if r.setIllness(why); why == nil {
 				r.Log.Info("the app is healthy again")
 				return
 			}
@@ -49,12 +46,18 @@ func (r *runner) monitor(ctx context.Context, run *app.Run, start *start) {
 		},
 	}
 	for m.Run(ctx) {
-		if over := r.server.deployOver(); over != nil {
-			wait.For(ctx, over) // which may replace it
+		if r.server.undecided() != nil {
+			r.Log.Info("leaving the unhealthy app to the deploy")
 		} else {
 			r.restartUnhealthy(ctx, run)
 		}
 	}
+}
+
+// setIllness tells the gates and the cluster. What it says stands until the next run starts.
+func (r *runner) setIllness(why error) {
+	r.SetIllness(why)
+	r.server.Serving.PublishStatus()
 }
 
 func (r *runner) restartUnhealthy(ctx context.Context, run *app.Run) {

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
@@ -20,13 +19,16 @@ func (d *deployment) inPlace(r *runner) error {
 	if err == nil {
 		err = d.verify(d.untilStop, start)
 	}
-	if _, failed := errors.AsType[setback](err); !failed {
-		if d.isLive = err == nil; d.isLive {
-			d.awaitListedAsReady(d.untilStop)
-		}
+	if err == nil {
+		d.decide(true)
+		d.awaitListedAsReady(d.untilStop)
+		return lateFailure(start, nil)
+	}
+	if !isSetback(err) {
 		return err
 	}
 	if _, again := d.restartAs(r, d.last.Pin(), "the new app has failed: "+err.Error(), ofNewApp); again != nil {
+		r.App.SetRelease(d.last) // even if the order was not taken
 		d.Gates.StopQueueing()
 		return setback{fmt.Errorf("%w; and the old app did not come back: %w", err, again)}
 	}

@@ -67,7 +67,7 @@ func (r *runner) recycle(next *order) (drain.Report, error) {
 	case !r.isLive():
 	case err != nil || staySuspended():
 		r.Gates.StopQueueing()
-	case r.server.deployOver() == nil: // a deploy may need a second start
+	case r.server.undecided() == nil: // a deploy may need a second start
 		r.Gates.QueueFor(r.Settings.StartTimeout)
 	}
 	if next.release != nil {

@@ -10,7 +10,6 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 )
 
@@ -52,9 +51,12 @@ func (r *Rollout) Restart(ctx context.Context, request Request, keepDrained bool
 	}
 	live := r.live()
 	last := live.App.Release()
-	next := r.refreshed(last)
+	next, linked := last, r.refreshed(last)
+	if !last.Pinned {
+		next = linked
+	}
 	asked := &order{timeout: request.Asked(), keepDrained: keepDrained, release: &next, start: newStart()}
-	if r.deployOver() != nil {
+	if r.isDeploying() {
 		r.Serving.PublishStatus()
 		return report.Report{}, errDeploying
 	}
@@ -64,18 +66,10 @@ func (r *Rollout) Restart(ctx context.Context, request Request, keepDrained bool
 	}
 	r.noteChange(last, next)
 	result, err := live.awaitNewApp(ctx, asked.start, unwound, cmp.Or(request.Or(0), r.Settings.StartTimeout))
-	result.Complete(began, r.Gates.Refused()-refused)
-	return result, err
-}
-
-// refreshed follows the links again, unless the server has gone back from where they lead.
-func (r *Rollout) refreshed(last app.Release) app.Release {
-	next, err := app.NewRelease(last.Command, r.Settings.AppDir)
-	if last.Pinned || err != nil {
-		return last
+	if result.Complete(began, r.Gates.Refused()-refused); !next.Is(linked) {
+		result.Notes = append(result.Notes, notePinned)
 	}
-	next.Version, next.Accepts = last.Version, last.Accepts
-	return next
+	return result, err
 }
 
 func (r *Rollout) awaitTurnToRestart(ctx context.Context, request Request) error {

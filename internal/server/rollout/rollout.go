@@ -42,17 +42,11 @@ type Rollout struct {
 	runners  [2]atomic.Pointer[runner] // by slot
 	rolling  atomic.Bool
 
-	mu sync.Mutex
-	// deploying is nil unless a deploy is under way, and is closed at its end.
-	deploying chan struct{}
-	history   history
-}
-
-// history has the releases that were live before the present one.
-type history struct {
-	previous *app.Release
-	// earlier is what previous was, for when a cluster's deploy is undone.
-	earlier *app.Release
+	mu        sync.Mutex
+	deploying bool
+	// decided is nil unless a deploy has yet to decide which app is live, and is closed when it has.
+	decided chan struct{}
+	history history
 }
 
 // New starts nothing yet.
@@ -80,18 +74,15 @@ func (r *Rollout) Run(state *shared.State) error {
 	return r.live().run(state.Store, &order{start: newStart()})
 }
 
-// deployOver is nil unless a deploy is under way.
-func (r *Rollout) deployOver() <-chan struct{} {
+func (r *Rollout) isDeploying() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.deploying
 }
 
-// noteChange records that next has followed last as the live release.
-func (r *Rollout) noteChange(last, next app.Release) {
+// undecided is nil unless a deploy may yet replace the live app. It is closed when that is over.
+func (r *Rollout) undecided() <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !last.Is(next) {
-		r.history = history{previous: &last, earlier: r.history.previous}
-	}
+	return r.decided
 }

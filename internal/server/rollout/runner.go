@@ -73,14 +73,14 @@ func (r *runner) run(store *locks.Store, next *order) error {
 			r.Java.Reset()
 		}
 		run, err := r.App.Fill(ctx)
-		switch over := r.server.deployOver(); {
+		switch decided := r.server.undecided(); {
 		case run != nil:
 			next = r.backOff(r.supervise(ctx, run, next.start))
-		case err != nil && over != nil: // the deploy may go back
+		case err != nil && decided != nil: // the deploy may go back
 			if next.fail(err); r.App.Stopping() {
 				return nil
 			}
-			if next = r.awaitOrder(wait.Until(ctx, over, nil)); next == nil && !r.App.Stopping() {
+			if next = r.awaitOrder(wait.Until(ctx, decided, nil)); next == nil && !r.App.Stopping() {
 				return err
 			}
 		case err != nil:

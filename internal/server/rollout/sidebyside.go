@@ -20,7 +20,6 @@ const portTimeout = time.Second
 func (d *deployment) sideBySide(old *runner) error {
 	slot := 1 - old.Settings.Slot
 	if err := d.checkPorts(old, slot); err != nil {
-		old.App.SetRelease(d.last.Pin())
 		return setback{err}
 	}
 	fresh, drained, start, err := d.startBeside(slot)
@@ -37,17 +36,18 @@ func (d *deployment) sideBySide(old *runner) error {
 	}
 	if err == nil {
 		err = d.verifyBeside(ctx, old, start)
-	} else if _, failed := errors.AsType[setback](err); failed {
+	} else if isSetback(err) {
 		err = setback{fmt.Errorf("%w; the old app goes on", err)}
 	}
 
 	loser, suffix := old, ""
-	if d.isLive = fresh.isLive(); !d.isLive {
+	if !fresh.isLive() {
 		loser, suffix = fresh, ofNewApp
-		old.App.SetRelease(d.last.Pin())
 	}
-	if unfinished := d.retire(loser, suffix); err == nil {
-		return unfinished
+	loser.Retire(d.request.Or(d.Settings.Timeout))
+	d.decide(fresh.isLive())
+	if unfinished := d.awaitRetired(loser, suffix); err == nil {
+		return lateFailure(start, unfinished)
 	}
 	return err
 }
@@ -97,8 +97,12 @@ func unawaited() context.Context {
 }
 
 func (d *deployment) switchTo(r *runner) error {
+	left := d.live()
 	if err := d.Apps.Swap(); err != nil {
 		return err
+	}
+	if left.Illness() != nil {
+		left.Gates.ForgetStickyUsers()
 	}
 	d.Serving.Observe(r.Life.State())
 	r.Log.Info("new work goes to this app")
@@ -123,6 +127,7 @@ func (d *deployment) verifyBeside(ctx context.Context, old *runner, start *start
 	old.Life.SetAnnounceDelay(d.Settings.AnnounceDelay)
 	resumed, overtaken := old.Life.Resume(ctx, nil)
 	if overtaken == nil {
+		d.live().Gates.ForgetStickyUsers() // even if it has recovered since
 		overtaken = d.switchTo(old)
 	}
 	if overtaken != nil {
@@ -132,9 +137,8 @@ func (d *deployment) verifyBeside(ctx context.Context, old *runner, start *start
 	return setback{fmt.Errorf("%w; the old app has the work again", err)}
 }
 
-// retire stops the app that is not the live one, and frees its slot once its locks have gone.
-func (d *deployment) retire(r *runner, suffix string) error {
-	r.Retire(d.request.Or(d.Settings.Timeout))
+// awaitRetired waits for the app that is not the live one, and frees its slot once its locks have gone.
+func (d *deployment) awaitRetired(r *runner, suffix string) error {
 	<-r.Done()
 	d.add(r.OwnReport(), suffix)
 	d.View.Report(r.OwnReport()).Log(r.Log, "the app has gone")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/app"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/hooks"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/jvm"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/serving"
 )
@@ -19,6 +20,7 @@ func (r *runner) watch(ctx context.Context, run *app.Run, start *start) *order {
 	server := r.server
 	r.Log.Info("app started", "command", run.Program, "pid", run.PID(), "socket", r.App.Socket)
 	server.View.Totals.CountStart()
+	r.SetIllness(nil) // that of the last run
 	r.Life.AppStarted()
 	alive, cancel := run.WhileAlive(ctx)
 	defer cancel()
@@ -49,7 +51,14 @@ func (r *runner) watch(ctx context.Context, run *app.Run, start *start) *order {
 		exit.ReadyFor, when = time.Since(readyAt), ""
 	}
 	if !r.App.ExitIsExpected() {
-		r.leaveToDeploy(ctx, run, func() { start.fail(fmt.Errorf("the app exited with code %d%s", exit.Code, when)) })
+		r.leaveToDeploy(ctx, run, func() {
+			why := fmt.Errorf("the app exited with code %d%s", exit.Code, when)
+			monitor.Wait() // or a late check could have the last word
+			r.setIllness(why)
+			start.fail(why)
+		})
+	} else if w := r.Life.Status().WaitingFor; !r.isLive() && (w == nil || w.Hook != hooks.Sessions) {
+		r.Gates.ForgetStickyUsers() // that hook does it too, and reports them, but may be far off
 	}
 	next := r.afterExit(exit)
 	r.Gates.SetReady(false)
@@ -71,19 +80,20 @@ func (r *runner) agentCheck(run *app.Run, start *start) func(context.Context) er
 	}
 }
 
-// leaveToDeploy tells of an exit. While a deploy is under way, the exit neither stops the
+// leaveToDeploy tells of an exit. Until a deploy has decided, the exit neither stops the
 // server nor restarts the app: the deploy may have another app to take its place.
 func (r *runner) leaveToDeploy(ctx context.Context, run *app.Run, tell func()) {
-	over := r.server.deployOver()
-	if over == nil {
+	decided := r.server.undecided()
+	if decided == nil {
 		tell()
 		return
 	}
 	r.queueUnlessDrained()
 	r.Gates.SetReady(false)
+	r.Gates.ForgetStickyUsers()
 	r.Life.AppExited()
 	tell()
-	ctx, cancel := wait.Until(ctx, over, nil)
+	ctx, cancel := wait.Until(ctx, decided, nil)
 	defer cancel()
 	ctx, cancel = r.App.UntilEnding(ctx)
 	defer cancel()
