@@ -95,7 +95,10 @@ func TestWithoutAQuorumAnAppThatHoldsNothingServesOnAndBothAppsOfAnotherAreFence
 	equal(t, "keys to drop at the loss", len(<-dropped), 0)
 	throughout(t, 2*time.Second, "it serves past its lease", func() bool { return idle.get("/").body == "idle1" && idle.status().Ready })
 	contains(t, "a lock", idle.get("/lock/k").body, "quorum")
-	idle.deploy(releaseOf("idle2")).wantExit(0)
+	deploy := idle.deploy(releaseOf("idle2", "-held"))
+	idle.waitHook("ready") // and not the cluster
+	c.release("idle2-start")
+	deploy.wantExit(0)
 
 	c.start(voters...)
 	idle.waitLog("the cluster has a quorum again")

@@ -155,6 +155,7 @@ func TestADeployThatTheClusterHoldsBackKeepsTheLiveRelease(t *testing.T) {
 
 	a.deploy(releaseOf("a3", "-held"))
 	c.waitNoted("a3-start began")
+	contains(t, "a refusal in a round", b.cli("deploy", "--cluster").wantExit(124).stdout(), "on a, a deploy is under way")
 	b.waitReady("a b")
 	c.release("a1-exit")
 	b.waitReady("b") // an app that has died in a deploy does not count for --min-ready

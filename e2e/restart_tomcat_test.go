@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // startHaproxy runs the manual's configuration, with these addresses for its own.
@@ -66,8 +67,15 @@ func TestTomcatsBehindHaproxyRollWithNoRequestFailedOrRepeated(t *testing.T) {
 	for _, m := range servers {
 		before = append(before, m.status().AppPID)
 	}
-	restart := servers[0].cli("restart", "--cluster").wantExit(0)
-	contains(t, "progress", restart.stdout(), "restarting b (1 of 3)", "restarting c (2 of 3)")
+	// A WAR that is slow to start keeps the next server waiting, though its port is bound.
+	writeFile(t, cats[1].base, "mode", "slow")
+	restart := servers[0].cli("restart", "--cluster")
+	c.waitNoted("b-start began")
+	throughout(t, time.Second, "only b is away", func() bool {
+		return servers[1].status().State == "starting" && servers[0].status().Ready && servers[2].status().Ready
+	})
+	c.release("b-start")
+	contains(t, "progress", restart.wantExit(0).stdout(), "restarting b (1 of 3)", "restarting c (2 of 3)")
 	for i, m := range servers {
 		equal(t, "the old Tomcat of "+m.name+" lives", alive(before[i]), false)
 		traffic.waitServedBy(m.name)

@@ -65,6 +65,9 @@ func (v *View) StatusFor(asker *instance.Instance) Status {
 	if member != nil {
 		s.ClusterVersion = member.Version()
 	}
+	if state := v.Serving.State(); state.Rejoining && state.MayServe() { // the app does not wait for the cluster
+		s.WaitingFor = cmp.Or(s.WaitingFor, v.Progress.Current())
+	}
 	if text := member.JoinWait(); text != "" && s.WaitingFor == nil {
 		s.WaitingFor = &drain.Waiting{Hook: "cluster", Count: 1, Text: text}
 	}

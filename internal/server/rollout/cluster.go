@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -114,9 +115,10 @@ func (r *Rollout) RestartCluster(ctx context.Context, self *cluster.Member, requ
 // it has changed, even if the caller has gone by then.
 func (r *Rollout) DeployCluster(ctx context.Context, self *cluster.Member, a Assignment) (report.Report, error) {
 	return r.inRound(self, progress.Deploy, func(round *round) {
-		var deployed []*report.Deploy // by server; nil where the outcome is unknown
+		var deployed []*report.Deploy // by server
 		round.forward(ctx, func(i int) report.Report {
 			one := ask(ctx, round, i, "deploying to", DeployChannel, a, r.Deploy)
+			one.Deploy = cmp.Or(one.Deploy, new(report.Deploy)) // it has refused, or gone away
 			deployed = append(deployed, one.Deploy)
 			return one
 		})
@@ -127,7 +129,7 @@ func (r *Rollout) DeployCluster(ctx context.Context, self *cluster.Member, a Ass
 		undo.Request, undo.VerifyFor = a.Request, new(wire.Duration)
 		for i, one := range slices.Backward(deployed) {
 			switch name := round.servers[i].Name; {
-			case one == nil || !one.Live:
+			case !one.Live:
 			case !one.Changed:
 				round.total.Notes = append(round.total.Notes, name+" was not rolled back: its new app has the same command and folder as its old one")
 			default:
