@@ -39,3 +39,23 @@ groups:
         expr: increase(fwdsupervisor_app_restarts_total[15m]) > 3
         labels: {severity: warning}
         annotations: {summary: "the app of {{ $labels.instance }} has restarted over 3 times in 15 minutes"}
+      - alert: RequestsFail
+        expr: >-
+          sum without (class) (rate(fwdsupervisor_requests_total{class="5xx"}[5m]))
+          / sum without (class) (rate(fwdsupervisor_requests_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "over 5% of the requests at gate {{ $labels.gate }} of {{ $labels.instance }} get a 5xx"}
+      - alert: RequestsAreSlow
+        expr: histogram_quantile(0.95, rate(fwdsupervisor_request_duration_seconds_bucket[5m])) > 5
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "over 5% of the requests at gate {{ $labels.gate }} of {{ $labels.instance }} take over 5 s"}
+      - alert: HoldsExpired
+        expr: increase(fwdsupervisor_holds_expired_total[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "a restart of {{ $labels.instance }} outlasted --hold-timeout, and clients were turned away"}
+      - alert: LogLinesWereDropped
+        expr: increase(fwdsupervisor_dropped_log_lines_total[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "the {{ $labels.log }} log of {{ $labels.instance }} has a slow reader or a full disk"}

@@ -192,6 +192,9 @@ func checkJSONSample(t *testing.T, sample string) {
 }
 
 func checkXMLSample(t *testing.T, sample string) {
+	if strings.HasPrefix(sample, "<Context>") {
+		return // TestTomcatsValveTellsItWhoIsCalling runs it
+	}
 	dir, flag := tempDir(t), "--directory"
 	if strings.Contains(sample, "<backend") {
 		flag = "--bootstrap"

@@ -43,7 +43,7 @@ func runNode(c *cli.Context) error {
 	}
 	log, pipe := newLogger(settings)
 	defer pipe.Close()
-	code, err := node.Run(node.Config{Settings: settings, Command: c.Args().Slice(), Version: version, Log: log})
+	code, err := node.Run(node.Config{Settings: settings, Command: c.Args().Slice(), Version: version, Log: log, DroppedLines: pipe.Dropped})
 	if err != nil {
 		log.Error(err.Error())
 	}

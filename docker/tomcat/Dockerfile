@@ -10,6 +10,8 @@ FROM ${SUPERVISOR_IMAGE} AS supervisor
 
 FROM ${BASE_IMAGE}
 COPY --from=supervisor /fwdsupervisor /usr/local/bin/
+# Without this, a rule that admits only localhost would admit all who come through the gate.
+COPY context.xml.default conf/Catalina/localhost/
 # Add your application here: COPY shop.war webapps/ROOT.war
 # and name a page that it must answer: ENV FWDSUPERVISOR_READY_URL=http://127.0.0.1:8080/
 

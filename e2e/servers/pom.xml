@@ -12,6 +12,7 @@
   <modules>
     <module>workload</module>
     <module>plain</module>
+    <module>mirror</module>
     <module>spring</module>
     <module>tomcat</module>
     <module>wildfly</module>

@@ -36,7 +36,7 @@ func (s *Settings) complete(getenv func(string) string) error {
 		s.DataDir = defaultDataDir(getenv)
 	}
 	s.sizeBudget(getenv("KUBERNETES_SERVICE_HOST") != "" && !s.Locator)
-	return errors.Join(s.checkGates(), s.completeDeploys(), s.loadGateTLS(), s.checkReady(), s.checkReport(), s.checkFailover(), s.completeUI(), s.completeMapLimit(), s.Java.complete())
+	return errors.Join(s.checkGates(), s.completeDeploys(), s.loadGateTLS(), s.checkReady(), checkOutput("--report", s.Report), s.checkAccessLog(), s.checkFailover(), s.completeUI(), s.completeMapLimit(), s.Java.complete())
 }
 
 func defaultDataDir(getenv func(string) string) string {
@@ -179,16 +179,16 @@ func (s *Settings) checkReady() error {
 	return nil
 }
 
-// checkReport finds a wrong path now, not when the report is all that is left.
-func (s *Settings) checkReport() error {
-	if s.Report == "" {
+// checkOutput finds a wrong path now, not when a report is all that is left.
+func checkOutput(flag, path string) error {
+	if path == "" {
 		return nil
 	}
-	if info, err := os.Stat(s.Report); err == nil && info.IsDir() {
-		return fmt.Errorf("--report: %s is a folder", s.Report)
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("%s: %s is a folder", flag, path)
 	}
-	if _, err := os.Stat(filepath.Dir(s.Report)); err != nil {
-		return fmt.Errorf("--report: %w", err)
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("%s: %w", flag, err)
 	}
 	return nil
 }

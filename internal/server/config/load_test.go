@@ -98,6 +98,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"hooks: [{suspend: {exec: []}}]":                   "the command is empty",
 		"hooks: [&a {name: a, suspend: {exec: x}}, *a]":    "another hook has this name",
 		"gate: 1=2\ngate-pass: recovery":                   `"recovery" is neither a path`,
+		"access-log: '-'\ngate: tcp://1=2":                 "needs an HTTP gate",
+		"access-log: /no/such/access.log\ngate: 1=2":       "--access-log: stat /no/such",
 		"gate-cert: /c":                                    "together",
 		"name: a\n---\nname: b":                            "line 3: a second document",
 		"- timeout":                                        "expected keys with values",

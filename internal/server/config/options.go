@@ -74,6 +74,7 @@ func (s *Settings) options() []Option {
 		grouped("The app", s.appOptions()),
 		grouped("Java", s.javaOptions()),
 		grouped("Gates and readiness", s.gateOptions()),
+		grouped("Gates and readiness", s.accessLogOptions()),
 		grouped("Gates and readiness", s.healthOptions()),
 		grouped("Restarts", s.restartOptions()),
 		grouped("Deploys", s.deployOptions()),

@@ -60,6 +60,9 @@ type Settings struct {
 	TrustedProxies  []netip.Prefix
 	GateAcceptProxy bool
 
+	AccessLog     string
+	AccessLogJSON bool
+
 	StickyCookie string
 	StickyIdle   time.Duration
 	HoldLimit    int

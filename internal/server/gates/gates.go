@@ -3,6 +3,7 @@ package gates
 
 import (
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -10,7 +11,9 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/accesslog"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/metrics"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/ports"
 )
 
@@ -19,6 +22,10 @@ type Set struct {
 	Queueing
 	// These have the work that a peer serves.
 	HandedOver, HandedOverSessions drain.Ledger
+	// ClientKey signs who is calling, for the Java agent. It is nil without one.
+	ClientKey []byte
+	// AccessLog may be nil.
+	AccessLog *accesslog.Log
 
 	all []Gate
 
@@ -33,15 +40,24 @@ type Gate struct {
 	// awaitsApp leaves connections in the kernel's queue until the app is ready:
 	// the request that activates a service expects to be answered by it.
 	awaitsApp bool
+	requests  *metrics.Requests // nil unless they can be scraped
 }
 
 // IsHTTP tells whether spec's gate knows requests, and can hand them over.
 func IsHTTP(spec gate.Spec) bool { return spec.Scheme != "tcp" }
 
 // Open binds the gates that s names, with no app yet. The Set must be closed even after an error.
-func Open(s *config.Settings, binder *ports.Binder, log *slog.Logger) (*Set, error) {
-	set := new(Set)
+func Open(s *config.Settings, binder *ports.Binder, log *slog.Logger) (set *Set, err error) {
+	set = new(Set)
 	set.apply = set.setQueueing
+	if s.Java.Agent {
+		set.ClientKey = []byte(rand.Text())
+	}
+	if s.AccessLog != "" {
+		if set.AccessLog, err = accesslog.Open(s.AccessLog, s.AccessLogJSON, log); err != nil {
+			return set, err
+		}
+	}
 	unanswered := func() { wait.Wake(set.active.Load().unanswered) }
 	if s.ReadyInterval == 0 {
 		unanswered = nil
@@ -51,7 +67,11 @@ func Open(s *config.Settings, binder *ports.Binder, log *slog.Logger) (*Set, err
 		if err != nil {
 			return set, err
 		}
-		set.all = append(set.all, Gate{Spec: spec, awaitsApp: activated && len(s.GatePass) == 0, Gate: gate.New(gate.Config{
+		var requests *metrics.Requests
+		if s.HTTP != "" && IsHTTP(spec) {
+			requests = metrics.NewRequests(spec.Listen)
+		}
+		set.all = append(set.all, Gate{Spec: spec, requests: requests, awaitsApp: activated && len(s.GatePass) == 0, Gate: gate.New(gate.Config{
 			Spec:               spec,
 			Listener:           listener,
 			TLS:                s.GateTLS.Config(log),
@@ -66,6 +86,8 @@ func Open(s *config.Settings, binder *ports.Binder, log *slog.Logger) (*Set, err
 			AcceptProxy:        s.GateAcceptProxy,
 			PassAll:            s.PassesGate(spec),
 			PassPaths:          s.PassPaths(),
+			ClientKey:          set.ClientKey,
+			Served:             set.observer(spec.Listen, requests),
 			Log:                log,
 		})})
 	}
@@ -151,4 +173,7 @@ func (s *Set) Close(ctx context.Context) {
 		closing.Go(func() { g.Close(ctx) })
 	}
 	closing.Wait()
+	if s.AccessLog != nil {
+		s.AccessLog.Close()
+	}
 }

@@ -66,11 +66,12 @@ func New(c Config) (_ *Instance, err error) {
 	if s.SideBySide() {
 		in.Scope, in.Log = locks.NewScope(in.Work.Admit), c.Log.With("slot", s.Slot)
 	}
+	gated := slices.ContainsFunc(s.Gates, gates.IsHTTP)
 	if c.Log = in.Log; s.Java.Agent {
 		if in.javaSocket, err = control.Listen(c.SocketFor("java"), s.AppUID()); err != nil {
 			return nil, err
 		}
-		c.AppOnly = []string{jvm.Env(s, c.SocketFor("java"))}
+		c.AppOnly = []string{jvm.Env(s, c.SocketFor("java"), gated)}
 	}
 	in.App = new(app.Slot)
 	if in.App.Launcher, err = app.NewLauncher(c.Config); err != nil {
@@ -87,7 +88,7 @@ func New(c Config) (_ *Instance, err error) {
 	}})
 	if s.Java.Agent {
 		in.Java = jvm.New(jvm.Config{
-			Processes: in.App.Processes, HookRuns: in.App.RunsCommand, State: in.Life.State, Gated: slices.ContainsFunc(s.Gates, gates.IsHTTP), Log: in.Log,
+			Processes: in.App.Processes, HookRuns: in.App.RunsCommand, State: in.Life.State, Gated: gated, ClientKey: c.Gates.ClientKey, Log: in.Log,
 		})
 	}
 	return in, nil

@@ -46,7 +46,9 @@ type Config struct {
 	HookRuns func() bool
 	// Gated says that a gate counts the requests too.
 	Gated bool
-	Log   *slog.Logger
+	// ClientKey is what the gates sign a client's address with.
+	ClientKey []byte
+	Log       *slog.Logger
 }
 
 // A Set is the JVMs of one server's app. A nil Set has none, and can only be read.

@@ -80,6 +80,9 @@ func (s *Set) serveLink(ctx context.Context, conn *net.UnixConn) error {
 		return fmt.Errorf("%s speaks protocol %.10q, and this supervisor %s: use the jar that came with it", nameJVM(pid), fields.Get("protocol"), protocol)
 	}
 	_ = conn.SetReadDeadline(time.Time{})
+	if key := s.config.ClientKey; key != nil {
+		_, _ = fmt.Fprintf(conn, "gates key=%x\n", key) // the reader hears of a failure too
+	}
 
 	j := &jvm{pid: pid, wake: make(chan struct{}, 1), linked: true, since: time.Now()}
 	s.mu.Lock()

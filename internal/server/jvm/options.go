@@ -12,9 +12,12 @@ import (
 const toolOptions = "JAVA_TOOL_OPTIONS"
 
 // Env is the variable that has each JVM load the agent, and has it connect to socket.
-func Env(s *config.Settings, socket string) string {
+func Env(s *config.Settings, socket string, gated bool) string {
 	// Escaped, since start scripts pass options through a shell.
 	arguments := []string{"socket=" + escape(socket)}
+	if gated {
+		arguments = append(arguments, "gated=true")
+	}
 	for _, method := range s.Java.Work {
 		arguments = append(arguments, "work="+escape(method))
 	}

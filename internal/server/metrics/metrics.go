@@ -11,6 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
+const prefix = "fwdsupervisor_"
+
 // Sample is a supervisor at one moment. A nil field is not known or does not
 // apply, and is left out, never shown as 0.
 type Sample struct {
@@ -25,6 +27,9 @@ type Sample struct {
 	// HookSeconds is of each hook's latest turn; HookFailures counts all turns.
 	HookSeconds, HookFailures map[string]float64
 	Finished, Restarts        float64
+	Gates                     []Gate
+	// DroppedLines is by log.
+	DroppedLines map[string]float64
 
 	Locks            *Locks
 	CriticalMembers  *int
@@ -72,6 +77,8 @@ func collect(w writer, s Sample) {
 	w.by(gauge, "members", "The cluster's members, as this one knows them.", "state", s.Members)
 	w.by(gauge, "disk_trouble", "1 for what is wrong with the disk of this member's log.", "kind", s.Disk)
 	w.by(gauge, "members_with_disk_trouble", "Members that say so of their disks, this one included.", "kind", s.MemberDisks)
+	w.by(counter, "dropped_log_lines_total", "Lines that a log had no room for, or could not write.", "log", s.DroppedLines)
+	collectGates(w, s.Gates)
 	if l := s.Locks; l != nil {
 		w.one(gauge, "locks_held", "Locks that this member's sessions hold.", float64(l.Held))
 		w.one(gauge, "lock_waiters", "This member's sessions that wait for a lock.", float64(l.Waiting))
@@ -93,11 +100,11 @@ func collect(w writer, s Sample) {
 type writer chan<- prometheus.Metric
 
 func (w writer) one(kind prometheus.ValueType, name, help string, value float64) {
-	w <- prometheus.MustNewConstMetric(prometheus.NewDesc("fwdsupervisor_"+name, help, nil, nil), kind, value)
+	w <- prometheus.MustNewConstMetric(prometheus.NewDesc(prefix+name, help, nil, nil), kind, value)
 }
 
 func (w writer) by(kind prometheus.ValueType, name, help, label string, values map[string]float64) {
-	desc := prometheus.NewDesc("fwdsupervisor_"+name, help, []string{label}, nil)
+	desc := prometheus.NewDesc(prefix+name, help, []string{label}, nil)
 	for key, value := range values {
 		// A label that is not UTF-8 is all that can be wrong, and must not end PID 1.
 		if metric, err := prometheus.NewConstMetric(desc, kind, value, key); err == nil {

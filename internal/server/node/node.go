@@ -38,6 +38,8 @@ type Config struct {
 	Command []string
 	Version string
 	Log     *slog.Logger
+	// DroppedLines counts those that Log has lost.
+	DroppedLines func() int64
 }
 
 type node struct {

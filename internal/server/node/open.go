@@ -91,7 +91,7 @@ func (n *node) connect() {
 	}})
 	n.view = &report.View{
 		Settings: s, Version: n.Version, Command: n.Command, Apps: n.apps, Serving: n.serving, Gates: n.gates,
-		Shared: n.shared, Progress: n.progress, Totals: &n.totals,
+		Shared: n.shared, Progress: n.progress, Totals: &n.totals, DroppedLines: n.DroppedLines,
 	}
 	parts := rollout.Config{
 		Settings: s, Apps: n.apps, Serving: n.serving, Gates: n.gates, Shared: n.shared, View: n.view,

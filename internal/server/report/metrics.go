@@ -82,6 +82,10 @@ func (v *View) sample() metrics.Sample {
 	}
 	s.State[string(status.State)] = 1
 	v.Totals.fill(&s)
+	s.Gates, s.DroppedLines = v.Gates.Traffic(), map[string]float64{"supervisor": float64(v.DroppedLines())}
+	if log := v.Gates.AccessLog; log != nil {
+		s.DroppedLines["access"] = float64(log.Dropped())
+	}
 	state, err := v.Shared.Get()
 	if err != nil {
 		return s

@@ -32,6 +32,8 @@ type View struct {
 	Shared   *shared.Opener
 	Progress *progress.Board
 	Totals   *Totals
+	// DroppedLines counts those of the supervisor's own log.
+	DroppedLines func() int64
 }
 
 // Status is the reply to GET /v1/status.

@@ -66,6 +66,8 @@ public final class Servlets extends HttpServlet {
         response.flushBuffer();
         Stage.note("events began");
       }
+      case "/client" -> response.getWriter().printf("%s %s %d %s %b %s %s", request.getRemoteAddr(), request.getRemoteHost(),
+          request.getRemotePort(), request.getScheme(), request.isSecure(), request.getRequestURL(), request.getHeader("Fwdsupervisor-Client"));
       default -> response.getWriter().print("done");
     }
   }

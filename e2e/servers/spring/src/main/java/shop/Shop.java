@@ -3,6 +3,7 @@ package shop;
 import jakarta.annotation.PostConstruct;
 import jakarta.annotation.PreDestroy;
 import jakarta.persistence.EntityManager;
+import jakarta.servlet.http.HttpServletRequest;
 import java.util.UUID;
 import java.util.concurrent.Callable;
 import org.quartz.DisallowConcurrentExecution;
@@ -109,6 +110,12 @@ public class Shop {
   @RequestMapping("/ping")
   String ping() {
     return "done";
+  }
+
+  @RequestMapping("/client")
+  String client(HttpServletRequest request) {
+    return String.format("%s %s %d %s %b %s %s", request.getRemoteAddr(), request.getRemoteHost(), request.getRemotePort(),
+        request.getScheme(), request.isSecure(), request.getRequestURL(), request.getHeader("Fwdsupervisor-Client"));
   }
 
   @RequestMapping("/request")

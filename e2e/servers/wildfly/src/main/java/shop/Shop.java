@@ -8,11 +8,12 @@ import jakarta.servlet.http.HttpServlet;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import jakarta.transaction.TransactionManager;
+import java.io.IOException;
 import java.sql.Connection;
 import javax.sql.DataSource;
 
 /** Serves orders, and commits in two phases. */
-@WebServlet(urlPatterns = {"/request", "/async", "/ping", "/xa"}, asyncSupported = true)
+@WebServlet(urlPatterns = {"/request", "/async", "/ping", "/xa", "/client"}, asyncSupported = true)
 public class Shop extends HttpServlet {
   private static final long serialVersionUID = 1L;
 
@@ -24,9 +25,14 @@ public class Shop extends HttpServlet {
   private transient TransactionManager manager;
 
   @Override
-  protected void service(HttpServletRequest request, HttpServletResponse response) {
+  protected void service(HttpServletRequest request, HttpServletResponse response) throws IOException {
     String kind = request.getServletPath().substring(1);
     String id = request.getParameter("id");
+    if (kind.equals("client")) {
+      response.getWriter().printf("%s %s %d %s %b %s %s", request.getRemoteAddr(), request.getRemoteHost(),
+          request.getRemotePort(), request.getScheme(), request.isSecure(), request.getRequestURL(), request.getHeader("Fwdsupervisor-Client"));
+      return;
+    }
     if (!kind.equals("async")) {
       serve(kind, id, response);
       return;

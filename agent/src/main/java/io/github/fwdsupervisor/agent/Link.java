@@ -27,6 +27,8 @@ final class Link {
   private static final long RECONNECT_MILLIS = 500;
   private static final long ANSWER_SECONDS = 2;
 
+  final Origins origins = new Origins();
+
   private final String socket;
   private final ExecutorService writer = Executors.newSingleThreadExecutor(task -> Threads.daemon("writer", task));
   private final Map<Integer, CompletableFuture<Boolean>> questions = new ConcurrentHashMap<>();
@@ -74,6 +76,8 @@ final class Link {
         controller.obey(message, this::send, this::hangUp);
       } else if (message.verb().equals("owner")) {
         questions.getOrDefault(message.number("id"), new CompletableFuture<>()).complete(message.isSet("own"));
+      } else if (message.verb().equals("gates")) {
+        origins.setKey(message.text("key"));
       }
     }
   }

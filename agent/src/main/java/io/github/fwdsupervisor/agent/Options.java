@@ -10,14 +10,16 @@ import java.util.List;
  *
  * @param methods those of --java-work
  * @param passPaths clean, with no trailing slash
+ * @param gated whether requests may come through an HTTP gate
  */
-record Options(String socket, List<String> methods, List<String> passPaths) {
+record Options(String socket, List<String> methods, List<String> passPaths, boolean gated) {
   static Options parse(String arguments) {
     List<String> sockets = values(arguments, "socket=");
     if (sockets.isEmpty()) {
       throw new IllegalArgumentException("it is loaded by `fwdsupervisor run --java-agent`, and not by hand");
     }
-    return new Options(sockets.get(0), values(arguments, "work="), values(arguments, "pass="));
+    return new Options(sockets.get(0), values(arguments, "work="), values(arguments, "pass="),
+        values(arguments, "gated=").contains("true"));
   }
 
   private static List<String> values(String arguments, String prefix) {

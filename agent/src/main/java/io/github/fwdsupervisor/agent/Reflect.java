@@ -40,15 +40,21 @@ final class Reflect {
   }
 
   static Object field(Object target, String name) {
+    try {
+      return fieldOf(target, name).get(target);
+    } catch (IllegalAccessException e) {
+      throw new IllegalStateException(target.getClass().getName() + "." + name, e);
+    }
+  }
+
+  static Field fieldOf(Object target, String name) {
     for (Class<?> type = target.getClass(); type != null; type = type.getSuperclass()) {
       try {
         Field field = type.getDeclaredField(name);
         field.setAccessible(true);
-        return field.get(target);
+        return field;
       } catch (NoSuchFieldException e) {
         continue;
-      } catch (IllegalAccessException e) {
-        throw new IllegalStateException(type.getName() + "." + name, e);
       }
     }
     throw new IllegalStateException(target.getClass().getName() + " has no " + name);
@@ -77,7 +83,8 @@ final class Reflect {
     }
     for (int i = 0; i < arguments.length; i++) {
       Class<?> parameter = method.getParameterTypes()[i];
-      if (parameter.isPrimitive() ? !(arguments[i] instanceof Integer) : !parameter.isInstance(arguments[i])) {
+      Class<?> boxed = parameter == boolean.class ? Boolean.class : parameter.isPrimitive() ? Integer.class : parameter;
+      if (!boxed.isInstance(arguments[i])) {
         return false;
       }
     }

@@ -17,6 +17,9 @@ final class ServletSites {
 
     @Override
     public InetSocketAddress client() {
+      if (Reflect.has(request, "getHttpChannel")) { // Jetty, whose request may have a gate's client for its address
+        return (InetSocketAddress) Reflect.call(Reflect.call(request, "getHttpChannel"), "getRemoteAddress");
+      }
       return address("getRemoteAddr", "getRemotePort");
     }
 

@@ -70,6 +70,9 @@ final class Transformer implements ClassFileTransformer {
     rules.addAll(new UndertowSites(requests).rules());
     rules.addAll(new JettySites(requests).rules());
     rules.addAll(new ServletSites(requests).rules());
+    if (options.gated()) {
+      rules.addAll(new OriginSites(link.origins).rules());
+    }
     rules.addAll(new RemoteEjbSites(ledger).rules());
     rules.addAll(controller.startup().rules());
     return rules;
