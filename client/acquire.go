@@ -96,10 +96,14 @@ func (l *Lock) ask(ctx context.Context, o LockOptions, accept func(grant), undo 
 	} else {
 		r.duration("wait", o.Wait)
 	}
-	return s.callInTurn(ctx, r, func(outcome <-chan error) {
+	err := s.callInTurn(ctx, r, func(outcome <-chan error) {
 		s.client.link.send(newCleanup("lock/cancel").text("session", s.id))
 		ifTaken(undo)(outcome)
 	})
+	if err == nil {
+		s.client.awaitSubscribers()
+	}
+	return err
 }
 
 type grant struct{ Token uint64 }

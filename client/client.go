@@ -39,6 +39,7 @@ type Client struct {
 	sessions     map[string]*Session
 	unclaimed    []AdoptedSession // adopted, and yet to be returned
 	subscribers  map[string][]*subscriber
+	behind       map[*subscriber]uint64 // those with invalidations to drop, and how many each has heard
 	state        string
 	stateChanged chan struct{}
 }
@@ -71,7 +72,7 @@ func New(ctx context.Context, conn *net.UnixConn) (*Client, error) {
 	c := &Client{
 		link:     newLink(conn),
 		sessions: map[string]*Session{}, subscribers: map[string][]*subscriber{},
-		stateChanged: make(chan struct{}),
+		behind: map[*subscriber]uint64{}, stateChanged: make(chan struct{}),
 	}
 	lines := bufio.NewReaderSize(conn, 32<<10)
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })

@@ -36,7 +36,7 @@ func newApp() *cli.App {
 		Version: version,
 		Commands: slices.Concat([]*cli.Command{runCommand()}, lifeCommands(), []*cli.Command{
 			statusCommand(), healthCommand(), checkCommand(), systemdCommand(),
-			lockCommand(), locksCommand(), txCommand(), directoryCommand(),
+			lockCommand(), locksCommand(), txCommand(), mapCommand(), directoryCommand(),
 			locatorCommand(), membersCommand(), clusterCommand(), keygenCommand(),
 			completionCommand(), manualCommand(),
 		}),

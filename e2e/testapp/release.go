@@ -108,6 +108,13 @@ func releaseRoutes(name string) http.Handler {
 		_, _ = fmt.Fprint(w, status.State, " ")
 		return err
 	})
+	answer("/subscribe/{cache}", func(_ http.ResponseWriter, r *http.Request) error {
+		_, err := supervisor().Subscribe(ctx, r.PathValue("cache"), func(keys []string) { note(fmt.Sprint(name, " dropped ", keys)) })
+		return err
+	})
+	answer("/invalidate/{cache}/{key}", func(_ http.ResponseWriter, r *http.Request) error {
+		return supervisor().Invalidate(ctx, r.PathValue("cache"), r.PathValue("key"))
+	})
 	inSession("/lock/{name}", func(s *client.Session, key string) error {
 		_, err := s.Acquire(ctx, key, client.LockOptions{NoWait: true})
 		return err

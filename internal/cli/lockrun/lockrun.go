@@ -29,6 +29,7 @@ var killedCodes = []int{128 + int(syscall.SIGHUP), 128 + int(syscall.SIGINT), 12
 // The ways in which Run can fail for want of the lock.
 var (
 	ErrNotObtained = errors.New("the command was not run")
+	ErrSkipped     = errors.New("the command was skipped")
 	ErrLost        = errors.New("the command ran, but not to its end under the lock")
 )
 
@@ -40,6 +41,8 @@ type Config struct {
 	Command []string
 	// Daemon says that the command is no job: a drain neither waits for it nor refuses it.
 	Daemon bool
+	// OncePer, unless it is zero, is the period in which the cluster runs the command once.
+	OncePer time.Duration
 }
 
 // Run returns the command's exit code once its whole tree has gone. It takes
@@ -67,6 +70,15 @@ func Run(ctx context.Context, config Config) (exitCode int, err error) {
 	if err := job.begin(ctx, true); err != nil {
 		return 0, err
 	}
+	giveBack, err := claimPeriod(ctx, config)
+	if err != nil {
+		return 0, err
+	}
+	defer func() {
+		if err != nil && !errors.Is(err, ErrLost) { // the command has not run
+			giveBack()
+		}
+	}()
 	lock, err := acquire(ctx, session, config)
 	if err != nil {
 		return 0, err

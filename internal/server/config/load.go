@@ -124,7 +124,7 @@ func (o Option) apply(v value, expand func(string) string) (err error) {
 			return err
 		}
 	case o.Shape == List:
-		texts = strings.FieldsFunc(strings.Join(texts, ","), func(r rune) bool { return r == ',' || r == '\n' })
+		texts = strings.FieldsFunc(strings.Join(texts, "\n"), func(r rune) bool { return r == ',' && !o.hasCommas || r == '\n' })
 	}
 	for _, text := range texts {
 		if o.Shape != Command {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
 	"github.com/fwdsupervisor/fwdsupervisor/drain/probe"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/pgurl"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
 
@@ -41,6 +42,8 @@ type Option struct {
 	isPath bool
 	// perSlot says that it belongs to one of the two apps of --app-ports.
 	perSlot bool
+	// hasCommas says that only lines part the values of a List.
+	hasCommas bool
 	// set takes the value, or each value of a List, or each word of a Command.
 	set func(value string) error
 }
@@ -213,6 +216,12 @@ func (s *Settings) stateOptions() []Option {
 	options := []Option{
 		option("transactions-recovery-graceful-shutdown", "ignore", &s.WaitForInDoubt, parseEither("ignore", "wait"), "`MODE` for in-doubt transactions in a drain: ignore or wait"),
 		option("map-limit", "", &s.MapLimit, parseSize, "the `SIZE` past which the maps may not grow (default: 1GiB, or 512MiB with --database)"),
+		{Name: "app-database", Shape: List, hasCommas: true, Usage: "ask the PostgreSQL server at `URL` whether a one-phase commit that is left in doubt has ended",
+			set: func(v string) error {
+				s.AppDatabases = append(s.AppDatabases, v)
+				_, err := pgurl.Parse(v)
+				return err
+			}},
 	}
 	for _, meta := range MetaTables {
 		options = append(options, Option{Name: meta.Switch, Shape: Switch, InDirectory: true, Default: "true", Usage: "keep the " + meta.Table + " meta table",

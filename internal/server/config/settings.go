@@ -89,6 +89,8 @@ type Settings struct {
 	LockPools      map[string]time.Duration
 	TablesOff      []string
 	MapLimit       uint64
+	// AppDatabases are URLs, which may hold passwords.
+	AppDatabases []string
 
 	Cluster Cluster
 	// Directory has only what the user says of it.

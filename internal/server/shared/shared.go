@@ -175,6 +175,7 @@ func (o *Opener) openStore(ctx context.Context, state *State) (err error) {
 		Pools:           s.LockPools,
 		TablesOff:       s.TablesOff,
 		MapLimit:        s.MapLimit,
+		AppDatabases:    s.AppDatabases,
 		Admit:           c.Apps.Live().Work.Admit,
 		Broadcast:       c.Events.PublishHTTP,
 		Log:             c.Log,
