@@ -48,7 +48,7 @@ func runApp(home string) (err error) {
 		wait.Sleep(stopping, time.Millisecond)
 	}
 	var workers sync.WaitGroup
-	for _, job := range []job{a.sit, a.sit, a.transfer, a.claimKey, a.swap, a.prepare} {
+	for _, job := range []job{a.sit, a.sit, a.transfer, a.claimKey, a.swap, a.takeTimed, a.prepare} {
 		workers.Go(func() { a.repeat(stopping, job) })
 	}
 	workers.Go(func() { a.followAppModes(stopping) })

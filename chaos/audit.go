@@ -36,7 +36,7 @@ func (c *cluster) audit(ctx context.Context, admin *administrator, least int) er
 		}); err != nil {
 			return err
 		}
-		errs = append(errs, checkInDoubt(before, admin.commits, listed))
+		errs = append(errs, checkInDoubt(before, admin.commits, listed), m.awaitExpiries(ctx))
 	}
 	events, err := c.dir.events()
 	work := countWork(events)
@@ -44,7 +44,7 @@ func (c *cluster) audit(ctx context.Context, admin *administrator, least int) er
 		c.score.add(workDone, name, n)
 	}
 	c.score.add(workDone, "commit of an in-doubt transaction", len(admin.commits))
-	return errors.Join(errors.Join(errs...), err, checkHistories(events), checkUnique(events), checkEnough(work, least))
+	return errors.Join(errors.Join(errs...), err, checkHistories(events), checkUnique(events), checkExpiries(events, c.leastExpiries(least)), checkEnough(work, least))
 }
 
 // inspect takes every lock through m, which shows that none is stuck and brings

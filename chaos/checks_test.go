@@ -91,3 +91,14 @@ func TestGrowthIsToldFromWarmingUp(t *testing.T) {
 		t.Error("steady growth was missed")
 	}
 }
+
+func TestAnEntryThatIsReplacedEarlyIsFound(t *testing.T) {
+	first := event{Kind: timed, Key: "k", Token: 1, TTL: 10, Call: 5, Return: 9}
+	replaced := func(version uint64, at int64) []event {
+		return []event{{Kind: timed, Key: "k", Token: version, Return: at}, {Kind: timed, Key: "other", Token: 2}, first}
+	}
+	wantVerdict(t, checkExpiries(replaced(3, 15), 1), "")
+	wantVerdict(t, checkExpiries(replaced(3, 14), 1), "1ns early")
+	wantVerdict(t, checkExpiries(replaced(1, 15), 1), "twice")
+	wantVerdict(t, checkExpiries(replaced(3, 15), 2), "too little work")
+}

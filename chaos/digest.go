@@ -52,7 +52,7 @@ func checkSame(a, b stateCopy) error {
 	return nil
 }
 
-// readCopy takes the keys of the map, which the API does not list.
+// readCopy takes the keys of the map, which the release does not list.
 func (m *member) readCopy(ctx context.Context, keys []string) (stateCopy, error) {
 	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()

@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -56,6 +57,7 @@ const (
 	transferred kind = "transfer"
 	claimed     kind = "unique key"
 	prepared    kind = "prepare"
+	timed       kind = "expiring write" // Token is its version
 )
 
 type outcome string
@@ -82,11 +84,12 @@ func outcomeOf(err error, refusal client.Code) outcome {
 type event struct {
 	Who          string
 	Kind         kind
-	Key          string  `json:",omitempty"`
-	Token        uint64  `json:",omitempty"`
-	Old          string  `json:",omitempty"`
-	Value        string  `json:",omitempty"`
-	Outcome      outcome `json:",omitempty"`
+	Key          string        `json:",omitempty"`
+	Token        uint64        `json:",omitempty"`
+	Old          string        `json:",omitempty"`
+	Value        string        `json:",omitempty"`
+	Outcome      outcome       `json:",omitempty"`
+	TTL          time.Duration `json:",omitempty"`
 	Call, Return int64
 }
 
