@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -32,15 +33,20 @@ func (s *Session) Acquire(ctx context.Context, key string, o LockOptions) (*Lock
 
 // AcquireAll is Acquire for all of keys or none, under one token.
 func (s *Session) AcquireAll(ctx context.Context, keys []string, o LockOptions) (*Lock, error) {
+	return s.acquire(ctx, &Lock{session: s, keys: slices.Clone(keys), exclusive: !o.Share}, o)
+}
+
+func (s *Session) acquire(ctx context.Context, l *Lock, o LockOptions) (*Lock, error) {
 	if err := s.takeTurn(ctx); err != nil {
 		return nil, err
 	}
-	if key, held := s.holdsAny(keys); held {
+	granted, err := l.tryLocally(ctx)
+	if granted || err != nil {
 		<-s.turn
-		return nil, errorf(Conflict, "session %s already has a Lock for %q: release that first", s.id, key)
+	} else {
+		err = l.ask(ctx, o, l.granted, l.Release)
 	}
-	l := &Lock{session: s, keys: slices.Clone(keys), exclusive: !o.Share}
-	if err := l.ask(ctx, o, l.granted, l.Release); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return l, nil
@@ -73,15 +79,20 @@ func (s *Session) callInTurn(ctx context.Context, r *request, abandon func(outco
 	return err
 }
 
-func (s *Session) holdsAny(keys []string) (key string, held bool) {
+// tryLocally settles an acquire that needs no call.
+func (l *Lock) tryLocally(ctx context.Context) (granted bool, err error) {
+	s := l.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, key := range keys {
-		if s.held[key] != nil {
-			return key, true
+	for _, key := range l.keys {
+		if l.table()[key] != nil {
+			return false, errorf(Conflict, "session %s already has a Lock for %q: release that first", s.id, key)
 		}
 	}
-	return "", false
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	return l.grantLocally()
 }
 
 // ask sends lock/acquire and ends the session's turn, which the caller has taken.
@@ -113,8 +124,13 @@ func (l *Lock) granted(g grant) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l.token = g.Token
+	l.hold()
+}
+
+// hold needs the session's mu.
+func (l *Lock) hold() {
 	l.enter()
-	if l.tx = s.tx; l.tx != nil {
+	if l.tx = l.session.tx; l.tx != nil {
 		l.tx.locks = append(l.tx.locks, l)
 	}
 }
@@ -129,8 +145,13 @@ func (l *Lock) Upgrade(ctx context.Context, o LockOptions) error {
 	}
 	s.mu.Lock()
 	exclusive, scoped, err := l.exclusive, l.tx != nil, l.unusable()
+	if err == nil && !exclusive && l.cover != nil {
+		if err = cmp.Or(ctx.Err(), l.cover.admits(l.keys[0], true)); err == nil {
+			l.exclusive = s.tx == l.tx
+		}
+	}
 	s.mu.Unlock()
-	if exclusive || err != nil {
+	if exclusive || err != nil || l.cover != nil {
 		<-s.turn
 		return err
 	}
@@ -147,5 +168,7 @@ func (l *Lock) upgraded(g grant) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l.token, l.exclusive = g.Token, s.tx == l.tx
-	l.twice = l.twice || s.tx != l.tx
+	if l.twice = l.twice || s.tx != l.tx; l.prefix != nil {
+		l.prefix.upgradedIn = s.tx
+	}
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"maps"
 	"time"
 )
 
@@ -11,6 +12,13 @@ type AdoptedSession struct {
 	Name, Tenant string
 	// Locks has one Lock for each key that it holds, under a new token.
 	Locks map[string]*Lock
+}
+
+// Prefixes is Locks for the prefixes that the session holds now.
+func (s AdoptedSession) Prefixes() map[string]*Lock {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.prefixes)
 }
 
 // AdoptSessions takes over the durable sessions that this member has inherited
@@ -38,8 +46,8 @@ type adoptedSession struct {
 	Session, Name, Tenant string
 	TTL                   seconds
 	Locks                 []struct {
-		Key, Mode string
-		Token     uint64
+		Key, Prefix, Mode string
+		Token             uint64
 	}
 }
 
@@ -59,6 +67,12 @@ func (c *Client) inherit(l adoptedSession) AdoptedSession {
 	s := AdoptedSession{c.newSession(), l.Name, l.Tenant, make(map[string]*Lock, len(l.Locks))}
 	s.id = l.Session
 	for _, held := range l.Locks {
+		if held.Prefix != "" {
+			lock := s.newPrefix(held.Prefix, held.Mode == "exclusive")
+			// A transaction in doubt may have it, so the supervisor decides what it covers.
+			lock.token, lock.prefix.suspended, s.prefixes[held.Prefix] = held.Token, 1, lock
+			continue
+		}
 		lock := &Lock{session: s.Session, keys: []string{held.Key}, token: held.Token, exclusive: held.Mode == "exclusive"}
 		s.Locks[held.Key], s.held[held.Key] = lock, lock
 	}

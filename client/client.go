@@ -113,6 +113,7 @@ func handshake(conn io.Writer, lines *bufio.Reader) error {
 // Close hangs up, which ends the client's sessions. It does not wait for
 // callbacks, so they may call it.
 func (c *Client) Close() error {
+	c.link.sendHeld()
 	c.link.fail(errorf(Unavailable, "the client is closed"))
 	c.link.workers.Wait()
 	return nil

@@ -22,6 +22,10 @@ const (
 	smallRequest = 2 << 10
 	// maxSpare is the largest write buffer that is kept for reuse.
 	maxSpare = 64 << 10
+	// holdBack is how long a request of sendWithNext waits for another.
+	holdBack = time.Millisecond
+	// lastWrite is how long a client that is being closed tries to send those.
+	lastWrite = time.Second
 )
 
 // A link carries requests in the order that they are sent, and matches their replies.
@@ -36,6 +40,8 @@ type link struct {
 	lastID  uint64
 	pending map[uint64]*request
 	unsent  []byte
+	held    int         // requests in unsent that nobody is about to write
+	holding *time.Timer // until they are written all the same
 
 	writing sync.Mutex
 	spare   []byte
@@ -53,10 +59,13 @@ type link struct {
 }
 
 func newLink(conn *net.UnixConn) *link {
-	return &link{
+	l := &link{
 		conn: conn, filled: make(chan struct{}, 1), done: make(chan struct{}), pending: map[uint64]*request{},
 		loan: make(chan struct{}, 1), recall: make(chan struct{}, 1),
 	}
+	l.holding = time.AfterFunc(holdBack, func() { wait.Wake(l.filled) })
+	l.holding.Stop()
+	return l
 }
 
 // run starts the reader, which calls event for each event and broken last, and the writer.
@@ -130,7 +139,7 @@ func (l *link) await(ctx context.Context, r *request) (answered bool, err error)
 
 // send never waits for the supervisor. Whatever happens, r gets an outcome.
 func (l *link) send(r *request) {
-	alone, err := l.enqueue(r)
+	alone, err := l.enqueue(r, false)
 	if err != nil {
 		r.outcome <- err
 		return
@@ -142,7 +151,26 @@ func (l *link) send(r *request) {
 	wait.Wake(l.filled)
 }
 
-func (l *link) enqueue(r *request) (alone bool, err error) {
+// sendWithNext lets r share a write, and so a commit, with the next request.
+func (l *link) sendWithNext(r *request) {
+	if _, err := l.enqueue(r, true); err != nil {
+		r.outcome <- err
+	}
+}
+
+// sendHeld comes before hanging up, which a durable session would outlive with its locks.
+func (l *link) sendHeld() {
+	l.mu.Lock()
+	held := l.held
+	l.mu.Unlock()
+	if held > 0 {
+		_ = l.conn.SetWriteDeadline(time.Now().Add(lastWrite)) // a closed connection fails the write too
+		l.writing.Lock()
+		l.flush(math.MaxInt)
+	}
+}
+
+func (l *link) enqueue(r *request, hold bool) (alone bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	before := len(l.unsent)
@@ -162,7 +190,12 @@ func (l *link) enqueue(r *request) (alone bool, err error) {
 		return false, errorf(TooLarge, "the request for %s has %d bytes; the limit is %d", r.op, size, maxRequest)
 	}
 	l.pending[l.lastID] = r
-	return len(l.pending) == 1, nil
+	if hold {
+		if l.held++; l.held == 1 {
+			l.holding.Reset(holdBack)
+		}
+	}
+	return len(l.pending) == 1+l.held, nil
 }
 
 func (l *link) write() {
@@ -187,7 +220,10 @@ func (l *link) flush(limit int) (flushed bool) {
 		l.mu.Unlock()
 		return len(batch) == 0
 	}
-	l.unsent, l.spare = l.spare, nil
+	if l.unsent, l.spare = l.spare, nil; l.held > 0 {
+		l.held = 0
+		l.holding.Stop()
+	}
 	l.mu.Unlock()
 	if _, err := l.conn.Write(batch); err != nil {
 		l.fail(lostConnection(err))

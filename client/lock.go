@@ -3,15 +3,15 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
 )
 
-// Lock is a session's hold on one key, or on a batch. One that was acquired in
-// a transaction is held until the end of that, and no longer.
+// Lock is a session's hold on one key, a batch or a prefix. One that was acquired
+// in a transaction is held until the end of that, and no longer.
 type Lock struct {
 	session *Session
 	keys    []string
+	prefix  *covering // if its one key is a prefix
+	cover   *Lock     // the prefix that it was granted beneath, with no call
 
 	// The session's mu guards the rest.
 	token     uint64
@@ -27,7 +27,7 @@ type Lock struct {
 func (l *Lock) Token() uint64 {
 	l.session.mu.Lock()
 	defer l.session.mu.Unlock()
-	return l.token
+	return cmp.Or(l.cover, l).token
 }
 
 // Lost is closed if any of the keys is taken away before the release: by its
@@ -50,56 +50,19 @@ func (l *Lock) Err() error {
 	return l.err
 }
 
-// Release frees the lock, and fails with LockLost if it was lost. It is sent
-// even if ctx has ended, and can be tried again after Unavailable. Otherwise a
-// second call does nothing, nor does one after the end of the lock's transaction.
-func (l *Lock) Release(ctx context.Context) error {
-	s := l.session
-	s.mu.Lock()
-	again, twice, lost := l.released, l.twice, l.err
-	l.released = true
-	s.mu.Unlock()
-	if again {
-		return lost
-	}
-	r := l.address(newCleanup("lock/release"))
-	s.client.link.send(r)
-	if twice {
-		s.client.link.send(l.address(newCleanup("lock/release")))
-	}
-	// Only now, so that no new acquire of a key can overtake its release.
-	s.mu.Lock()
-	l.forget()
-	s.mu.Unlock()
-	_, err := s.client.link.await(ctx, r)
-	if errors.Is(err, Conflict) || errors.Is(err, Unavailable) {
-		l.reinstate()
-	}
-	return cmp.Or(lost, err)
-}
-
-// reinstate lets a release that was refused be tried again.
-func (l *Lock) reinstate() {
-	s := l.session
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !slices.ContainsFunc(l.keys, func(key string) bool { return s.held[key] != nil }) {
-		l.released = false
-		l.enter()
-	}
-}
-
 // Downgrade keeps a share and lets other sharers in. In a transaction that
 // happens at its end, and the share is then kept until Release.
 func (l *Lock) Downgrade(ctx context.Context) error {
 	s := l.session
 	s.mu.Lock()
-	err := cmp.Or(l.unusable(), ctx.Err())
+	err := cmp.Or(l.unusable(), ctx.Err(), l.mayDowngrade())
 	if err == nil {
-		l.exclusive, l.tx = false, nil
+		if l.exclusive, l.tx = false, nil; l.prefix != nil {
+			l.prefix.upgradedIn = nil
+		}
 	}
 	s.mu.Unlock()
-	if err != nil {
+	if err != nil || l.cover != nil {
 		return err
 	}
 	return s.client.link.call(ctx, l.address(newCleanup("lock/release")).text("keep", "share"))
@@ -107,13 +70,16 @@ func (l *Lock) Downgrade(ctx context.Context) error {
 
 func (l *Lock) address(r *request) *request {
 	r.text("session", l.session.id)
+	if l.prefix != nil {
+		return r.text("prefix", l.keys[0])
+	}
 	if len(l.keys) == 1 {
 		return r.text("key", l.keys[0])
 	}
 	return r.texts("keys", l.keys)
 }
 
-// unusable, like enter, forget and lose, needs the session's mu.
+// unusable, like the four after it, needs the session's mu.
 func (l *Lock) unusable() error {
 	if l.err == nil && l.released {
 		return errorf(NotHolder, "lock %q has been released", l.keys[0])
@@ -121,9 +87,16 @@ func (l *Lock) unusable() error {
 	return l.err
 }
 
+func (l *Lock) table() map[string]*Lock {
+	if l.prefix != nil {
+		return l.session.prefixes
+	}
+	return l.session.held
+}
+
 func (l *Lock) enter() {
 	for _, key := range l.keys {
-		l.session.held[key] = l
+		l.table()[key] = l
 	}
 	if cause := context.Cause(l.session.life); cause != nil {
 		l.lose(l.keys[0], cause.Error())
@@ -132,11 +105,16 @@ func (l *Lock) enter() {
 
 func (l *Lock) forget() {
 	for _, key := range l.keys {
-		delete(l.session.held, key)
+		delete(l.table(), key)
 	}
 }
 
 func (l *Lock) lose(key, reason string) {
+	if l.prefix != nil {
+		for beneath := range l.prefix.beneath {
+			beneath.lose(beneath.keys[0], reason)
+		}
+	}
 	if l.err != nil || l.released {
 		return
 	}
@@ -147,8 +125,8 @@ func (l *Lock) lose(key, reason string) {
 }
 
 type loss struct {
-	Session, Key, Reason string
-	Keys                 []string
+	Session, Key, Prefix, Reason string
+	Keys                         []string
 }
 
 func (c *Client) lossEvent(event loss) {
@@ -158,6 +136,9 @@ func (c *Client) lossEvent(event loss) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if l := s.prefixes[event.Prefix]; l != nil {
+		l.lose(event.Prefix, event.Reason)
+	}
 	for _, key := range append(event.Keys, event.Key) {
 		if l := s.held[key]; l != nil {
 			l.lose(key, event.Reason)

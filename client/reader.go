@@ -104,6 +104,9 @@ func (l *link) answer(id uint64, result []byte, err error) {
 	if r == nil {
 		return
 	}
+	if err != nil && r.refused != nil {
+		r.refused(err)
+	}
 	if err == nil && r.accept != nil {
 		if err = r.accept(result); err != nil {
 			err = errorf(Unavailable, "cannot read the reply to %s: %v", r.op, err)

@@ -16,6 +16,8 @@ type request struct {
 	// accept, if set, gets a successful result from whoever reads the stream, and so
 	// before any later event. It must not block, nor keep result.
 	accept func(result []byte) error
+	// refused, if set, gets the supervisor's error in the same way.
+	refused func(error)
 	// cleanup marks a request that frees something. It is sent even if its
 	// context has ended or the queue is full.
 	cleanup bool

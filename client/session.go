@@ -23,6 +23,10 @@ type SessionOptions struct {
 	// Durable lets the session outlive its app, for the next one in its standby
 	// group to adopt. Leave it open at exit: Close ends it for good.
 	Durable bool
+	// ReleaseWithoutWaiting has Release return at once. The release goes with the
+	// client's next call, or within a millisecond, and always before that call. It
+	// reports only a loss that is known already. If it fails, the session is closed.
+	ReleaseWithoutWaiting bool
 }
 
 // Session is one thread of work: it owns locks, has at most one active
@@ -34,14 +38,17 @@ type Session struct {
 	life   context.Context // ends with the session
 	finish context.CancelCauseFunc
 
-	mu    sync.Mutex
-	held  map[string]*Lock
-	tx    *Tx // the active one
-	hooks map[string]*registeredHook
+	releaseWithoutWaiting bool
+
+	mu       sync.Mutex
+	held     map[string]*Lock
+	prefixes map[string]*Lock
+	tx       *Tx // the active one
+	hooks    map[string]*registeredHook
 }
 
 func (c *Client) newSession() *Session {
-	s := &Session{client: c, turn: make(chan struct{}, 1), held: map[string]*Lock{}, hooks: map[string]*registeredHook{}}
+	s := &Session{client: c, turn: make(chan struct{}, 1), held: map[string]*Lock{}, prefixes: map[string]*Lock{}, hooks: map[string]*registeredHook{}}
 	s.life, s.finish = context.WithCancelCause(context.Background())
 	return s
 }
@@ -49,6 +56,7 @@ func (c *Client) newSession() *Session {
 // OpenSession starts a session. If ctx ends first, none is left open.
 func (c *Client) OpenSession(ctx context.Context, o SessionOptions) (*Session, error) {
 	s := c.newSession()
+	s.releaseWithoutWaiting = o.ReleaseWithoutWaiting
 	r := newRequest("session/open").text("name", o.Name).text("tenant", o.Tenant).duration("ttl", o.TTL).
 		flag("interactive", o.Interactive).flag("durable", o.Durable).then(decoding(s.opened))
 	if o.PID != 0 {
@@ -109,5 +117,8 @@ func (s *Session) end(cause error) {
 	s.finish(cause)
 	for key, l := range s.held {
 		l.lose(key, cause.Error())
+	}
+	for prefix, l := range s.prefixes {
+		l.lose(prefix, cause.Error())
 	}
 }

@@ -21,7 +21,9 @@ type Tx struct {
 	client  *Client
 	id      string
 	session *Session // nil if it was looked up by id
-	locks   []*Lock  // acquired in it; the session's mu guards them
+	// The session's mu guards these.
+	locks    []*Lock // acquired in it
+	prefixes []*Lock // suspended until it has ended
 }
 
 // Begin starts a transaction, and fails with Suspended during a drain. If ctx
@@ -71,19 +73,24 @@ func (tx *Tx) Heuristic(ctx context.Context) error { return tx.move(ctx, newRequ
 func (tx *Tx) Forget(ctx context.Context) error { return tx.move(ctx, newRequest("tx/forget")) }
 
 func (tx *Tx) move(ctx context.Context, r *request) error {
-	committing := r.op == "tx/commit"
+	committing, parking := r.op == "tx/commit", r.op == "tx/prepare" || r.op == "tx/heuristic"
+	if s := tx.session; s != nil {
+		s.mu.Lock()
+		tx.suspendPrefixes()
+		s.mu.Unlock()
+	}
 	err := tx.client.link.call(ctx, r.text("tx", tx.id).then(func([]byte) error {
-		tx.leave()
+		tx.leave(parking)
 		return nil
 	}))
 	if errors.Is(err, NotFound) || committing && errors.Is(err, LockLost) {
-		tx.leave()
+		tx.leave(false)
 	}
 	return err
 }
 
 // leave notes that the transaction is no longer active, and its locks no longer the session's.
-func (tx *Tx) leave() {
+func (tx *Tx) leave(parked bool) {
 	s := tx.session
 	if s == nil {
 		return
@@ -93,8 +100,15 @@ func (tx *Tx) leave() {
 	if s.tx == tx {
 		s.tx = nil
 	}
+	if !parked {
+		tx.resumePrefixes()
+	}
 	for _, l := range tx.locks {
 		if l.tx != tx || l.released {
+			continue
+		}
+		if l.cover != nil {
+			l.uncover()
 			continue
 		}
 		if l.err != nil {

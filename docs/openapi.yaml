@@ -338,9 +338,10 @@ paths:
                           type: array
                           items:
                             type: object
-                            required: [key, mode, token]
+                            required: [mode, token]
                             properties:
                               key: {type: string}
+                              prefix: {type: string, description: "In place of `key`."}
                               mode: {type: string, enum: [share, exclusive]}
                               token: {type: integer}
         default: {$ref: "#/components/responses/Error"}
@@ -456,7 +457,7 @@ paths:
   /lock/acquire:
     post:
       operationId: lockAcquire
-      summary: Lock `key`, or all of `keys` or none.
+      summary: Lock `key`, all of `keys` or none, or every key that starts with `prefix`.
       description: A `wait` of 0 does not wait, a negative one has no limit, and the default is 30m.
       requestBody:
         required: true
@@ -469,6 +470,7 @@ paths:
                 session: {type: string}
                 key: {$ref: "#/components/schemas/Name"}
                 keys: {type: array, items: {$ref: "#/components/schemas/Name"}}
+                prefix: {$ref: "#/components/schemas/Name"}
                 mode: {type: string, enum: [share, exclusive], default: exclusive}
                 wait: {$ref: "#/components/schemas/Duration"}
                 pool: {type: string, description: "The lock is taken back after this pool's timeout."}
@@ -487,7 +489,7 @@ paths:
   /lock/release:
     post:
       operationId: lockRelease
-      summary: Release `key` or `keys`.
+      summary: Release `key`, `keys` or `prefix`.
       requestBody:
         required: true
         content:
@@ -499,6 +501,7 @@ paths:
                 session: {type: string}
                 key: {$ref: "#/components/schemas/Name"}
                 keys: {type: array, items: {$ref: "#/components/schemas/Name"}}
+                prefix: {$ref: "#/components/schemas/Name"}
                 keep: {type: string, enum: [share]}
       responses:
         "200": {$ref: "#/components/responses/Empty"}
@@ -518,6 +521,7 @@ paths:
                 session: {type: string}
                 key: {$ref: "#/components/schemas/Name"}
                 keys: {type: array, items: {$ref: "#/components/schemas/Name"}}
+                prefix: {$ref: "#/components/schemas/Name"}
       responses:
         "200": {$ref: "#/components/responses/Empty"}
         default: {$ref: "#/components/responses/Error"}
@@ -1041,9 +1045,10 @@ components:
         application/json:
           schema:
             type: object
-            required: [key]
+            description: Has one of the two.
             properties:
               key: {$ref: "#/components/schemas/Name"}
+              prefix: {$ref: "#/components/schemas/Name"}
     Write:
       required: true
       content:
@@ -1365,9 +1370,10 @@ components:
         one_phase: {$ref: "#/components/schemas/OnePhase"}
     Lock:
       type: object
-      required: [key, holders, waiters]
+      required: [holders, waiters]
       properties:
         key: {type: string}
+        prefix: {type: string, description: "In place of `key`."}
         holders: {type: array, items: {$ref: "#/components/schemas/Party"}}
         waiters: {type: array, items: {$ref: "#/components/schemas/Party"}}
     Party:
@@ -1382,11 +1388,13 @@ components:
         tx: {type: string}
         pool: {type: string}
         table: {type: string}
+        prefix: {type: string, description: "The prefix above the key that it holds, if not the key itself."}
     LockRow:
       type: object
-      required: [key, session, name, member, mode, token, waiting]
+      required: [session, name, member, mode, token, waiting]
       properties:
         key: {type: string}
+        prefix: {type: string, description: "In place of `key`."}
         session: {type: string}
         name: {type: string}
         member: {type: string}

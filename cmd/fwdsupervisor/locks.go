@@ -21,7 +21,7 @@ func locksCommand() *cli.Command {
 			Name:      "release",
 			Usage:     "take a lock from its holders, who are told that it is lost",
 			ArgsUsage: "KEY",
-			Flags:     subcommandFlags(),
+			Flags:     append(subcommandFlags(), &cli.BoolFlag{Name: "prefix", Usage: "KEY is a prefix that is locked", DisableDefaultText: true}),
 			Action:    withOperands(1, releaseLock),
 		}},
 	}
@@ -41,6 +41,9 @@ func listLocks(c *cli.Context) error {
 
 func releaseLock(c *cli.Context, key []string) error {
 	request := map[string]string{"key": key[0]}
+	if c.Bool("prefix") {
+		request = map[string]string{"prefix": key[0]}
+	}
 	// The reply has no fields, so --json repeats what was asked.
 	if err := call(c, "lock/force-release", request, &request); err != nil {
 		return err

@@ -10,6 +10,7 @@ type Party struct {
 	Tx      string `json:"tx,omitempty"`
 	Pool    string `json:"pool,omitempty"`
 	Table   string `json:"table,omitempty"`
+	Prefix  string `json:"prefix,omitempty"` // if its lock is on that, and not on the key that it is listed for
 }
 
 // Freshness is part of every reply to a read of the directory.

@@ -12,7 +12,8 @@ import (
 // LockList is the reply to lock/list.
 type LockList struct {
 	Locks []struct {
-		Key     string       `json:"key"`
+		Key     string       `json:"key,omitempty"`
+		Prefix  string       `json:"prefix,omitempty"`
 		Holders []wire.Party `json:"holders"`
 		Waiters []wire.Party `json:"waiters"`
 	} `json:"locks"`
@@ -31,11 +32,12 @@ func PrintLocks(out io.Writer, list LockList) {
 		t.row(key, state, p.Mode, token, cmp.Or(p.Name, p.Session)+"@"+p.Member, cmp.Or(p.Tx, "-"))
 	}
 	for _, lock := range list.Locks {
+		key := cmp.Or(lock.Key, lock.Prefix+"* (prefix)")
 		for _, p := range lock.Holders {
-			row(lock.Key, "held", p.Token, p)
+			row(key, "held", p.Token, p)
 		}
 		for _, p := range lock.Waiters {
-			row(lock.Key, "waiting", "-", p)
+			row(key, "waiting", "-", p)
 		}
 	}
 	t.print()

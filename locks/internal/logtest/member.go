@@ -203,6 +203,7 @@ type Reply struct {
 	Size             int
 	TTL              *float64
 	Claimed          bool
+	Locks            []machine.Subject
 	JSON             string `json:"-"`
 }
 

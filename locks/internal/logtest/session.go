@@ -29,8 +29,11 @@ func (s Session) Op(op string, options ...string) *Call {
 	return s.Send(op, `"session":%q%s`, s.ID, strings.Join(options, ""))
 }
 
-// keyField names one key, or several that spaces part.
+// keyField names one key, several that spaces part, or a prefix as in "t/*".
 func keyField(keys string) string {
+	if prefix, ok := strings.CutSuffix(keys, "*"); ok {
+		return `,"prefix":` + toJSON(prefix)
+	}
 	if strings.Contains(keys, " ") {
 		return `,"keys":` + toJSON(strings.Fields(keys))
 	}
@@ -89,7 +92,7 @@ func (m *Member) Shows(key, want string) {
 		}
 	}()
 	m.Until(fmt.Sprintf("%s to be %q", key, want), func() bool {
-		status := m.Send("lock/status", `"key":%q`, key).OK()
+		status := m.Send("lock/status", "%s", keyField(key)[1:]).OK()
 		var words []string
 		for i, p := range append(status.Holders, status.Waiters...) {
 			if i == len(status.Holders) {

@@ -17,25 +17,31 @@ type request struct {
 }
 
 func (m *Machine) acquire(s *session, c *Command) Result {
-	if s.wait != nil {
-		return stillWaiting(s)
-	}
-	if s.tx != nil && s.tx.doomed != "" {
-		return Result{Err: s.tx.lockLost()}
-	}
-	if s.expiredTx != "" {
-		return failure(wire.LockLost, "transaction %q has expired: roll it back before %s acquires again", s.expiredTx, s)
+	if err := s.mayAcquire(); err != nil {
+		return Result{Err: err}
 	}
 	return m.submit(s, request{c.Number, c.Keys, c.Mode, label{c.Pool, c.Table}}, c.Flags.Has(Wait))
 }
 
+func (s *session) mayAcquire() error {
+	switch {
+	case s.wait != nil:
+		return stillWaiting(s).Err
+	case s.tx != nil && s.tx.doomed != "":
+		return s.tx.lockLost()
+	case s.expiredTx != "":
+		return wire.Errorf(wire.LockLost, "transaction %q has expired: roll it back before %s acquires again", s.expiredTx, s)
+	}
+	return nil
+}
+
 func stillWaiting(s *session) Result {
-	return failure(wire.Conflict, "%s is waiting for lock %q, and a session does one thing at a time", s, s.wait.keys[0])
+	return failure(wire.Conflict, "%s is waiting for lock %s, and a session does one thing at a time", s, Quote(s.wait.keys[0]))
 }
 
 // submit grants, refuses or queues a request.
 func (m *Machine) submit(s *session, r request, wait bool) Result {
-	blocked, needed := -1, 0
+	blocked, needed, held := -1, 0, false
 	for i, key := range r.keys {
 		h := m.holds.find(key, s)
 		if h != nil && h.mode >= r.mode {
@@ -44,31 +50,49 @@ func (m *Machine) submit(s *session, r request, wait bool) Result {
 		if h == nil {
 			needed++
 		}
+		held = held || m.holds.excludes(key, s, r.mode) || m.heldInTheWay(key, s, r.mode, "") != ""
 		// An upgrade does not line up behind those who wait for its share.
-		if blocked < 0 && (m.holds.excludes(key, s, r.mode) || h == nil && m.queues[key] != nil) {
+		if blocked < 0 && (held || h == nil && m.queues[key] != nil || m.waitingInTheWay(key, r.mode, math.MaxUint64, "") != nil) {
 			blocked = i
 		}
 	}
 	switch {
 	case needed > 0 && m.holds.len+m.awaited+needed > MaxLocks:
-		return failure(wire.TooLarge, "cannot lock %q: the limit of %d locks is reached", r.keys[0], MaxLocks)
+		return failure(wire.TooLarge, "cannot lock %s: the limit of %d locks is reached", Quote(r.keys[0]), MaxLocks)
 	case blocked < 0:
 		return m.grant(s, r)
-	case !wait:
-		return failure(wire.Locked, "%s", m.obstacle(r.keys[blocked], s, r.mode))
+	case wait:
+		return m.await(s, r)
+	case !held && m.entangled(r.keys[blocked]) && m.wouldPass(s, r):
+		return m.grant(s, r)
 	}
-	return m.await(s, r)
+	return failure(wire.Locked, "%s", m.obstacle(r.keys[blocked], s, r.mode))
 }
 
 // obstacle says why s cannot have key now.
 func (m *Machine) obstacle(key string, s *session, mode Mode) string {
-	if !m.holds.excludes(key, s, mode) {
-		return fmt.Sprintf("lock %q goes first to %s, which waits for it", key, m.queues[key].first().session)
+	if m.holds.excludes(key, s, mode) {
+		return fmt.Sprintf("lock %s is %s", Quote(key), m.holders(key))
 	}
+	if other := m.heldInTheWay(key, s, mode, ""); other != "" {
+		return fmt.Sprintf("lock %s overlaps %s, which is %s", Quote(key), Quote(other), m.holders(other))
+	}
+	if q := m.queues[key]; q != nil && q.first().session != s {
+		return fmt.Sprintf("lock %s goes first to %s, which waits for it", Quote(key), q.first().session)
+	}
+	arrival := uint64(math.MaxUint64)
+	if s.wait != nil {
+		arrival = s.wait.arrival
+	}
+	ahead := m.waitingInTheWay(key, mode, arrival, "")
+	return fmt.Sprintf("lock %s goes first to %s, which waits for %s", Quote(key), ahead.session, Quote(ahead.queue.key))
+}
+
+func (m *Machine) holders(key string) string {
 	if h := m.holds.sole.get(key); h != nil {
-		return fmt.Sprintf("lock %q is held by %s on %s", key, h.session, h.session.member)
+		return fmt.Sprintf("held by %s on %s", h.session, h.session.member)
 	}
-	return fmt.Sprintf("lock %q is shared by %d sessions", key, len(m.holds.shared[key]))
+	return fmt.Sprintf("shared by %d sessions", m.holds.sharers(key))
 }
 
 // grant gives s all of r, which nothing excludes, under one token.
@@ -160,6 +184,7 @@ func (m *Machine) lower(h *hold, mode Mode) {
 	if q := m.queues[h.key]; q != nil {
 		m.dirty = append(m.dirty, q)
 	}
+	m.stir(h.key)
 }
 
 // Prior is a hold as it was before a grant changed it.
@@ -212,6 +237,7 @@ func (m *Machine) takeBack(s *session, c *Command) {
 		}
 		h.setLabel(label{p.Pool, p.Table})
 		h.setFlags(p.flags &^ fresh)
+		h.enlist()
 		m.startPoolTime(h)
 	}
 }

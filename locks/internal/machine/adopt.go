@@ -66,7 +66,7 @@ type AdoptedSession struct {
 
 // HeldLock is one lock of an AdoptedSession.
 type HeldLock struct {
-	Key   string `json:"key"`
+	Subject
 	Mode  string `json:"mode"`
 	Token uint64 `json:"token"`
 }
@@ -98,10 +98,10 @@ func keptLocks(s *session, standIns []*session) []HeldLock {
 				mode = h.after
 			}
 			if mode != None {
-				locks = append(locks, HeldLock{h.key, mode.String(), h.token})
+				locks = append(locks, HeldLock{SubjectOf(h.key), mode.String(), h.token})
 			}
 		}
 	}
-	slices.SortStableFunc(locks, func(a, b HeldLock) int { return cmp.Compare(a.Key, b.Key) })
-	return slices.CompactFunc(locks, func(a, b HeldLock) bool { return a.Key == b.Key })
+	slices.SortStableFunc(locks, func(a, b HeldLock) int { return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Prefix, b.Prefix)) })
+	return slices.CompactFunc(locks, func(a, b HeldLock) bool { return a.Subject == b.Subject })
 }

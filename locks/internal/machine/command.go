@@ -106,7 +106,7 @@ func (c *Command) format() int {
 	switch {
 	case c.Op == OpRaiseVersion:
 		return int(c.Ref)
-	case c.Op == OpExpireEntry, c.TTL > 0, c.OnePhase != wire.OnePhase{}:
+	case c.Op == OpExpireEntry, c.TTL > 0, c.OnePhase != wire.OnePhase{}, c.Op == OpAcquire && len(c.Keys) > 0 && IsPrefix(c.Keys[0]):
 		return 2
 	}
 	return roster.FirstVersion

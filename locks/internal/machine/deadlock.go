@@ -20,8 +20,16 @@ const (
 type step struct {
 	from, to *session
 	key      string
-	queued   bool // to is ahead in the queue, rather than a holder
+	relation relation
 }
+
+type relation string
+
+const (
+	heldBy relation = "held by"
+	behind relation = "behind" // in the key's queue
+	after  relation = "after"  // one who came earlier for a key that overlaps it
+)
 
 // A search walks breadth first from a session that has just begun to wait. There
 // was no cycle before, so any cycle passes through it. Those ahead in a queue who
@@ -35,34 +43,39 @@ type search struct {
 	frontier []*session
 	holders  map[*queue]bool          // queues whose holders are reached
 	batches  map[*queue]*list.Element // the first batch of each queue that is not
+	overlapSearch
 }
 
-// findCycle describes a cycle of waits through s, or returns "". It tries both
+// findCycle returns a search that has found a cycle of waits through s, or nil. It tries both
 // directions on a growing budget, and so costs about what the shorter one does.
-func (m *Machine) findCycle(s *session) string {
+func (m *Machine) findCycle(s *session) *search {
 	for budget := firstSteps; !m.rulesOutCycle(s, budget); budget *= 4 {
 		if cycle, finished := m.searchFrom(s, budget); finished {
 			return cycle
 		}
 	}
-	return ""
+	return nil
 }
 
-func (m *Machine) searchFrom(s *session, budget int) (cycle string, finished bool) {
-	f := search{m, s, budget, map[*session]step{}, []*session{s}, map[*queue]bool{}, map[*queue]*list.Element{}}
+func (m *Machine) searchFrom(s *session, budget int) (cycle *search, finished bool) {
+	f := &search{m, s, budget, map[*session]step{}, []*session{s}, map[*queue]bool{}, map[*queue]*list.Element{}, overlapSearch{}}
 	for i := 0; i < len(f.frontier); i++ {
 		for _, p := range f.frontier[i].wait.places {
-			f.followHolders(p)
-			f.followQueue(p)
+			if m.entangled(p.queue.key) {
+				f.followEntangled(p)
+			} else {
+				f.followHolders(p)
+				f.followQueue(p)
+			}
 			if !f.spend(1) {
-				return "", false
+				return nil, false
 			}
 			if _, closed := f.reached[s]; closed {
-				return f.describe(), true
+				return f, true
 			}
 		}
 	}
-	return "", true
+	return nil, true
 }
 
 func (f *search) spend(steps int) bool {
@@ -75,12 +88,12 @@ func (f *search) spend(steps int) bool {
 func (m *Machine) rulesOutCycle(s *session, budget int) bool {
 	reached, frontier := map[*session]bool{}, []*session{s}
 	for i := 0; i < len(frontier); i++ {
-		for behind := range m.waitersFor(frontier[i]) {
-			if budget--; budget < 0 || behind == s {
+		for next := range m.waitersFor(frontier[i]) {
+			if budget--; budget < 0 || next == s {
 				return false
 			}
-			if behind != nil && !reached[behind] {
-				reached[behind], frontier = true, append(frontier, behind)
+			if next != nil && !reached[next] {
+				reached[next], frontier = true, append(frontier, next)
 			}
 		}
 	}
@@ -92,7 +105,7 @@ func (m *Machine) rulesOutCycle(s *session, budget int) bool {
 func (m *Machine) waitersFor(s *session) iter.Seq[*session] {
 	return func(yield func(*session) bool) {
 		for h := range s.holds {
-			if !yield(nil) {
+			if !yield(nil) || !m.overlapWaiters(h.key, s, 0, yield) {
 				return
 			}
 			if q := m.queues[h.key]; q != nil {
@@ -111,7 +124,7 @@ func (m *Machine) waitersFor(s *session) iter.Seq[*session] {
 			if e := p.inQueue.Next(); e != nil {
 				next = e.Value.(*place).session
 			}
-			if !yield(next) {
+			if !yield(next) || s.wait.arrival < m.arrived && !m.overlapWaiters(p.queue.key, s, s.wait.arrival, yield) {
 				return
 			}
 		}
@@ -131,17 +144,20 @@ func (f *search) followHolders(p *place) {
 	}
 	// The start skips its own share, which those behind it must still find.
 	f.holders[p.queue] = p.session != f.start
-	waiting := f.waitingHolders(p)
+	f.reachHolders(p, p.queue.key)
+}
+
+func (f *search) reachHolders(p *place, key string) {
+	waiting := f.waitingHolders(p, key)
 	slices.SortFunc(waiting, func(a, b *hold) int { return cmp.Compare(a.token, b.token) })
 	for _, h := range waiting {
-		f.reach(step{p.session, h.session, h.key, false})
+		f.reach(step{p.session, h.session, p.queue.key, heldBy})
 	}
 }
 
-// waitingHolders finds the other holders of p's key who wait themselves, by
+// waitingHolders finds the other holders of key who wait themselves, by
 // going through the sharers or through all waiters, whichever are fewer.
-func (f *search) waitingHolders(p *place) (waiting []*hold) {
-	key := p.queue.key
+func (f *search) waitingHolders(p *place, key string) (waiting []*hold) {
 	consider := func(h *hold) {
 		if h != nil && h.session != p.session && h.session.wait != nil {
 			waiting = append(waiting, h)
@@ -170,25 +186,31 @@ func (f *search) waitsForHolders(p *place) bool {
 func (f *search) followQueue(p *place) {
 	q := p.queue
 	if own := f.start.wait.placeIn(q); own != nil && own.rank < p.rank {
-		f.reach(step{p.session, f.start, q.key, true})
+		f.reach(step{p.session, f.start, q.key, behind})
 	}
 	e, begun := f.batches[q]
 	if !begun {
 		e = q.batches.Front()
 	}
 	for ; e != nil && e.Value.(*place).rank < p.rank && f.spend(1); e = e.Next() {
-		f.reach(step{p.session, e.Value.(*place).session, q.key, true})
+		f.reach(step{p.session, e.Value.(*place).session, q.key, behind})
 	}
 	f.batches[q] = e
 }
 
-func (f *search) describe() string {
+// steps is the cycle, from the start.
+func (f *search) steps() []step {
 	steps := []step{f.reached[f.start]}
 	for last := steps[0]; last.from != f.start; {
 		last = f.reached[last.from]
 		steps = append(steps, last)
 	}
 	slices.Reverse(steps)
+	return steps
+}
+
+func (f *search) describe() string {
+	steps := f.steps()
 	var text strings.Builder
 	text.WriteString(f.start.String())
 	for i, s := range steps {
@@ -196,14 +218,11 @@ func (f *search) describe() string {
 			fmt.Fprintf(&text, ", and so on through %d more", len(steps)-i)
 			break
 		}
-		verb, relation := ", which waits", "held by"
+		verb := ", which waits"
 		if i == 0 {
 			verb = " would wait"
 		}
-		if s.queued {
-			relation = "behind"
-		}
-		fmt.Fprintf(&text, "%s for %q %s %s", verb, s.key, relation, s.to)
+		fmt.Fprintf(&text, "%s for %s %s %s", verb, Quote(s.key), s.relation, s.to)
 	}
 	return text.String()
 }

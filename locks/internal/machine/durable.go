@@ -2,6 +2,7 @@ package machine
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 )
@@ -9,8 +10,27 @@ import (
 // TxRecord is an in-doubt or heuristic transaction with all that it holds.
 type TxRecord struct {
 	TxInfo
-	Locks  []Prior `json:"locks,omitempty"`
-	Claims []Claim `json:"claims,omitempty"`
+	Locks    []Prior `json:"locks,omitempty"`
+	Prefixes []Prior `json:"prefixes,omitempty"` // without their marks, which JSON cannot hold
+	Claims   []Claim `json:"claims,omitempty"`
+}
+
+func (r *TxRecord) addLock(p Prior) {
+	if prefix, ok := CutPrefixKey(p.Key); ok {
+		p.Key = prefix
+		r.Prefixes = append(r.Prefixes, p)
+	} else {
+		r.Locks = append(r.Locks, p)
+	}
+}
+
+func (r *TxRecord) allLocks() []Prior {
+	locks := slices.Clip(r.Locks)
+	for _, p := range r.Prefixes {
+		p.Key = PrefixKey(p.Key)
+		locks = append(locks, p)
+	}
+	return locks
 }
 
 // Change is what one command does to the part of the state that must outlive
@@ -48,7 +68,10 @@ func (m *Machine) planTx(t *tx, c *Command) *Change {
 		record := &TxRecord{TxInfo: t.TxInfo, Claims: t.sortedClaims()}
 		record.State, record.OnePhase = next, c.OnePhase
 		if t.holder != nil {
-			record.Locks = t.holder.scoped.priors()
+			record.Locks = make([]Prior, 0, t.holder.scoped.len)
+			for h := range t.holder.scoped.all {
+				record.addLock(h.prior())
+			}
 		}
 		return &Change{Tx: record}
 	case t.State.parked():

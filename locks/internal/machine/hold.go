@@ -135,6 +135,7 @@ type holdTable struct {
 	sole    holdSet
 	shared  map[string]map[*session]*hold // two or more shares
 	byToken map[share]*hold               // the same holds
+	index   keyIndex                      // the keys of both
 	len     int
 }
 
@@ -176,6 +177,12 @@ func (t *holdTable) sorted(key string) []*hold {
 func (t *holdTable) add(h *hold) {
 	t.len++
 	h.list().push(h)
+	if s := h.session; IsPrefix(h.key) {
+		if s.prefixes == nil {
+			s.prefixes = map[string]*hold{}
+		}
+		s.prefixes[h.key] = h
+	}
 	if shares := t.shared[h.key]; shares != nil {
 		shares[h.session], t.byToken[h.share()] = h, h
 	} else if other := t.sole.get(h.key); other != nil {
@@ -184,15 +191,18 @@ func (t *holdTable) add(h *hold) {
 		t.byToken[other.share()], t.byToken[h.share()] = other, h
 	} else {
 		t.sole.add(h)
+		t.index.add(h.key)
 	}
 }
 
 func (t *holdTable) remove(h *hold) {
 	t.len--
 	h.list().remove(h)
+	delete(h.session.prefixes, h.key)
 	shares := t.shared[h.key]
 	if shares == nil {
 		t.sole.remove(h.key)
+		t.index.remove(h.key)
 		return
 	}
 	delete(shares, h.session)

@@ -8,8 +8,8 @@ type image struct {
 	runs     []runImage
 	gone     []RunID
 	sessions []sessionImage
-	txs      []txImage // the expired ones last, oldest first
-	waits    []waitImage
+	txs      []txImage   // the expired ones last, oldest first
+	waits    []waitImage // from format 2, in the order of arrival
 	queues   []queueImage
 	entries  entryTree
 }
@@ -40,7 +40,11 @@ type txImage struct {
 type waitImage struct {
 	session string
 	request
+	passes bool
 }
+
+// passingMode is added to the mode of a waiter that passes.
+const passingMode Mode = 1 << 6
 
 type queueImage struct {
 	key      string
@@ -156,6 +160,12 @@ func (w *waitImage) code(x *codec) {
 	x.text(&w.session, &w.label.pool, &w.label.table)
 	x.texts(&w.keys)
 	number(x, &w.number)
-	number(x, &w.mode)
+	mode := w.mode
+	if w.passes {
+		mode |= passingMode
+	}
+	if number(x, &mode); x.reading {
+		w.mode, w.passes = mode&^passingMode, mode&passingMode != 0
+	}
 	x.require(w.mode <= Exclusive, "unknown lock mode")
 }

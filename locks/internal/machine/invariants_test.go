@@ -25,6 +25,7 @@ func blockers(m *Machine, s *session) (found []*session) {
 			}
 			found = append(found, ahead.session)
 		}
+		found = append(found, overlapBlockers(m, p)...)
 	}
 	return found
 }

@@ -160,7 +160,7 @@ func (l *LockList) Key(i int) string { return l.compactParties[l.starts[i]].key 
 
 // Lock describes one of the keys.
 func (l *LockList) Lock(i int) LockInfo {
-	info := LockInfo{l.Key(i), []wire.Party{}, []wire.Party{}}
+	info := LockInfo{SubjectOf(l.Key(i)), []wire.Party{}, []wire.Party{}}
 	for _, s := range l.compactParties[l.starts[i]:l.starts[i+1]] {
 		p := wire.Party{Session: s.owner.id, Name: s.owner.name, Member: s.owner.member, Mode: s.mode.String()}
 		if s.scoped {

@@ -41,10 +41,12 @@ type Machine struct {
 
 	holds   holdTable
 	queues  map[string]*queue
-	waiters list.List
-	token   uint64 // the last one given
-	awaited int    // places in queues
-	lost    int    // keys in the sessions' lost sets
+	queued  keyIndex  // the keys of queues
+	waiters list.List // by arrival
+	arrived uint64    // the last arrival given
+	token   uint64    // the last one given
+	awaited int       // places in queues
+	lost    int       // keys in the sessions' lost sets
 
 	byKey, byRecord map[name]*claim
 
@@ -52,8 +54,9 @@ type Machine struct {
 	versionFloor uint64 // the highest version that was ever deleted
 
 	// Scratch of one Apply.
-	events []Event
-	dirty  []*queue // whose first waiter may have become grantable
+	events  []Event
+	dirty   []*queue // whose first waiter may have become grantable
+	stirred []string // prefixes whose overlapping queues have yet to join dirty
 }
 
 // A name is a key or a record within one index.
@@ -71,8 +74,9 @@ func New() *Machine {
 		txs:       map[string]*tx{},
 		unsettled: map[string]*tx{},
 		unaware:   map[string]*session{},
-		holds:     holdTable{sole: newHoldSet(), shared: map[string]map[*session]*hold{}, byToken: map[share]*hold{}},
+		holds:     holdTable{sole: newHoldSet(), index: newKeyIndex(), shared: map[string]map[*session]*hold{}, byToken: map[share]*hold{}},
 		queues:    map[string]*queue{},
+		queued:    newKeyIndex(),
 		byKey:     map[name]*claim{},
 		byRecord:  map[name]*claim{},
 		entries:   newEntryTree(),

@@ -46,7 +46,7 @@ func (m *Machine) nextEntry(c *Command) (Entry, error) {
 		return old, wire.Errorf(wire.NotFound, "key %q of map %q no longer has that time to live", c.Key, c.Name)
 	case c.Op == OpExpireEntry:
 		return old, nil
-	case c.Lock != "" && m.withToken(c.Lock, c.Token) == nil:
+	case c.Lock != "" && m.guarding(c.Lock, c.Token) == nil:
 		return old, wire.Errorf(wire.LockLost, "lock %q is not held under token %d", c.Lock, c.Token)
 	case c.Flags.Has(Versioned) && c.Version != old.Version:
 		return old, wire.Errorf(wire.Conflict, "key %q of map %q has version %d, not %d", c.Key, c.Name, old.Version, c.Version)

@@ -48,7 +48,7 @@ func (p *Planner) CanPlan(c *Command) bool {
 		if c.Lock == "" {
 			return !p.anything
 		}
-		h := p.m.withToken(c.Lock, c.Token)
+		h := p.m.guarding(c.Lock, c.Token)
 		return h != nil && p.unaffected(h.session)
 	case OpPrepare, OpHeuristic:
 		t := p.m.txs[c.Tx]

@@ -41,6 +41,7 @@ type world struct {
 	entries  map[string]Entry
 	floor    uint64
 	group    string // of both members, if any
+	prefixes bool   // it locks those too, from version 2 on
 }
 
 var (
@@ -71,6 +72,10 @@ func (w *world) draw(t *rapid.T) *Command {
 	}
 	c.Run = cmp.Or(s.run.id, c.Run) // it may have been adopted
 	c.Op, c.Key, c.Keys = anyOp.Draw(t, "op"), anyKey.Draw(t, "key"), anyKeys.Draw(t, "keys")
+	if w.prefixes && w.m.version >= 2 && c.Op != OpClaim && c.Op != OpUnclaim && !slices.Contains([]Op{OpPut, OpPatch, OpDelete}, c.Op) {
+		c.Keys = anyOverlapping.Draw(t, "overlapping")
+		c.Key = c.Keys[0]
+	}
 	c.Tx = rapid.SampledFrom(append(slices.Sorted(maps.Keys(w.m.txs)), "none")).Draw(t, "tx")
 	switch c.Op {
 	case OpAcquire:
@@ -121,6 +126,9 @@ func (w *world) drawMembership(t *rapid.T, member int) *Command {
 	if w.group != "" && r.joined == "" {
 		return join
 	}
+	if w.prefixes && w.m.version < 2 && len(w.history) > 20 {
+		return &Command{Run: r.id, Op: OpRaiseVersion, Ref: 2}
+	}
 	switch rapid.IntRange(0, 63).Draw(t, "membership") {
 	case 0, 38, 39:
 		return &Command{Run: r.id, Op: OpGoLive}
@@ -146,9 +154,12 @@ func (w *world) apply(t *rapid.T, c *Command) {
 	}
 	w.history = append(w.history, c)
 	w.store(w.m.Plan(c))
-	before := w.m.token
+	before, mustWait := w.m.token, mustWait(w.m, c)
 	result, events := w.m.Apply(c)
-	if err := errors.Join(checkHolds(w.m), checkWaits(w.m), checkIndex(w.m), checkRuns(w.m), checkParked(w.m), checkGroups(w.m), checkAdoptions(w.m, events, before)); err != nil {
+	if mustWait && result.Token != 0 {
+		t.Fatalf("%+v jumped a queue", *c)
+	}
+	if err := errors.Join(checkPrefixes(w.m), checkHolds(w.m), checkWaits(w.m), checkIndex(w.m), checkRuns(w.m), checkParked(w.m), checkGroups(w.m), checkAdoptions(w.m, events, before)); err != nil {
 		t.Fatalf("after %+v: %v", *c, err)
 	}
 	decoded, err := DecodeCommand(c.Encode())
@@ -202,8 +213,9 @@ func (w *world) observe(t *rapid.T, c *Command, r Result) {
 func (w *world) confirmDeadlock(t *rapid.T, c *Command) {
 	m := restored(t, w.m)
 	s := m.sessions[c.Session]
-	for _, p := range m.newWaiter(s, request{keys: c.Keys, mode: c.Mode}).places {
-		p.join(m.holds.find(p.queue.key, s) != nil)
+	m.enqueue(s, request{keys: c.Keys, mode: c.Mode})
+	for e := m.waiters.Front(); e != nil; e = e.Next() {
+		e.Value.(*waiter).passes = true // no order of arrival may be its cause
 	}
 	if !inCycle(m, s) {
 		t.Fatalf("%+v was refused, but closes no cycle", *c)
@@ -250,13 +262,17 @@ func (w *world) disturb(t *rapid.T) {
 	}
 }
 
-func TestProperties(t *testing.T) {
+func TestProperties(t *testing.T) { checkProperties(t, false) }
+
+func TestPropertiesWithPrefixes(t *testing.T) { checkProperties(t, true) }
+
+func checkProperties(t *testing.T, prefixes bool) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		w := &world{
 			m: New(), twin: New(), sessions: make([]string, 6), waits: map[[2]uint64]*Command{},
 			versions: map[string]uint64{}, txs: map[string]TxRecord{}, entries: map[string]Entry{},
-			group: rapid.SampledFrom([]string{"", "g"}).Draw(t, "group"),
+			group: rapid.SampledFrom([]string{"", "g"}).Draw(t, "group"), prefixes: prefixes,
 		}
 		for range 150 {
 			view, before := w.m.View(nil), w.m.Snapshot()

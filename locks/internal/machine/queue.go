@@ -15,22 +15,27 @@ type waiter struct {
 	wanted  map[string]*place // for a batch, every key; nil where it has no need to queue
 	listed  *list.Element     // among the machine's waiters
 	stuck   int               // the place that held it up last, where the next look starts
+	arrival uint64            // orders it among those in overlapping queues
+	passes  bool              // it does not wait for those, since that would be a deadlock
 }
 
 // A queue is the waiters of one key, who are served strictly from the front.
 type queue struct {
 	key         string
 	places      list.List
-	batches     list.List // those of places whose waiters are in other queues too
-	exclusives  list.List // those of places that want the key alone
-	front, back int       // the lowest and the highest rank given
+	batches     list.List                // those of places whose waiters are in other queues too
+	exclusives  list.List                // those of places that want the key alone
+	arrivals    [Exclusive + 1]list.List // places again, by mode and in the order of arrival
+	front, back int                      // the lowest and the highest rank given
+	stirred     bool                     // stir has put it among the dirty ones
 }
 
 type place struct {
 	*waiter
-	queue                            *queue
-	rank                             int
-	inQueue, inBatches, inExclusives *list.Element
+	queue                                        *queue
+	rank                                         int
+	inQueue, inBatches, inExclusives, inArrivals *list.Element
+	obstacle                                     string // the overlapping key that held it up last
 }
 
 func (q *queue) first() *place { return q.places.Front().Value.(*place) }
@@ -61,29 +66,51 @@ func (w *waiter) placeIn(q *queue) *place {
 
 // await queues a request that cannot be granted now, unless that is a deadlock.
 func (m *Machine) await(s *session, r request) Result {
-	w := m.newWaiter(s, r)
-	for _, p := range w.places {
-		p.join(m.holds.find(p.queue.key, s) != nil)
-	}
-	cycle := m.findCycle(s)
-	if cycle != "" && w.passBatches() {
-		cycle = m.findCycle(s)
-	}
+	w := m.enqueue(s, r)
+	cycle, passers := m.untangle(w)
 	switch {
-	case cycle != "":
-		m.dequeue(w)
-		return failure(wire.Deadlock, "deadlock: %s", cycle)
+	case cycle != nil:
+		m.turnAway(w, passers)
+		return failure(wire.Deadlock, "deadlock: %s", cycle.describe())
 	case m.grantable(w):
-		m.dequeue(w)
+		m.turnAway(w, passers)
 		return m.grant(s, r)
+	}
+	for _, passer := range passers {
+		m.dirty = append(m.dirty, passer.places[0].queue)
 	}
 	s.count(r.label.table, 0, 1)
 	return Result{Waiting: true}
 }
 
+// wouldPass reports whether await would grant the request at once.
+func (m *Machine) wouldPass(s *session, r request) bool {
+	w := m.enqueue(s, r)
+	cycle, passers := m.untangle(w)
+	defer m.turnAway(w, passers)
+	return cycle == nil && m.grantable(w)
+}
+
+func (m *Machine) enqueue(s *session, r request) *waiter {
+	w := m.newWaiter(s, r)
+	for _, p := range w.places {
+		p.join(m.goesFirst(p.queue.key, s))
+	}
+	return w
+}
+
+// turnAway undoes enqueue and untangle.
+func (m *Machine) turnAway(w *waiter, passers []*waiter) {
+	m.dequeue(w)
+	for _, passer := range passers {
+		passer.passes = false
+	}
+}
+
 // newWaiter makes s wait for r. Its places have yet to join their queues.
 func (m *Machine) newWaiter(s *session, r request) *waiter {
-	w := &waiter{request: r, session: s}
+	m.arrived++
+	w := &waiter{request: r, session: s, arrival: m.arrived}
 	if len(r.keys) > 1 {
 		w.wanted = make(map[string]*place, len(r.keys))
 	}
@@ -92,8 +119,10 @@ func (m *Machine) newWaiter(s *session, r request) *waiter {
 		if h := m.holds.find(key, s); h == nil || h.mode < r.mode {
 			if m.queues[key] == nil {
 				m.queues[key] = &queue{key: key}
+				m.queued.add(key)
 			}
 			p = &place{waiter: w, queue: m.queues[key]}
+			p.inArrivals = p.queue.arrivals[r.mode].PushBack(p)
 			w.places = append(w.places, p)
 		}
 		if w.wanted != nil {
@@ -149,8 +178,10 @@ func (p *place) leave() {
 
 func (m *Machine) dequeue(w *waiter) {
 	for _, p := range w.places {
+		p.queue.arrivals[w.mode].Remove(p.inArrivals)
 		if p.leave(); p.queue.places.Len() == 0 {
 			delete(m.queues, p.queue.key)
+			m.queued.remove(p.queue.key)
 		} else {
 			m.dirty = append(m.dirty, p.queue)
 		}
@@ -158,6 +189,14 @@ func (m *Machine) dequeue(w *waiter) {
 	m.awaited -= len(w.places)
 	m.waiters.Remove(w.listed)
 	w.session.wait = nil
+}
+
+// withdraw is dequeue for a waiter that others may have lined up behind, and that is not granted.
+func (m *Machine) withdraw(w *waiter) {
+	m.dequeue(w)
+	for _, p := range w.places {
+		m.stir(p.queue.key)
+	}
 }
 
 func (m *Machine) grantable(w *waiter) bool {
@@ -171,14 +210,16 @@ func (m *Machine) grantable(w *waiter) bool {
 }
 
 func (m *Machine) holdsUp(p *place) bool {
-	return p.queue.first() != p || m.holds.excludes(p.queue.key, p.session, p.mode)
+	return p.queue.first() != p || m.holds.excludes(p.queue.key, p.session, p.mode) || m.overlapHoldsUp(p)
 }
 
 // wake grants all that the command has made grantable. Each grant marks its
 // queues dirty again, for those behind it.
 func (m *Machine) wake() {
+	m.stirPrefixes()
 	for i := 0; i < len(m.dirty); i++ {
-		if q := m.dirty[i]; q.places.Len() > 0 && m.grantable(q.first().waiter) {
+		q := m.dirty[i]
+		if q.stirred = false; q.places.Len() > 0 && m.grantable(q.first().waiter) {
 			w := q.first().waiter
 			m.dequeue(w)
 			m.answer(w, m.grant(w.session, w.request))
@@ -194,7 +235,7 @@ func (m *Machine) answer(w *waiter, result Result) {
 
 func (m *Machine) failWait(s *session, err error) {
 	w := s.wait
-	m.dequeue(w)
+	m.withdraw(w)
 	m.answer(w, Result{Err: err})
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
-// keysPerEvent keeps a LockLost event well below the size of a request.
-const keysPerEvent = 500
+// KeysPerEvent keeps a LockLost event well below the size of a request.
+const KeysPerEvent = 500
 
 // release frees nothing if a key was never the session's. Keys that were taken
 // from it are reported, but the others are freed: it is done with them.
@@ -17,19 +17,24 @@ func (m *Machine) release(s *session, c *Command) (result Result) {
 		if s.wait.wants(key) {
 			return stillWaiting(s)
 		}
-		if _, lost := s.lost[key]; !lost && m.ownHold(key, s) == nil {
-			return failure(wire.NotHolder, "%s does not hold lock %q", s, key)
+		if !m.knows(s, key) {
+			return failure(wire.NotHolder, "%s does not hold lock %s", s, Quote(key))
 		}
 	}
 	for _, key := range c.Keys {
 		if _, lost := s.lost[key]; lost {
 			m.forgetLoss(s, key)
-			result = failure(wire.LockLost, "lock %q was taken from %s", key, s)
+			result = failure(wire.LockLost, "lock %s was taken from %s", Quote(key), s)
 		} else {
 			m.letGo(m.ownHold(key, s), c.Mode)
 		}
 	}
 	return result
+}
+
+func (m *Machine) knows(s *session, key string) bool {
+	_, lost := s.lost[key]
+	return lost || m.ownHold(key, s) != nil
 }
 
 // ownHold is the hold of s on key, or else that of a transaction that s prepared.
@@ -108,11 +113,14 @@ func (m *Machine) Pooled(session, key string, token uint64) bool {
 func (m *Machine) forceRelease(key string) Result {
 	holds := m.holds.sorted(key)
 	if len(holds) == 0 {
-		return failure(wire.NotFound, "nobody holds lock %q", key)
+		for above := range m.holds.index.above(key) {
+			return failure(wire.Conflict, "lock %s is beneath %s, which is %s: release that", Quote(key), Quote(above), m.holders(above))
+		}
+		return failure(wire.NotFound, "nobody holds lock %s", Quote(key))
 	}
 	for _, h := range holds {
 		if h.session.standIn() {
-			return failure(wire.Conflict, "lock %q belongs to %s: settle that with `tx resolve`", key, h.session)
+			return failure(wire.Conflict, "lock %s belongs to %s: settle that with `tx resolve`", Quote(key), h.session)
 		}
 	}
 	for _, h := range holds {
@@ -126,7 +134,7 @@ func (m *Machine) revoke(h *hold, reason string) {
 	s := h.session
 	m.tellLost(s, []*hold{h}, reason)
 	m.recordLoss(s, h.key)
-	why := fmt.Sprintf("lock %q was lost: %s", h.key, reason)
+	why := fmt.Sprintf("lock %s was lost: %s", Quote(h.key), reason)
 	if s.wait != nil && (s.tx != nil || s.wait.wants(h.key)) {
 		m.failWait(s, wire.Errorf(wire.LockLost, "%s", why))
 	}
@@ -142,13 +150,20 @@ func (m *Machine) tellLost(s *session, holds []*hold, reason string) {
 	}
 }
 
+// losses gives each prefix an event of its own.
 func losses(s *session, holds []*hold, reason string) (events []Event) {
-	for part := range slices.Chunk(holds, keysPerEvent) {
+	for part := range slices.Chunk(holds, KeysPerEvent) {
 		e := Event{Kind: LockLost, Session: s.id, Reason: reason, Keys: make([]string, 0, len(part))}
 		for _, h := range part {
-			e.Keys, e.Token = append(e.Keys, h.key), max(e.Token, h.token)
+			if IsPrefix(h.key) {
+				events = append(events, Event{Kind: LockLost, Session: s.id, Reason: reason, Keys: []string{h.key}, Token: h.token})
+			} else {
+				e.Keys, e.Token = append(e.Keys, h.key), max(e.Token, h.token)
+			}
 		}
-		events = append(events, e)
+		if len(e.Keys) > 0 {
+			events = append(events, e)
+		}
 	}
 	return events
 }

@@ -114,13 +114,13 @@ func (m *Machine) restoreTx(im txImage) error {
 		}
 		m.addClaim(t, c)
 	}
-	return m.restoreHolds(t.holder, im.Locks, scoped)
+	return m.restoreHolds(t.holder, im.allLocks(), scoped)
 }
 
 func (m *Machine) restoreHolds(s *session, locks []Prior, flags holdFlags) error {
 	for _, p := range locks {
 		if p.Mode == None || p.Mode > Exclusive || p.flags&scoped > flags || m.holds.excludes(p.Key, s, p.Mode) || m.holds.find(p.Key, s) != nil {
-			return fmt.Errorf("%s cannot hold lock %q", s, p.Key)
+			return fmt.Errorf("%s cannot hold lock %s", s, Quote(p.Key))
 		}
 		h := &hold{key: p.Key, session: s, token: p.Token, span: p.Span, mode: p.Mode, after: p.after, flags: p.flags | flags}
 		h.setLabel(label{p.Pool, p.Table})
@@ -133,9 +133,11 @@ func (m *Machine) restoreHolds(s *session, locks []Prior, flags holdFlags) error
 func (m *Machine) restoreQueues(im *image) error {
 	mismatch := errors.New("its waiters and its queues differ")
 	for _, w := range im.waits {
-		if s := m.sessions[w.session]; s == nil || s.wait != nil || len(m.newWaiter(s, w.request).places) == 0 {
+		s := m.sessions[w.session]
+		if s == nil || s.wait != nil || len(m.newWaiter(s, w.request).places) == 0 {
 			return mismatch
 		}
+		s.wait.passes = w.passes
 	}
 	joined := 0
 	for _, saved := range im.queues {

@@ -110,7 +110,7 @@ func (m *Machine) Losses(id RunID, reason string) (events []Event) {
 		for _, s := range inOrder(r.sessions) {
 			part = part[:0]
 			for h := range s.holds {
-				if part = append(part, h); len(part) == keysPerEvent { // while they are in the processor's cache
+				if part = append(part, h); len(part) == KeysPerEvent { // while they are in the processor's cache
 					events, part = append(events, losses(s, part, reason)...), part[:0]
 				}
 			}

@@ -179,6 +179,38 @@ var scenarios = []struct {
 			expect(b, d.LockCount() == 0)
 		}
 	}},
+	{"a prefix is taken among unrelated locks and prefixes", func(b *testing.B, d driver, n int) func() {
+		d.lock(0, numberedKeys("k", 10*n)...)
+		times(n, func(i int) { d.lock(i, PrefixKey(fmt.Sprint("p", i, "/"))); d.lock(n+i, fmt.Sprint("p", i, "/1")) })
+		return func() {
+			times(n, func(int) {
+				expect(b, d.lock(2*n, PrefixKey("p/")).Granted && d.lock(2*n+1, "p/1").Waiting)
+				expect(b, d.unlock(2*n, PrefixKey("p/")).Err == nil && d.unlock(2*n+1, "p/1").Err == nil)
+			})
+		}
+	}},
+	{"a prefix waits as the locks beneath it are freed", func(b *testing.B, d driver, n int) func() {
+		times(n, func(i int) { d.share(i, fmt.Sprint("t/a", i)); d.lock(i, fmt.Sprint("t/b", i)) })
+		d.share(n, PrefixKey("t/"))
+		return func() {
+			times(n, func(i int) { d.unlock(i, fmt.Sprint("t/b", i)) })
+			expect(b, d.awaited == 0)
+		}
+	}},
+	{"requests pass a prefix", func(b *testing.B, d driver, n int) func() {
+		d.lock(0, numberedKeys("t/a", n)...)
+		d.lock(1, "t/z")
+		d.lock(2, PrefixKey("t/"))
+		return func() { times(n, func(i int) { expect(b, d.lock(1, fmt.Sprint("t/z", i)).Granted) }) }
+	}},
+	{"requests queue beneath shared prefixes, which end together", func(b *testing.B, d driver, n int) func() {
+		times(n, func(i int) { d.share(i, PrefixKey("t/")) })
+		return func() {
+			times(n, func(i int) { expect(b, d.lock(n+i, fmt.Sprint("t/", i)).Waiting) })
+			d.do(Command{Op: OpEndSessions, Keys: numberedKeys("", n)})
+			expect(b, d.awaited == 0)
+		}
+	}},
 	{"a session ends with 50 locks a step", func(b *testing.B, d driver, n int) func() {
 		d.lock(0, numberedKeys("k", 50*n)...)
 		return func() {

@@ -16,13 +16,14 @@ type session struct {
 	member string
 	run    *run
 
-	tx     *tx // the active one; for a stand-in, the one that it stands for
-	parked int // its transactions that are in-doubt or heuristic
-	wait   *waiter
-	plain  holdList            // acquired outside tx
-	scoped holdList            // acquired in tx, and held to its end
-	lost   map[string]struct{} // keys taken from it that it has not yet released
-	tables map[string]*tableUse
+	tx       *tx // the active one; for a stand-in, the one that it stands for
+	parked   int // its transactions that are in-doubt or heuristic
+	wait     *waiter
+	plain    holdList            // acquired outside tx
+	scoped   holdList            // acquired in tx, and held to its end
+	prefixes map[string]*hold    // those of both lists that are on a prefix
+	lost     map[string]struct{} // keys taken from it that it has not yet released
+	tables   map[string]*tableUse
 }
 
 // sessionRecord is what a snapshot keeps of a session as it is.

@@ -27,3 +27,16 @@ func (t *holdTable) setToken(h *hold, token uint64) {
 	}
 	h.token = token
 }
+
+// guarding is withToken for a write, which the token of a prefix above key guards too.
+func (m *Machine) guarding(key string, token uint64) *hold {
+	if h := m.withToken(key, token); h != nil {
+		return h
+	}
+	for above := range m.holds.index.above(key) {
+		if h := m.withToken(above, token); h != nil {
+			return h
+		}
+	}
+	return nil
+}

@@ -54,9 +54,37 @@ func (m *Machine) SearchSize(id string, keys []string) int {
 	if s == nil || m.awaited == 0 {
 		return 0
 	}
-	taken := func(key string) bool { return m.queues[key] != nil || m.holds.excludes(key, s, Exclusive) }
+	taken := func(key string) bool {
+		return m.queues[key] != nil || m.holds.excludes(key, s, Exclusive) || m.entangled(key)
+	}
 	if len(keys) <= firstSteps && !slices.ContainsFunc(keys, taken) || m.rulesOutCycle(s, firstSteps) {
 		return 0
 	}
+	if m.AwaitsPrefix() {
+		return m.LockCount()
+	}
 	return m.awaited
+}
+
+// AwaitsPrefix reports whether any prefix is waited for.
+func (m *Machine) AwaitsPrefix() bool { return m.queued.prefixes.Len() > 0 }
+
+// PrefixCount counts the prefixes that a session holds.
+func (m *Machine) PrefixCount(id string) int {
+	if s := m.sessions[id]; s != nil {
+		return len(s.prefixes)
+	}
+	return 0
+}
+
+// PrefixSize counts the keys, held or waited for, that overlap a prefix, up to limit.
+func (m *Machine) PrefixSize(key string, limit int) (size int) {
+	for _, index := range [...]keyIndex{m.holds.index, m.queued} {
+		for range index.overlapping(key, "") {
+			if size++; size >= limit {
+				return size
+			}
+		}
+	}
+	return size
 }

@@ -22,8 +22,9 @@ type View struct {
 // A waitingSession may be read without the guard: what a waiter asks for and the
 // ranks of its places never change after the command that queued it.
 type waitingSession struct {
-	id      string
-	ordinal uint64
+	id     string
+	order  uint64
+	passed bool // what passes was
 	*waiter
 }
 
@@ -43,7 +44,11 @@ func (m *Machine) View(guard sync.Locker) *View {
 	for _, s := range m.sessions {
 		v.sessions = append(v.sessions, s.image(v.holds))
 		if s.wait != nil {
-			v.waiters = append(v.waiters, waitingSession{s.id, s.ordinal, s.wait})
+			order := s.wait.arrival
+			if m.version < 2 {
+				order = s.ordinal
+			}
+			v.waiters = append(v.waiters, waitingSession{s.id, order, s.wait.passes, s.wait})
 		}
 	}
 	for _, t := range m.txs {
@@ -106,9 +111,9 @@ func (v *View) lineUp() {
 		rank         int
 	}
 	var all []standing
-	slices.SortFunc(v.waiters, func(a, b waitingSession) int { return cmp.Compare(a.ordinal, b.ordinal) })
+	slices.SortFunc(v.waiters, func(a, b waitingSession) int { return cmp.Compare(a.order, b.order) })
 	for _, w := range v.waiters {
-		v.waits = append(v.waits, waitImage{w.id, w.request})
+		v.waits = append(v.waits, waitImage{w.id, w.request, w.passed})
 		for _, p := range w.places {
 			all = append(all, standing{p.queue.key, w.id, p.rank})
 		}
@@ -140,12 +145,4 @@ func (m *Machine) Snapshot() []byte {
 	var snapshot bytes.Buffer
 	_, _ = v.WriteTo(&snapshot) // a buffer never fails
 	return snapshot.Bytes()
-}
-
-func (l *holdList) priors() []Prior {
-	priors := make([]Prior, 0, l.len)
-	for h := range l.all {
-		priors = append(priors, h.prior())
-	}
-	return priors
 }

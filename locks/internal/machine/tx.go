@@ -61,6 +61,7 @@ func (m *Machine) begin(s *session, c *Command) Result {
 	m.acknowledgeExpiry(c.Tx) // from now on the id means this one
 	s.tx = &tx{TxInfo: TxInfo{ID: c.Tx, State: Active, Member: s.member, Session: s.id, Name: s.name, Began: c.Time}, number: c.Number, holder: s}
 	m.txs[c.Tx] = s.tx
+	s.enlistPrefixes()
 	return Result{}
 }
 
@@ -214,11 +215,12 @@ func (m *Machine) handBack(t *tx) {
 		// With a new hold its wait may be an upgrade, or a deadlock: it starts afresh.
 		if s.wait != nil {
 			interrupted = s.wait
-			m.dequeue(s.wait)
+			m.withdraw(s.wait)
 		}
 		h.setFlags(0)
 		m.holds.move(h, s)
 		m.lower(h, h.after)
+		h.enlist()
 		m.forgetLoss(s, h.key)
 	}
 	if interrupted != nil {

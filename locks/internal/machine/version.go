@@ -24,6 +24,9 @@ func (m *Machine) raiseVersion(version int) {
 	if version <= m.version {
 		return
 	}
+	if m.version < 2 {
+		m.renumberArrivals()
+	}
 	m.version = version
 	for _, s := range m.sessions {
 		s.parked = len(m.parkedBy[s.id]) // version 1 miscounts for a session that was opened again

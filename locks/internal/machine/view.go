@@ -10,7 +10,7 @@ import (
 
 // LockInfo is one key's holders, by token, and its waiters, in order.
 type LockInfo struct {
-	Key     string       `json:"key"`
+	Subject
 	Holders []wire.Party `json:"holders"`
 	Waiters []wire.Party `json:"waiters"`
 }
@@ -31,7 +31,7 @@ func (w *waiter) party() wire.Party { return w.session.party(w.mode, 0, w.label,
 
 // Lock describes key, held or not.
 func (m *Machine) Lock(key string) LockInfo {
-	info := LockInfo{key, []wire.Party{}, []wire.Party{}}
+	info := LockInfo{SubjectOf(key), []wire.Party{}, []wire.Party{}}
 	for _, h := range m.holds.sorted(key) {
 		info.Holders = append(info.Holders, h.party())
 	}
@@ -43,10 +43,31 @@ func (m *Machine) Lock(key string) LockInfo {
 	return info
 }
 
+// Status is Lock with the holders of the prefixes above key, who come last.
+func (m *Machine) Status(key string) LockInfo {
+	info := m.Lock(key)
+	for above := range m.holds.index.above(key) {
+		for _, h := range m.holds.sorted(above) {
+			info.Holders = append(info.Holders, h.partyTo(key))
+		}
+	}
+	return info
+}
+
+// partyTo describes h as a holder of key, which it may only overlap.
+func (h *hold) partyTo(key string) wire.Party {
+	p := h.party()
+	if h.key != key {
+		p.Prefix = SubjectOf(h.key).Prefix
+	}
+	return p
+}
+
 // SessionCount counts the open sessions.
 func (m *Machine) SessionCount() int { return len(m.sessions) }
 
-// Contention is a lock that is waited for, with the first few of its parties.
+// Contention is a lock that is waited for, with the first few of its parties. Its
+// holders include those of the first keys that overlap it.
 type Contention struct {
 	LockInfo
 	Holding int `json:"holding"`
@@ -83,12 +104,26 @@ func (m *Machine) Contended(guard sync.Locker, limit int) []Contention {
 
 func (m *Machine) contention(q *queue) Contention {
 	const few = 10
-	c := Contention{LockInfo: LockInfo{q.key, []wire.Party{}, []wire.Party{}}, Waiting: q.places.Len()}
-	for h := range m.holds.of(q.key) {
-		c.Holding++
-		i, _ := slices.BinarySearchFunc(c.Holders, h.token, func(p wire.Party, token uint64) int { return cmp.Compare(p.Token, token) })
-		if i < few {
-			c.Holders = slices.Insert(c.Holders[:min(len(c.Holders), few-1)], i, h.party())
+	c := Contention{LockInfo: LockInfo{SubjectOf(q.key), []wire.Party{}, []wire.Party{}}, Waiting: q.places.Len()}
+	keys := []string{q.key}
+	for other := range m.holds.index.overlapping(q.key, "") {
+		if keys = append(keys, other); len(keys) == sliceLength {
+			break
+		}
+	}
+	counted := map[*session]bool{}
+	for _, key := range keys {
+		for h := range m.holds.of(key) {
+			if counted[h.session] {
+				continue
+			}
+			if c.Holding++; len(keys) > 1 {
+				counted[h.session] = true
+			}
+			i, _ := slices.BinarySearchFunc(c.Holders, h.token, func(p wire.Party, token uint64) int { return cmp.Compare(p.Token, token) })
+			if i < few {
+				c.Holders = slices.Insert(c.Holders[:min(len(c.Holders), few-1)], i, h.partyTo(q.key))
+			}
 		}
 	}
 	for p := range q.all {

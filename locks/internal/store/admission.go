@@ -48,6 +48,7 @@ type admission struct {
 type lane struct {
 	requests []*request
 	turn     time.Duration // of the first, on its window's clock
+	parked   bool          // in no window, until a command that the first awaits is applied
 }
 
 // A request is under way from its start until its reply has been delivered, or
@@ -112,7 +113,7 @@ func (a *admission) admit(r *request) (waits bool, err error) {
 	switch {
 	case a.refusing:
 		err = errClosed
-	case alone && len(w.lanes) == 0 && w.load < windowSize:
+	case alone && len(w.lanes) == 0 && w.load < windowSize && a.covered.awaitedBy(r) == nil:
 		a.begin(r, w)
 	case a.refusal != nil:
 		err = a.refusal
@@ -150,6 +151,13 @@ func (a *admission) lineUp(l *lane) {
 	a.wakeStarter()
 }
 
+func (a *admission) unpark(l *lane) {
+	if l.parked {
+		l.parked = false
+		a.lineUp(l)
+	}
+}
+
 // wakeStarter leaves the starting to a goroutine, so that the log's is not kept.
 func (a *admission) wakeStarter() {
 	if !a.starting && a.due() != nil {
@@ -167,6 +175,10 @@ func (a *admission) startDue() {
 		// The state may have changed while it waited.
 		if r.cost = a.costOf(r); a.windowFor(r.cost) != w {
 			a.lineUp(l)
+			continue
+		}
+		if ahead := a.covered.awaitedBy(r); ahead != nil && !a.refusing {
+			l.parked, ahead.reads = true, append(ahead.reads, func() { a.unpark(l) })
 			continue
 		}
 		if r.handle != nil {

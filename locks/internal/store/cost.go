@@ -44,24 +44,28 @@ func (s *Store) costOf(r *request) time.Duration {
 func (s *Store) itemsOf(r *request) int {
 	switch p := r.params.(type) {
 	case *acquireRequest:
-		if p.Wait != 0 {
-			return len(p.Keys) + s.machine.SearchSize(p.Session, p.Keys)
+		items := len(p.Keys) + s.prefixSize(p.Prefix)
+		if p.Wait != 0 || s.machine.AwaitsPrefix() {
+			items += s.machine.SearchSize(p.Session, p.Keys)
 		}
-		return len(p.Keys)
+		return items
 	case *releaseRequest:
-		return len(p.Keys)
+		return len(p.Keys) + s.prefixSize(p.Prefix)
+	case *beginRequest:
+		return s.machine.PrefixCount(p.Session)
 	case *cancelRequest:
 		return len(p.Keys)
 	case *sessionRef:
 		return s.machine.SessionSize(p.Session)
 	case *txRef:
-		return s.machine.TxSize(p.Tx)
+		return s.machine.TxSize(p.Tx) + len(s.covered.byTx[p.Tx])
 	case *markedTxRef:
-		return s.machine.TxSize(p.Tx)
+		return s.machine.TxSize(p.Tx) + len(s.covered.byTx[p.Tx])
 	case *resolveRequest:
 		return s.machine.TxSize(p.Tx)
 	case *keyRef:
-		return s.machine.LockSize(p.Key)
+		key, _ := p.key() // one that is wrong costs nothing
+		return s.machine.LockSize(key) + s.prefixSize(p.Prefix)
 	case *adoptRequest:
 		items := 0
 		for id := range s.sessions.unattached[p.Name] {
@@ -76,6 +80,14 @@ func (s *Store) itemsOf(r *request) int {
 		return min(s.machine.TxCount(), shortListing)
 	}
 	return 0
+}
+
+// prefixSize stops counting at what fills a window.
+func (s *Store) prefixSize(prefix *string) int {
+	if prefix == nil {
+		return 0
+	}
+	return s.machine.PrefixSize(machine.PrefixKey(*prefix), int(windowSize/itemCost))
 }
 
 // valueSize bounds a value as it will be after this member's writes under way.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
 
 const (
@@ -81,9 +82,12 @@ type cursor struct {
 	Began uint64   `json:"b"` // among that store's ids
 	Query string   `json:"q"`
 	After position `json:"a"`
+	// Prefix stands for the mark of a prefix lock's key, which JSON cannot hold.
+	Prefix bool `json:"p,omitempty"`
 }
 
 func (c cursor) String() string {
+	c.After.Text, c.Prefix = machine.CutPrefixKey(c.After.Text)
 	encoded, _ := json.Marshal(c) // texts and numbers always encode
 	return base64.RawURLEncoding.EncodeToString(encoded)
 }
@@ -114,6 +118,9 @@ func (ls *lister) newWalk(q query, r pageRequest) (walk, error) {
 		encoded, err := base64.RawURLEncoding.DecodeString(*r.Cursor)
 		if err != nil || json.Unmarshal(encoded, &w.from) != nil || w.from.Query != q.name {
 			return w, wire.Errorf(wire.Invalid, `field "cursor" is not the "next" of a page of this listing`)
+		}
+		if w.from.Prefix {
+			w.from.After.Text = machine.PrefixKey(w.from.After.Text)
 		}
 	}
 	if w.from.Store != ls.idPrefix {

@@ -43,21 +43,33 @@ type cancelRequest struct {
 
 func (r *cancelRequest) command() (c machine.Command, err error) {
 	c = machine.Command{Op: machine.OpCancel, Session: r.Session, Reason: "the wait was cancelled"}
-	if r.Key != nil || r.Keys != nil {
+	if !r.none() {
 		c.Keys, err = r.distinct()
 	}
 	return c, cmp.Or(required("session", r.Session), err)
 }
 
 type keyRef struct {
-	Key string `json:"key"`
+	Key    string  `json:"key"`
+	Prefix *string `json:"prefix"`
+}
+
+func (r *keyRef) key() (string, error) {
+	switch {
+	case r.Prefix == nil:
+		return r.Key, required("key", r.Key)
+	case r.Key != "":
+		return "", wire.Errorf(wire.Invalid, `give "key" or "prefix", not both`)
+	}
+	return machine.PrefixKey(*r.Prefix), required("prefix", *r.Prefix)
 }
 
 func (s *Store) lockStatus(from caller, r *keyRef) error {
-	if err := required("key", r.Key); err != nil {
+	key, err := r.key()
+	if err != nil {
 		return err
 	}
-	s.read(from.reply, func() (any, error) { return s.machine.Lock(r.Key), nil })
+	s.read(from.reply, func() (any, error) { return s.machine.Status(key), nil })
 	return nil
 }
 
@@ -77,11 +89,14 @@ func (s *Store) listLocks(from caller, r *listRequest) error {
 }
 
 func (s *Store) forceRelease(from caller, r *keyRef) error {
-	if err := required("key", r.Key); err != nil {
+	key, err := r.key()
+	if err != nil {
 		return err
 	}
-	s.ask(machine.Command{Op: machine.OpForceRelease, Key: r.Key}, func(result any, err error) {
-		if err == nil {
+	s.ask(machine.Command{Op: machine.OpForceRelease, Key: key}, func(result any, err error) {
+		if err == nil && r.Prefix != nil {
+			s.config.Log.Warn("lock released by force", "prefix", *r.Prefix)
+		} else if err == nil {
 			s.config.Log.Warn("lock released by force", "key", r.Key)
 		}
 		from.reply(result, err)

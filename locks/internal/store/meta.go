@@ -73,7 +73,7 @@ func ofMember[Row any](member string, rows []Row, memberOf func(Row) string) []R
 }
 
 type lockRow struct {
-	Key string `json:"key"`
+	Key string `json:"key,omitempty"`
 	wire.Party
 	Waiting bool `json:"waiting"`
 }
@@ -82,9 +82,11 @@ type lockRow struct {
 func (ls *lister) lockTable(member string) query {
 	return ls.lockQuery("", member, func(lock machine.LockInfo, yield func(any)) {
 		for _, p := range lock.Holders {
+			p.Prefix = lock.Prefix
 			yield(lockRow{lock.Key, p, false})
 		}
 		for _, p := range lock.Waiters {
+			p.Prefix = lock.Prefix
 			yield(lockRow{lock.Key, p, true})
 		}
 	})

@@ -55,19 +55,25 @@ func (t *sessionTable) tellLockLost(e *machine.Event) {
 	if _, told := slices.BinarySearch(own.notified, e.Token); told {
 		return
 	}
+	if own.tellLost(e); own.covers[e.Keys[0]] != nil {
+		own.covers[e.Keys[0]].lose(e.Reason)
+	}
+}
+
+func (own *session) tellLost(e *machine.Event) {
 	event := lockLostEvent{Session: e.Session, Keys: e.Keys, Token: e.Token, Reason: e.Reason}
 	if len(e.Keys) == 1 {
-		event.Key, event.Keys = e.Keys[0], nil
+		event.Subject, event.Keys = machine.SubjectOf(e.Keys[0]), nil
 	}
 	own.stream.tell("lock_lost", event)
 }
 
 type lockLostEvent struct {
-	Session string   `json:"session"`
-	Key     string   `json:"key,omitempty"`
-	Keys    []string `json:"keys,omitempty"`
-	Token   uint64   `json:"token"`
-	Reason  string   `json:"reason"`
+	Session string `json:"session"`
+	machine.Subject
+	Keys   []string `json:"keys,omitempty"`
+	Token  uint64   `json:"token"`
+	Reason string   `json:"reason"`
 }
 
 // tellAllLost tells each session of all the locks that m has for it.

@@ -129,19 +129,37 @@ func optional(field, text string) error {
 	return nil
 }
 
-// keyList is the `key` or `keys` of a request.
+// keyList is the `key`, `keys` or `prefix` of a request.
 type keyList struct {
-	Key  *string  `json:"key"`
-	Keys []string `json:"keys"`
+	Key    *string  `json:"key"`
+	Keys   []string `json:"keys"`
+	Prefix *string  `json:"prefix"`
+}
+
+func (l keyList) none() bool { return l.Key == nil && l.Keys == nil && l.Prefix == nil }
+
+// all returns the keys unchecked.
+func (l keyList) all() []string {
+	switch {
+	case l.Prefix != nil:
+		return []string{machine.PrefixKey(*l.Prefix)}
+	case l.Key != nil:
+		return []string{*l.Key}
+	}
+	return l.Keys
 }
 
 // distinct returns at least one key, and each once.
 func (l keyList) distinct() ([]string, error) {
 	switch {
+	case l.Prefix != nil && (l.Key != nil || l.Keys != nil):
+		return nil, wire.Errorf(wire.Invalid, `give "prefix" in place of "key" or "keys", not with them`)
+	case l.Prefix != nil:
+		return l.all(), required("prefix", *l.Prefix)
 	case l.Key != nil && l.Keys != nil:
 		return nil, wire.Errorf(wire.Invalid, `give "key" or "keys", not both`)
 	case l.Key != nil:
-		return []string{*l.Key}, required("key", *l.Key)
+		return l.all(), required("key", *l.Key)
 	case len(l.Keys) == 0:
 		return nil, wire.Errorf(wire.Invalid, `field "key" or "keys" is missing or empty`)
 	}

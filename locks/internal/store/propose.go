@@ -23,7 +23,8 @@ type proposer struct {
 	idPrefix string
 	ids      atomic.Uint64
 	// order makes numbering a command and appending it one step. It is taken before mu.
-	order sync.Mutex
+	order   sync.Mutex
+	covered coveredLocks
 
 	machine *machine.Machine
 	run     machine.RunID
@@ -78,6 +79,9 @@ func (p *proposer) enter(c *call) bool {
 	}
 	if err != nil {
 		c.finish(machine.Result{Err: err})
+		return false
+	}
+	if p.covered.intercept(c) {
 		return false
 	}
 	p.number++

@@ -69,11 +69,13 @@ func (s replica) handle(c *machine.Command, e *machine.Event) {
 	case machine.SessionAdopted:
 		s.sessions.adopted(e)
 	case machine.TxLeft:
+		s.covered.reviewTx(e.Name)
 		s.sessions.dropTx(e.Name, e.Outcome)
 	case machine.TxUnsettled:
 		s.doubts.changed(e.Tx.ID)
 		s.doubts.report(*e.Tx, e.Reason)
 	case machine.TxSettled:
+		s.covered.reviewTx(e.Name)
 		s.doubts.changed(e.Name)
 	case machine.MembersChanged:
 		s.noteMember(e.Name)
@@ -115,6 +117,7 @@ func (s replica) Restore(m *machine.Machine) {
 	old := s.machine
 	s.machine = m
 	s.subscribers.invalidateAll()
+	s.covered.reviewTxs()
 	s.doubts.reportRestored(old)
 	now := m.Progress(s.run)
 	if now.Told != s.told || s.skipped(now.Applied) {

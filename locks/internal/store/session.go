@@ -25,6 +25,10 @@ type session struct {
 	txs     int  // its transactions that are under way
 	closing bool // it ends once it has none
 
+	last    uint64                  // the number of its latest command
+	covered map[string]*coveredLock // by key
+	covers  map[string]*cover       // by the prefix's key
+
 	name string // if it was adopted
 
 	ttl      time.Duration
@@ -145,6 +149,7 @@ func (t *sessionTable) untrack(own *session, outcome machine.Outcome) {
 	delete(t.byID, own.id)
 	delete(own.stream.sessions, own.id)
 	t.unlist(own)
+	t.covered.dropSession(own)
 	stop(own.timer)
 	t.processes.unwatch(own)
 	own.ended.Fire()

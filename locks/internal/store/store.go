@@ -66,6 +66,7 @@ func Open(config Config, log Log) (*Store, error) {
 		byID: map[string]*session{}, unattached: sets[string, string]{}, txs: map[string]*activeTx{},
 		processes: processWatches{proposer: p, byPID: map[int]*processWatch{}, exited: func(ids map[string]struct{}) { s.sessions.endAfterWaiting(processEnded, ids) }},
 	}
+	s.covered = coveredLocks{proposer: p, sessions: &s.sessions, byTx: sets[string, *coveredLock]{}}
 	s.doubts = doubtTimers{proposer: p, sessions: &s.sessions, timers: map[string]*time.Timer{}, settler: newSettler(p)}
 	s.expiries = entryTimers{proposer: p, deadlines: newDeadlines()}
 	s.pools = poolTimers{proposer: p, clocks: map[time.Duration]*poolClock{}}

@@ -53,7 +53,7 @@ func (a *admission) unlistAcquire(r *request) {
 // might otherwise pass. It comes after those of its own lane in any case.
 func (a *admission) dropAcquires(from caller, cancel *cancelRequest) {
 	keys, err := cancel.distinct()
-	if all := cancel.Key == nil && cancel.Keys == nil; err != nil && !all {
+	if all := cancel.none(); err != nil && !all {
 		return
 	}
 	named := func(key string) bool { _, found := slices.BinarySearch(keys, key); return found }
@@ -110,6 +110,9 @@ func (a *admission) close() {
 			a.dropWaiting(nil, errClosed)
 		}
 		a.refusing = true
+		for l := range a.lanes {
+			a.unpark(l)
+		}
 		a.wakeStarter()
 	})
 	a.starter.Wait()

@@ -107,7 +107,7 @@ function showLocks(locks) {
   const list = (parties, total) => element("div", "",
     ...parties.map((p) => element("div", "", p.name || p.session, element("span", "quiet", ` on ${p.member}, ${p.mode}`))),
     total > parties.length ? element("div", "quiet", `and ${total - parties.length} more`) : "");
-  const rows = locks.map((lock) => [list(lock.waiters, lock.waiting), lock.key, list(lock.holders, lock.holding)]);
+  const rows = locks.map((lock) => [list(lock.waiters, lock.waiting), lock.key ?? `${lock.prefix}* (prefix)`, list(lock.holders, lock.holding)]);
   fill("locks", table(["waiting, in order", "for the lock", "held by"], rows, "Nobody waits for a lock."));
 }
 
