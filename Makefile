@@ -17,15 +17,15 @@ MVN = MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC $$MAVEN_OPTS" mvn -B 
 build:
 	$(GO_BUILD) -o bin/fwdsupervisor ./cmd/fwdsupervisor
 
-java: bin/fwdsupervisor-agent.jar bin/fwdsupervisor-client.jar
+java: bin/fwdsupervisor-agent.jar
 
-bin/fwdsupervisor-agent.jar: $(shell find agent/pom.xml agent/src)
-	$(MVN) -f agent package
-	install -D -m 644 agent/target/fwdsupervisor-agent.jar $@
-
-bin/fwdsupervisor-client.jar: $(shell find client/java/pom.xml client/java/src)
-	$(MVN) -f client/java package
-	install -D -m 644 client/java/target/fwdsupervisor-client.jar $@
+# One run of Maven makes all the jars, and the agent's is copied last.
+bin/fwdsupervisor-agent.jar: pom.xml $(shell find $(foreach module,agent client/java client/spring,$(module)/pom.xml $(module)/src) -name test -prune -o -print)
+	$(MVN) package -Dmaven.test.skip
+	install -D -m 644 -t bin client/java/target/fwdsupervisor-*.jar client/spring/target/fwdsupervisor-*.jar
+	install -m 644 client/java/pom.xml bin/fwdsupervisor-client.pom
+	install -m 644 client/spring/pom.xml bin/fwdsupervisor-spring-boot-starter.pom
+	install -m 644 agent/target/fwdsupervisor-agent.jar $@
 
 # sudo's PATH seldom has Go, so without it this takes what `make` has built.
 install: $(if $(shell command -v go),build) $(if $(shell command -v mvn),java)
@@ -43,6 +43,7 @@ SEQUENTIAL = ^Test(Properties|MembersJoinRenew|LimitsOfLocks|NoFlippedBitMakes|R
 # The other logs run these 1,000 rounds under the race detector.
 UNRACED = $(SEQUENTIAL)|^TestConformance$$/leads$$/^cancelling
 
+# TestJavaJUnit in e2e starts the servers that the JUnit tests need, and runs those.
 # The slowest packages, those of locks, start first.
 # e2e, chaos and the JVMs each fill the machine, and the first two have leases to keep: they run alone.
 test:
@@ -61,9 +62,13 @@ test-servers:
 	go test -v -timeout 0 ./e2e -run TestMixedDeploys -deploys 200
 	go test -v -timeout 0 ./e2e -run TestRandomStops -stops $(STOPS)
 
-e2e/servers/target/built: $(shell find e2e/servers -name target -prune -o -type f -print)
+e2e/servers/target/built: bin/fwdsupervisor-agent.jar $(shell find e2e/servers -name target -prune -o -type f -print)
 	$(MVN) -f e2e/servers package
 	install -D /dev/null $@
+
+bench/java/target/dependency: bench/java/pom.xml
+	rm -rf $@
+	$(MVN) -f bench/java
 
 # Both need root. CHAOS takes flags, such as -seed 7 -faults 500.
 chaos: build
@@ -74,7 +79,7 @@ soak: build
 	scripts/install-packages scripts/packages/test.txt
 	CGO_ENABLED=0 go run ./chaos -soak 15m -lease 10s $(CHAOS)
 
-# The agent is compiled with -Xlint.
+# Maven compiles with -Xlint, and japicmp reads the client's jar.
 lint: java
 	scripts/lint
 

@@ -71,9 +71,3 @@ func TestDirectoryGoClientLocks(t *testing.T) {
 	must(t, lock.Release(ctx))
 	must(t, ok(theirs.LockDirectory(ctx, "/", client.LockOptions{}))(t).Release(ctx))
 }
-
-func TestDirectoryJavaClient(t *testing.T) {
-	long(t)
-	redis := testredis.New(t, testredis.Options{})
-	runScenarios(t, "DirectoryScenarios", spec{program: binary, flags: seeding(t, redis), env: []string{fmt.Sprint("REDIS_PORT=", redis.Port())}})
-}

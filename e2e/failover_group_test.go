@@ -189,12 +189,6 @@ func TestFailoverDurableSessionsMove(t *testing.T) {
 	c.wantOneAtATime(3)
 }
 
-func TestFailoverJavaDurableSessions(t *testing.T) {
-	long(t)
-	bind := freeAddr(t)
-	runScenarios(t, "DurableScenarios", spec{program: binary, flags: []string{inGroup, longLease, "--bind", bind, "--peer-bind", freeAddr(t), "--locators", bind}})
-}
-
 func TestWarmBackupThatWasNeverReadyDoesNotTakeOver(t *testing.T) {
 	c := newCluster(t, "--standby-warm")
 	c.useSharedDatabase()

@@ -46,7 +46,7 @@ func agentFlags(t *testing.T, more ...string) []string {
 // built is the path of something that Maven has made in ./servers.
 func built(t *testing.T, path string) string {
 	t.Helper()
-	needCommand(t, "mvn")
+	agentJar(t) // so that two runs of make never build the jars at once
 	must(t, makeShops())
 	return ok(filepath.Abs(filepath.Join("servers", path)))(t)
 }

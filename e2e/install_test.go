@@ -48,7 +48,7 @@ func TestInstalledFromAGitURLAndFromTheDeb(t *testing.T) {
 	needRoot(t)
 	clone, prefix, root := freshClone(t), tempDir(t), tempDir(t)
 	// The other tests have these built.
-	slowly(t, clone, nil, "install", "-D", "-t", "bin", agentJar(t), filepath.Join(filepath.Dir(agentJar(t)), "fwdsupervisor-client.jar"))
+	slowly(t, clone, nil, "sh", "-c", `install -D -t bin "$0"*.jar "$0"*.pom`, besideAgent(t, "fwdsupervisor-"))
 	slowly(t, clone, nil, "make", "install", "PREFIX="+prefix, "DESTDIR=")
 	slowly(t, clone, nil, "make", "dist", "ARCHES="+runtime.GOARCH)
 
@@ -69,7 +69,7 @@ func TestInstalledFromAGitURLAndFromTheDeb(t *testing.T) {
 			file := ok(elf.Open(program))(t)
 			defer file.Close()
 			equal(t, "static and stripped", file.Section(".interp") == nil && file.Section(".symtab") == nil, true)
-			for _, pattern := range []string{"man/man1/*", "bash-completion/completions/*", "zsh/*/_*", "fish/*/*", "fwdsupervisor/*-client.jar"} {
+			for _, pattern := range []string{"man/man1/*", "bash-completion/completions/*", "zsh/*/_*", "fish/*/*", "fwdsupervisor/*-client.jar", "fwdsupervisor/*-starter.pom"} {
 				equal(t, "files in share/"+pattern, len(ok(filepath.Glob(filepath.Join(usr, "share", pattern)))(t)), 1)
 			}
 			slowly(t, usr, nil, program, "check", "--java-agent")

@@ -1,8 +1,9 @@
 package e2e
 
 import (
+	"archive/zip"
 	"fmt"
-	"os"
+	"io/fs"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testpg"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/testkit/testredis"
 )
 
 var javaJars = sync.OnceValues(func() (string, error) {
@@ -19,47 +21,32 @@ var javaJars = sync.OnceValues(func() (string, error) {
 	return strings.TrimSpace(string(out)), err
 })
 
-// compileJava builds the client, its scenarios, the example, the manual's classes and those of testdata, and returns their class path.
+// compileJava builds the example and the classes of testdata, and returns their class path.
 var compileJava = sync.OnceValues(func() (string, error) {
 	jars, _ := javaJars()
 	classes := filepath.Join(binDir, "java")
-	sources, err := extractJava("../docs/java.md", classes)
-	if err != nil {
-		return "", err
+	args := []string{"-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-Xlint:all", "-Werror", "-cp", jars, "-d", classes}
+	for _, dir := range []string{"../examples/xa", "testdata"} {
+		sources, _ := filepath.Glob(filepath.Join(dir, "*.java"))
+		args = append(args, sources...)
 	}
-	for _, dir := range []string{"client/java/src/main/java/io/github/fwdsupervisor", "client/java/e2e", "examples/xa", "e2e/testdata"} {
-		found, _ := filepath.Glob(filepath.Join("..", dir, "*.java"))
-		sources = append(sources, found...)
-	}
-	flags := []string{"-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-Xlint:all", "-Werror", "-cp", jars, "-d", classes}
-	if out, err := exec.Command("javac", slices.Concat(flags, sources)...).CombinedOutput(); err != nil {
+	if out, err := exec.Command("javac", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("cannot compile the Java sources: %w\n%s", err, out)
 	}
 	return classes + ":" + jars, nil
 })
 
-func extractJava(page, dir string) (files []string, err error) {
-	text, err := os.ReadFile(page)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
-	}
-	for _, block := range regexp.MustCompile("(?s)```java\n(.*?public class (\\w+).*?)```").FindAllSubmatch(text, -1) {
-		file := filepath.Join(dir, string(block[2])+".java")
-		if err := os.WriteFile(file, block[1], 0o644); err != nil {
-			return nil, err
-		}
-		files = append(files, file)
-	}
-	return files, nil
+// besideAgent is the path of another file that `make java` makes.
+func besideAgent(t *testing.T, name string) string {
+	t.Helper()
+	return filepath.Join(filepath.Dir(agentJar(t)), name)
 }
 
 // javaApp is the command line of a JVM that has all those classes.
 func javaApp(t *testing.T, args ...string) []string {
 	t.Helper()
 	needCommand(t, "javac")
+	agentJar(t)
 	if out, err := javaJars(); err != nil {
 		missing(t, "jars: "+out)
 	}
@@ -72,37 +59,79 @@ func jdbcURL(pg *testpg.Server) string {
 	return fmt.Sprintf("jdbc:postgresql://%s/postgres?user=%s", pg.Addr(), testpg.User)
 }
 
-// runScenarios runs a class of client/java/e2e, and checks that every one of its tests passed.
-func runScenarios(t *testing.T, class string, spec spec) {
-	t.Helper()
-	spec.app = javaApp(t, "io.github.fwdsupervisor.Scenarios", class)
-	s := prepare(t, spec)
-	s.cmd.Dir = s.home
-	s.launch().wantExit(0)
-	source := readFile(t, "../client/java/e2e/"+class+".java")
-	equal(t, "scenarios passed", strings.Count(s.stdout(), "ok "), strings.Count(source, "\n  public void "))
-}
-
-func TestJavaLocks(t *testing.T) {
+// TestJavaJUnit runs the tests of the client and the starter, with the servers without which some are skipped.
+func TestJavaJUnit(t *testing.T) {
 	long(t)
-	runScenarios(t, "LockScenarios", spec{program: binary, yaml: "lock-pools: {brief: {timeout: 50ms}}"})
+	agentJar(t)
+	env := []string{
+		"MAVEN_OPTS=" + quickJVM,
+		"JDBC_URL=" + jdbcURL(testpg.New(t, testpg.Options{})),
+		fmt.Sprint("REDIS_PORT=", testredis.New(t, testredis.Options{}).Port()),
+		"DIRECTORY_FILE=" + directoryFile(t),
+		"FREE_ADDRESSES=" + freeAddr(t) + "," + freeAddr(t),
+	}
+	out := slowly(t, "..", env, "mvn", "-B", "-ntp", "-Dstyle.color=never", "-pl", "client/java,client/spring", "test",
+		"-DskipTests=false", "-Dfwdsupervisor.binary="+binary)
+	complete := regexp.MustCompile(`(?m)Tests run: [1-9]\d*, Failures: 0, Errors: 0, Skipped: 0$`)
+	if len(complete.FindAllString(out, -1)) != 2 {
+		t.Errorf("not both modules ran all their tests:\n%s", out)
+	}
 }
 
-func TestJavaLink(t *testing.T) {
+func TestJavaJarsHaveOnlyTheirOwnPackages(t *testing.T) {
 	long(t)
-	runScenarios(t, "LinkScenarios", backdrop())
+	for _, name := range []string{"fwdsupervisor-client", "fwdsupervisor-spring-boot-starter"} {
+		for suffix, kind := range map[string]string{"": ".class", "-sources": ".java", "-javadoc": ".html"} {
+			jar := ok(zip.OpenReader(besideAgent(t, name+suffix+".jar")))(t)
+			own := 0
+			for _, file := range jar.File {
+				if strings.HasPrefix(file.Name, "io/github/fwdsupervisor/") && strings.HasSuffix(file.Name, kind) {
+					own++
+				} else if strings.HasSuffix(file.Name, ".class") || strings.HasPrefix(file.Name, "META-INF/services/") {
+					t.Errorf("%s%s.jar has %s", name, suffix, file.Name)
+				}
+			}
+			equal(t, name+suffix+".jar has files of "+kind, own > 0, true)
+			must(t, jar.Close())
+		}
+	}
 }
 
-func TestJavaJTA(t *testing.T) {
-	long(t)
-	pg := testpg.New(t, testpg.Options{})
-	testpg.Connect(t, pg.URL(), "CREATE TABLE items (id int UNIQUE DEFERRABLE INITIALLY DEFERRED)")
-	runScenarios(t, "JtaScenarios", spec{program: binary, env: []string{"JDBC_URL=" + jdbcURL(pg)}})
-}
-
-func TestJavaManualsExample(t *testing.T) {
+func TestJavaExampleOfTheRelease(t *testing.T) {
 	long(t)
 	s := prepare(t, spec{program: binary, app: javaApp(t, "Example")})
 	s.launch().wantExit(0)
 	equal(t, "output", s.stdout(), `{"plan":"gold"}`+"\n")
+}
+
+// checkJavaSample finds the sample's lines, in order, in a file that a test runs.
+func checkJavaSample(t *testing.T, sample string) {
+	found := false
+	for _, root := range []string{"../client/java/src/test", "../client/spring/src/test", "testdata"} {
+		must(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+			found = found || strings.HasSuffix(path, ".java") && hasLines(readFile(t, path), sample)
+			return err
+		}))
+	}
+	if !found {
+		t.Errorf("no Java test has:\n%s", sample)
+	}
+}
+
+func hasLines(text, sample string) bool {
+	lines := strings.Split(text, "\n")
+	for wanted := range strings.Lines(sample) {
+		at := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) == strings.TrimSpace(wanted) })
+		if at < 0 {
+			return false
+		}
+		lines = lines[at+1:]
+	}
+	return true
+}
+
+// checkDependencySample wants the coordinates that the starter is built with.
+func checkDependencySample(t *testing.T, sample string) {
+	coordinates := strings.TrimSuffix(strings.TrimPrefix(sample, "<dependency>\n"), "</dependency>\n")
+	contains(t, "the starter's POM", readFile(t, "../client/spring/pom.xml"), coordinates)
 }

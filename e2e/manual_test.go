@@ -43,7 +43,7 @@ var sampleCheckers = map[string]func(t *testing.T, sample string){
 		testpg.Connect(t, testpg.New(t, testpg.Options{}).URL(), sample)
 	},
 	"nginx": checkNginxSample,
-	"java":  nil, // the Java tests compile and run these
+	"java":  checkJavaSample,
 	"redis": nil, // the directory's tests run these
 	"text":  nil, // output and drawings
 }
@@ -53,7 +53,7 @@ func TestSamplesInTheManual(t *testing.T) {
 	for _, page := range manualPages(t) {
 		for i, block := range fencedBlock.FindAllStringSubmatch(readFile(t, page), -1) {
 			check, known := sampleCheckers[block[1]]
-			if !known || block[1] == "java" && filepath.Base(page) != "java.md" {
+			if !known {
 				t.Errorf("%s has a sample in %q, which nothing checks", page, block[1])
 			} else if check != nil {
 				t.Run(fmt.Sprint(filepath.Base(page), "/", i+1), func(t *testing.T) { check(t, block[2]) })
@@ -194,6 +194,10 @@ func checkJSONSample(t *testing.T, sample string) {
 func checkXMLSample(t *testing.T, sample string) {
 	if strings.HasPrefix(sample, "<Context>") {
 		return // TestTomcatsValveTellsItWhoIsCalling runs it
+	}
+	if strings.HasPrefix(sample, "<dependency>") {
+		checkDependencySample(t, sample)
+		return
 	}
 	dir, flag := tempDir(t), "--directory"
 	if strings.Contains(sample, "<backend") {

@@ -10,6 +10,7 @@
   <packaging>pom</packaging>
 
   <modules>
+    <module>bank</module>
     <module>workload</module>
     <module>plain</module>
     <module>mirror</module>

@@ -150,6 +150,9 @@ func outcomes(s scene) {
 
 	s.here.Drain()
 	s.ann.Op("tx/begin").Fails(wire.Suspended)
+	s.ann.Begin("late", `,"under_way":true`)
+	s.ann.Tx("prepare", "late").OK()
+	s.ann.Tx("commit", "late").OK()
 	s.here.Send("session/open", `"interactive":true`).Fails(wire.Suspended)
 	s.here.Session("plain").Lock("a").OK()
 }

@@ -22,8 +22,9 @@ type session struct {
 	ended    wait.Signal
 	notified []uint64 // the tokens of losses that it was told of in advance, sorted
 
-	txs     int  // its transactions that are under way
-	closing bool // it ends once it has none
+	txs       int  // its transactions that are under way
+	closing   bool // it ends once it has none
+	unawaited bool // its latest began past a drain, which would never end if it waited for all such commits
 
 	last    uint64                  // the number of its latest command
 	covered map[string]*coveredLock // by key

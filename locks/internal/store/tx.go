@@ -20,9 +20,10 @@ type activeTx struct {
 var errDraining = wire.Errorf(wire.Suspended, "this server is draining and takes no new transaction")
 
 type beginRequest struct {
-	Session string        `json:"session"`
-	ID      string        `json:"id"`
-	Timeout wire.Duration `json:"timeout"`
+	Session  string        `json:"session"`
+	ID       string        `json:"id"`
+	Timeout  wire.Duration `json:"timeout"`
+	UnderWay bool          `json:"under_way"` // the database's transaction has begun, so a refusal would lose its work
 }
 
 type txRef struct {
@@ -37,12 +38,15 @@ func (s *Store) begin(from caller, r *beginRequest) error {
 	if id == "" {
 		id = s.newID("t")
 	}
-	end, ok := s.admit(s.scopeOf(from, r.Session), "transaction", id)
-	if !ok {
+	end, admitted := s.admit(s.scopeOf(from, r.Session), "transaction", id)
+	if !admitted && !r.UnderWay {
 		return errDraining
+	} else if !admitted {
+		end = func(machine.Outcome) {}
 	}
-	t := &activeTx{end: end}
-	if t.session, ok = s.sessions.countTx(r.Session); !ok {
+	own, ok := s.sessions.countTx(r.Session)
+	t := &activeTx{session: own, end: end}
+	if !ok {
 		end(machine.Parked)
 		return errDraining
 	}
@@ -52,6 +56,9 @@ func (s *Store) begin(from caller, r *beginRequest) error {
 			s.sessions.txEnded(t, machine.Parked)
 		} else {
 			s.sessions.trackTx(c, t, time.Duration(r.Timeout))
+			if own != nil {
+				own.unawaited = !admitted
+			}
 		}
 		s.answer(from.reply, txRef{id}, result.Err)
 	}

@@ -87,7 +87,7 @@ func (d *doubtTimers) report(t machine.TxInfo, reason string) {
 		d.later(func() { d.warn("transaction is "+string(t.State), t, reason) })
 		return
 	}
-	if own := d.sessions.byID[t.Session]; own != nil {
+	if own := d.sessions.byID[t.Session]; own != nil && !own.unawaited {
 		own.txs++
 		d.sessions.txs[t.ID] = &activeTx{session: own, committing: true}
 	}

@@ -20,6 +20,7 @@ public final class Agent {
     Options options = Options.parse(arguments);
     openToAgent(instrumentation);
     defineBridge();
+    Bridge.transactions = new ThreadTransactions();
     Ledger ledger = new Ledger();
     Doubts doubts = new Doubts();
     Controller controller = new Controller(ledger, doubts, options.methods());

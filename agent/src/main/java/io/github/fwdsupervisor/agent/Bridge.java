@@ -7,6 +7,8 @@ package io.github.fwdsupervisor.agent;
 public abstract class Bridge {
   /** Is set before any class is woven. */
   public static volatile Bridge instance;
+  /** The {@link ThreadTransactions}, which the Java client finds here by reflection. */
+  public static volatile Object transactions;
 
   protected Bridge() {}
 

@@ -1,6 +1,10 @@
 package io.github.fwdsupervisor.agent;
 
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
 import java.util.concurrent.Callable;
+import java.util.concurrent.ConcurrentHashMap;
 
 /** What the agent knows of one thread. Unless a field says otherwise, only that thread touches it. */
 final class Caller {
@@ -27,6 +31,12 @@ final class Caller {
   JdbcSites.Execution execution;
   /** The JTA transaction that is associated with it. */
   Work transaction;
+  /** The outermost layer of the manager's begin that can name the transaction. */
+  Object manager;
+  /** The JDBC transactions in which it has run a statement. Some may have ended. */
+  final List<LocalTransaction> localTransactions = new ArrayList<>();
+  /** What the client wants run when it next begins one. Any thread may take that back. */
+  final Set<Runnable> atNextTransaction = ConcurrentHashMap.newKeySet(1);
 
   static Caller current() {
     return CURRENT.get();

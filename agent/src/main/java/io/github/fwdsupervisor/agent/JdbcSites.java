@@ -27,6 +27,7 @@ final class JdbcSites {
       Pattern.compile("(?i)\\s*(begin|start\\s+transaction)(\\s+(deferred|immediate|exclusive))?(\\s+(work|tran|transaction))?"
           + "(\\s+(isolation|read|with)\\b[\\w\\s,]*)?[\\s;]*");
   private static final Pattern END = Pattern.compile("(?i)\\s*(commit|rollback|end|abort)(\\s+(work|tran|transaction))?[\\s;]*");
+  private static final Pattern COMMIT = Pattern.compile("(?i)\\s*(commit|end)\\b.*", Pattern.DOTALL);
   /** In these a pool sets up or tests a connection, which is no work of the app. */
   private static final Map<String, List<String>> POOL_UPKEEP = Map.of(
       "com.mchange.v2.c3p0.impl.DefaultConnectionTester", List.of("activeCheckConnection"),
@@ -37,7 +38,7 @@ final class JdbcSites {
       "org.jboss.jca.adapters.jdbc.BaseWrapperManagedConnectionFactory", List.of("isValidConnection"));
 
   private final Ledger ledger;
-  private final Map<Key, Work> transactions = new ConcurrentHashMap<>();
+  private final Map<Key, LocalTransaction> transactions = new ConcurrentHashMap<>();
   /** The SQL of prepared statements that begin or end a transaction. Null until there is one. */
   private volatile Map<Object, Object> preparedControls;
 
@@ -69,21 +70,28 @@ final class JdbcSites {
     private final Object sql;
     /** Counts the statement itself, unless other work covers it. */
     private final Work work;
+    /** The JTA transaction that it is part of, or null. */
+    private final Work jta;
     private boolean wrapsAnother;
     private boolean leftOpen;
 
-    Execution(Caller caller, Statement statement, Object sql, Work work) {
+    Execution(Caller caller, Statement statement, Object sql, Work work, Work jta) {
       this.caller = caller;
       this.outer = caller.execution;
       this.statement = statement;
       this.sql = sql;
       this.work = work;
+      this.jta = jta;
     }
 
     @Override
     public void run(Object result, Throwable thrown) {
       try {
-        leftOpen |= !wrapsAnother && follow(statement.getConnection(), sql, thrown == null);
+        if (!wrapsAnother && jta != null) {
+          noteUse(jta, statement.getConnection());
+        } else if (!wrapsAnother) {
+          leftOpen = follow(statement.getConnection(), sql, thrown == null);
+        }
       } catch (SQLException e) {
         leftOpen = false; // it is closed
       } finally {
@@ -109,9 +117,10 @@ final class JdbcSites {
     List<Rule> rules = new ArrayList<>(List.of(
         new Rule(List.of("java.sql.Statement"), List.of("executeQuery", "executeUpdate", "executeBatch"),
             List.of("execute", "executeQuery", "executeUpdate", "executeLargeUpdate", "executeBatch", "executeLargeBatch"), this::execute),
-        new Rule(connection, marker, List.of("commit/0", "rollback/0"), (self, arguments) -> endAtExit((Connection) self)),
+        new Rule(connection, marker, List.of("commit/0"), (self, arguments) -> commit((Connection) self)),
+        new Rule(connection, marker, List.of("rollback/0"), (self, arguments) -> endAtExit((Connection) self, false)),
         new Rule(connection, marker, List.of("setAutoCommit/1"),
-            (self, arguments) -> Boolean.TRUE.equals(arguments[0]) ? endAtExit((Connection) self) : null),
+            (self, arguments) -> Boolean.TRUE.equals(arguments[0]) ? commit((Connection) self) : null),
         new Rule(connection, marker, List.of("close/0", "abort/1"), this::close),
         new Rule(connection, marker, List.of("prepareStatement"), this::prepare),
         new Rule(connection, marker, List.of("isValid/1"), JdbcSites::upkeep)));
@@ -123,21 +132,57 @@ final class JdbcSites {
     Caller caller = Caller.current();
     Execution outer = caller.execution;
     boolean sameLayer = outer != null && outer.statement.getClass().getPackageName().equals(self.getClass().getPackageName());
-    if (sameLayer || caller.inPoolUpkeep || caller.isInJta() || !(self instanceof Statement statement)) {
+    if (sameLayer || caller.inPoolUpkeep || !(self instanceof Statement statement)) {
       return null;
+    }
+    Object sql = arguments.length > 0 ? arguments[0] : preparedControls == null ? null : preparedControls.get(statement);
+    Work jta = outer != null ? outer.jta : caller.isInJta() ? caller.transaction : null;
+    if (jta == null && is(END, sql) && is(COMMIT, sql)) {
+      beforeCommit(statement);
     }
     Work work = null;
     if (outer != null) {
       outer.wrapsAnother = true;
-    } else if (caller.carried == 0) {
+    } else if (caller.carried == 0 && jta == null) {
       work = ledger.begin(Kind.TRANSACTION, "JDBC");
       if (work == null) {
         throw new Site.Refusal(new SQLNonTransientException(Site.Refusal.MESSAGE, SQL_STATE));
       }
     }
-    Object prepared = preparedControls == null ? null : preparedControls.get(statement);
-    caller.execution = new Execution(caller, statement, arguments.length == 0 ? prepared : arguments[0], work);
+    caller.execution = new Execution(caller, statement, sql, work, jta);
     return caller.execution;
+  }
+
+  private void beforeCommit(Statement commit) throws Site.Refusal {
+    try {
+      LocalTransaction open = transactions.get(new Key(commit.getConnection()));
+      if (open != null) {
+        beforeCommit(open);
+      }
+    } catch (SQLException e) {
+      return; // it is closed, and says so itself
+    }
+  }
+
+  private void beforeCommit(LocalTransaction open) throws Site.Refusal {
+    SQLException veto = open.beforeCommit();
+    if (veto != null) {
+      end(open, false);
+      throw new Site.Refusal(veto);
+    }
+  }
+
+  private static void noteUse(Work jta, Connection connection) {
+    for (Connection known : jta.connections) {
+      if (known == connection) {
+        return;
+      }
+    }
+    if (connection != null) {
+      List<Connection> used = new ArrayList<>(jta.connections);
+      used.add(connection);
+      jta.connections = used;
+    }
   }
 
   private Site.Exit prepare(Object connection, Object[] arguments) {
@@ -158,24 +203,33 @@ final class JdbcSites {
       return false;
     }
     if (is(END, sql)) {
-      end(new Key(connection));
+      end(transactions.get(new Key(connection)), succeeded && is(COMMIT, sql));
       return false;
     }
     if (connection.getAutoCommit() && !(succeeded && is(BEGIN, sql))) {
       return false;
     }
     Key key = new Key(connection);
-    Work open = transactions.get(key);
+    LocalTransaction open = transactions.get(key);
     if (open == null) {
-      Work work = ledger.adopt(Kind.TRANSACTION, "JDBC");
-      work.isOver = () -> isClosed(key.get()) && transactions.remove(key, work);
-      if (transactions.putIfAbsent(key, work) != null) {
-        ledger.drop(work); // two threads share the connection
-      }
-    } else if (open.carrier != Caller.current()) {
-      ledger.takeOver(open, 0);
+      open = begin(key);
+    } else if (open.work.carrier != Caller.current()) {
+      ledger.takeOver(open.work, 0);
+    } else {
+      return true;
     }
+    open.usedBy(Caller.current());
     return true;
+  }
+
+  private LocalTransaction begin(Key key) {
+    LocalTransaction begun = new LocalTransaction(key, ledger.adopt(Kind.TRANSACTION, "JDBC"));
+    begun.work.isOver = () -> isClosed(key.get()) && transactions.remove(key, begun) && begun.endUnseen();
+    LocalTransaction other = transactions.putIfAbsent(key, begun);
+    if (other != null) {
+      ledger.drop(begun.work); // two threads share the connection
+    }
+    return other == null ? begun : other;
   }
 
   private static boolean is(Pattern control, Object sql) {
@@ -186,25 +240,26 @@ final class JdbcSites {
     return connection == null || connection.isClosed();
   }
 
-  private Site.Exit endAtExit(Connection connection) {
-    if (transactions.isEmpty()) {
-      return null;
+  private Site.Exit commit(Connection connection) throws Site.Refusal {
+    LocalTransaction open = transactions.isEmpty() ? null : transactions.get(new Key(connection));
+    if (open != null) {
+      beforeCommit(open);
     }
-    Key key = new Key(connection);
-    Work work = transactions.get(key);
-    return work == null ? null : (result, thrown) -> end(key, work);
+    return endAtExit(connection, true);
   }
 
-  private void end(Key key) {
-    Work work = transactions.get(key);
-    if (work != null) {
-      end(key, work);
-    }
+  private Site.Exit endAtExit(Connection connection, boolean commits) {
+    LocalTransaction open = transactions.isEmpty() ? null : transactions.get(new Key(connection));
+    return open == null ? null : (result, thrown) -> end(open, commits && thrown == null);
   }
 
-  private void end(Key key, Work work) {
-    if (transactions.remove(key, work)) {
-      ledger.end(work);
+  private void end(LocalTransaction open, boolean committed) {
+    if (open != null && transactions.remove(open.connection, open)) {
+      try {
+        open.end(committed); // A drain waits for this too.
+      } finally {
+        ledger.end(open.work);
+      }
     }
   }
 
@@ -213,23 +268,23 @@ final class JdbcSites {
       return null;
     }
     Connection connection = (Connection) self;
-    Work work = transactions.get(new Key(connection));
-    if (work == null) {
+    LocalTransaction open = transactions.get(new Key(connection));
+    if (open == null) {
       // A pool may take its connection back with neither commit nor rollback.
       Connection[] wrapped = {connection};
       Faults.holds(() -> Caller.current().carried > 0 && (wrapped[0] = connection.unwrap(Connection.class)) != null);
-      Work own = transactions.get(new Key(wrapped[0]));
-      return own != null && own.carrier == Caller.current() ? endAtExit(wrapped[0]) : null;
+      LocalTransaction own = transactions.get(new Key(wrapped[0]));
+      return own != null && own.work.carrier == Caller.current() ? endAtExit(wrapped[0], false) : null;
     }
-    Caller carrier = work.carrier;
+    Caller carrier = open.work.carrier;
     if (ledger.mode() == Mode.STOPPING && carrier != null && carrier != Caller.current() && carrier.thread.isAlive()) {
       try {
-        ledger.awaitEnd(work, CLOSE_DELAY); // shutdown code is closing the pool under another thread
+        ledger.awaitEnd(open.work, CLOSE_DELAY); // shutdown code is closing the pool under another thread
       } catch (InterruptedException e) {
         Thread.currentThread().interrupt();
       }
     }
-    return endAtExit(connection);
+    return endAtExit(connection, false);
   }
 
   private static Site.Exit upkeep(Object self, Object[] arguments) {

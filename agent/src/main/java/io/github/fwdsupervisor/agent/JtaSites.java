@@ -35,6 +35,9 @@ final class JtaSites {
   private static Site outermost(Site site) {
     return (self, arguments) -> {
       Caller caller = Caller.current();
+      if (caller.manager == null && Reflect.has(self, "getTransaction")) {
+        caller.manager = self;
+      }
       if (caller.inTransactionManager) {
         return null;
       }
@@ -42,7 +45,11 @@ final class JtaSites {
       caller.inTransactionManager = true;
       return Site.atExit((result, thrown) -> {
         caller.inTransactionManager = false;
-        exit.run(result, thrown);
+        try {
+          exit.run(result, thrown);
+        } finally {
+          caller.manager = null;
+        }
       });
     };
   }
@@ -59,9 +66,18 @@ final class JtaSites {
       }
       Caller caller = Caller.current();
       associate(caller, work);
-      Object transaction = Reflect.has(manager, "getTransaction") ? Reflect.call(manager, "getTransaction") : null;
+      Object named = caller.manager == null ? behind(manager) : caller.manager;
+      Object transaction = named == null ? null : Reflect.call(named, "getTransaction");
+      work.jta = transaction;
       work.isOver = () -> transaction == null ? !caller.thread.isAlive() : hasEnded(transaction);
     };
+  }
+
+  /** Narayana's UserTransaction calls no TransactionManager. */
+  private static Object behind(Object userTransaction) throws ClassNotFoundException {
+    return userTransaction.getClass().getName().startsWith("com.arjuna.")
+        ? Reflect.call(Reflect.type(userTransaction, "com.arjuna.ats.jta.TransactionManager"), "transactionManager")
+        : null;
   }
 
   /** A manager gives a thread a transaction only if the thread's last one has ended. */
@@ -115,6 +131,7 @@ final class JtaSites {
       if (work == null || !ledger.takeOver(work, 0)) {
         work = ledger.adopt(Kind.TRANSACTION, "JTA"); // another server has begun it
       }
+      work.jta = transaction;
       work.isOver = () -> hasEnded(transaction);
       associate(Caller.current(), work);
     };

@@ -1,5 +1,7 @@
 package io.github.fwdsupervisor.agent;
 
+import java.sql.Connection;
+import java.util.List;
 import java.util.concurrent.Callable;
 
 /** One thing that a stop would lose. The ledger changes it, under its lock. */
@@ -16,6 +18,9 @@ final class Work {
   volatile Callable<Boolean> isOver;
   /** A transaction that has been suspended may go on in a later request. */
   volatile boolean wasSuspended;
+  /** Of a JTA transaction: its Transaction, if the manager has named it, and the drivers' connections that it has used. */
+  volatile Object jta;
+  volatile List<Connection> connections = List.of();
   /** How many must still call {@link Ledger#end}. */
   int holds = 1;
   /** Set once a stop has given up on it. */

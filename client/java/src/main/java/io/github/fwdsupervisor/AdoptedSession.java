@@ -7,6 +7,6 @@ import java.util.Map;
  *
  * @param session the session, with the id that it always had
  * @param name the name that it was opened with
- * @param locks one open lock for each key that it holds, under a new token
+ * @param locks one open lock for each key that it holds, under a new token; a prefix is listed as its text and {@code *}
  */
 public record AdoptedSession(Session session, String name, Map<String, RecordLock> locks) {}

@@ -4,7 +4,6 @@ import com.fasterxml.jackson.databind.JsonNode;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.concurrent.Executor;
 
 /** Gathers a cache's invalidations until its listener is free, so that a slow one costs bounded memory. */
 final class CacheSubscription implements Subscriber {
@@ -12,12 +11,12 @@ final class CacheSubscription implements Subscriber {
 
   private final String cache;
   private final CacheListener listener;
-  private final Executor callbacks;
+  private final Callbacks callbacks;
   private volatile Connection subscribed;
   private Set<String> keys = new HashSet<>();
   private boolean all;
 
-  CacheSubscription(String cache, CacheListener listener, Executor callbacks) {
+  CacheSubscription(String cache, CacheListener listener, Callbacks callbacks) {
     this.cache = cache;
     this.listener = listener;
     this.callbacks = callbacks;
@@ -51,7 +50,7 @@ final class CacheSubscription implements Subscriber {
   /** No keys means all. */
   private synchronized void add(List<String> more) {
     if (!all && keys.isEmpty()) {
-      callbacks.execute(() -> Threads.runListener(take()));
+      callbacks.executeInvalidation(() -> take().run());
     }
     keys.addAll(more);
     all |= more.isEmpty() || keys.size() > MAX_PENDING;

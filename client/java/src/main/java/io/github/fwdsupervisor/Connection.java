@@ -14,6 +14,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
@@ -30,6 +31,7 @@ final class Connection {
   private static final int MAX_REQUEST = 4 << 20;
   private static final int MAX_BATCH = 64;
   private static final long RETRY_MILLIS = 50;
+  private static final long LONGEST_DELAY_NANOS = 1_000_000;
 
   /** Called on the reader thread, so it must not wait. */
   interface Listener {
@@ -44,14 +46,19 @@ final class Connection {
     }
   }
 
+  private record Line(byte[] bytes, boolean urgent) {}
+
   private final LineChannel channel = new LineChannel();
-  private final BlockingQueue<byte[]> outbox = new LinkedBlockingQueue<>();
+  private final BlockingQueue<Line> outbox = new LinkedBlockingQueue<>();
   private final Map<Long, Call<?>> calls = new ConcurrentHashMap<>();
   private final AtomicLong lastId = new AtomicLong();
   private final AtomicReference<String> failure = new AtomicReference<>();
   private final CompletableFuture<Void> connected = new CompletableFuture<>();
   private final Thread writer = Threads.daemons("writer").newThread(this::write);
   private final Listener listener;
+  /** Is complete from the stream's first event on. */
+  private volatile CompletableFuture<State> state = new CompletableFuture<>();
+  private volatile CompletableFuture<?> lastUnawaited = CompletableFuture.completedFuture(null);
 
   private Connection(Listener listener) throws IOException {
     this.listener = listener;
@@ -98,6 +105,22 @@ final class Connection {
 
   /** Does not block. onResult runs on the reader thread, so before any later event is handled. */
   <T> Future<T> send(String op, ObjectNode params, Function<JsonNode, T> onResult) {
+    return send(op, params, onResult, true);
+  }
+
+  /** Holds a request back for a moment, so that it and the next are one write, and can share a commit. */
+  CompletableFuture<JsonNode> sendWithNext(String op, ObjectNode params) {
+    CompletableFuture<JsonNode> outcome = send(op, params, result -> result, false);
+    lastUnawaited = outcome;
+    return outcome;
+  }
+
+  /** Waits for what was held back, whatever becomes of it. A durable session would otherwise keep those locks. */
+  void flush() {
+    lastUnawaited.handle((result, failed) -> result).completeOnTimeout(null, PATIENCE.toSeconds(), TimeUnit.SECONDS).join();
+  }
+
+  private <T> CompletableFuture<T> send(String op, ObjectNode params, Function<JsonNode, T> onResult, boolean urgent) {
     long id = lastId.incrementAndGet();
     byte[] line = Json.encode(Json.object().put("jsonrpc", "2.0").put("id", id).put("method", op).set("params", params));
     if (line.length >= MAX_REQUEST) {
@@ -107,7 +130,7 @@ final class Connection {
     Call<T> call = new Call<>(onResult, new CompletableFuture<>());
     calls.put(id, call);
     if (isOpen()) {
-      outbox.add(line);
+      outbox.add(new Line(line, urgent));
     } else {
       calls.remove(id);
       call.outcome().completeExceptionally(unavailable());
@@ -122,6 +145,14 @@ final class Connection {
     } catch (TimeoutException e) {
       throw giveUp();
     }
+  }
+
+  void awaitAll(List<Future<JsonNode>> outcomes) {
+    outcomes.forEach(outcome -> await(outcome, PATIENCE));
+  }
+
+  State state() {
+    return await(state, PATIENCE);
   }
 
   /** Closes the stream: only so can a late reply not leave something held that nobody knows of. */
@@ -161,12 +192,13 @@ final class Connection {
       }
       calls.values().forEach(call -> call.outcome().completeExceptionally(unavailable()));
       calls.clear();
+      state.completeExceptionally(unavailable());
     }
   }
 
   private void dispatch(JsonNode message) throws IOException {
     if (message.has("method")) {
-      listener.event(message.get("method").asText(), message.path("params"));
+      event(message.get("method").asText(), message.path("params"));
       return;
     }
     long id = message.path("id").asLong();
@@ -183,12 +215,29 @@ final class Connection {
     calls.remove(id);
   }
 
+  private void event(String name, JsonNode data) {
+    if (name.equals("state")) {
+      State now = State.parse(data.path("state").asText());
+      state.complete(now);
+      state = CompletableFuture.completedFuture(now);
+    }
+    listener.event(name, data);
+  }
+
+  private List<byte[]> nextBatch() throws InterruptedException {
+    List<Line> lines = new ArrayList<>(List.of(outbox.take()));
+    outbox.drainTo(lines, MAX_BATCH);
+    Line next = lines.stream().anyMatch(Line::urgent) ? null : outbox.poll(LONGEST_DELAY_NANOS, TimeUnit.NANOSECONDS);
+    if (next != null) {
+      lines.add(next);
+    }
+    return lines.stream().map(Line::bytes).toList();
+  }
+
   private void write() {
     try {
       while (isOpen()) {
-        List<byte[]> lines = new ArrayList<>(List.of(outbox.take()));
-        outbox.drainTo(lines, MAX_BATCH);
-        channel.writeLines(lines);
+        channel.writeLines(nextBatch());
       }
     } catch (IOException | InterruptedException e) {
       close("the connection broke: " + e);

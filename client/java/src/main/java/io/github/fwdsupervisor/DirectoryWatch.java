@@ -37,7 +37,7 @@ final class DirectoryWatch implements Subscriber {
 
   private void add(String path) {
     if (paths.isEmpty()) {
-      callbacks.execute(() -> Threads.runListener(() -> listener.accept(take())));
+      callbacks.execute(() -> listener.accept(take()));
     }
     paths.add(path);
     if (paths.size() > MAX_PENDING || paths.contains("/")) {

@@ -2,7 +2,6 @@ package io.github.fwdsupervisor;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import io.github.fwdsupervisor.Hold.Mode;
 import io.github.fwdsupervisor.SupervisorException.Code;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -48,9 +47,15 @@ final class DurableSessions {
     Session session = enter(connection, legacy, legacy.path("ttl").asDouble());
     Map<String, RecordLock> locks = new LinkedHashMap<>();
     for (JsonNode held : legacy.path("locks")) {
+      boolean share = held.path("mode").asText().equals("share");
       String key = held.path("key").asText();
-      Mode mode = held.path("mode").asText().equals("share") ? Mode.SHARE : Mode.EXCLUSIVE;
-      locks.put(key, session.locks.inherit(session, key, mode, held.path("token").asLong()));
+      String prefix = held.path("prefix").asText();
+      long token = held.path("token").asLong();
+      if (prefix.isEmpty()) {
+        locks.put(key, session.locks.inherit(share ? LockRequest.share(key) : LockRequest.exclusive(key), token));
+      } else {
+        locks.put(prefix + "*", session.locks.inherit(share ? LockRequest.sharePrefix(prefix) : LockRequest.exclusivePrefix(prefix), token));
+      }
     }
     return new AdoptedSession(session, legacy.path("name").asText(), Collections.unmodifiableMap(locks));
   }

@@ -1,45 +1,60 @@
 package io.github.fwdsupervisor;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.github.fwdsupervisor.SupervisorException.Code;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
-import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ScheduledExecutorService;
-import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import javax.sql.DataSource;
 
 /** Keeps a client connected, and hands the events to those whom they concern. */
 final class Link implements Connection.Listener {
   private static final long UPKEEP_MILLIS = 250;
+  private static final long SETTLING_MILLIS = 2000;
   private static final String CLOSED = "the client is closed";
 
-  /** Its one thread ends by itself when idle, so the losses that closing causes are still told. */
-  final Executor callbacks =
-      new ThreadPoolExecutor(0, 1, 1, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), Threads.daemons("callbacks"));
-  final Sessions sessions = new Sessions(this::connection, callbacks);
+  final Callbacks callbacks = new Callbacks();
+  final Sessions sessions = new Sessions(this);
   final DurableSessions durables = new DurableSessions(sessions);
+  final AppTransactions appTransactions;
+  final boolean releasesWithoutWaiting;
 
   private final Path socket;
   private final Duration timeout;
+  private final DataSource database;
   private final List<Subscriber> subscribers = new CopyOnWriteArrayList<>();
-  private final ScheduledExecutorService upkeep = Executors.newSingleThreadScheduledExecutor(Threads.daemons("upkeep"));
+  private final ScheduledExecutorService upkeep;
   private volatile Connection current;
   private volatile boolean closed;
 
-  Link(Path socket, Duration timeout) {
+  Link(Path socket, SupervisorBuilder options) {
     this.socket = socket;
-    this.timeout = timeout;
+    timeout = options.timeout;
+    database = options.database;
+    releasesWithoutWaiting = options.releasesWithoutWaiting;
+    appTransactions = new AppTransactions(options, sessions);
+    // A database that hangs must not hold up the keepalives.
+    upkeep = Executors.newScheduledThreadPool(database == null ? 1 : 2, Threads.daemons("upkeep"));
   }
 
   void start() {
-    connection();
+    try {
+      connection();
+    } catch (SupervisorException e) {
+      throw new SupervisorException(e.code(), e.getMessage() + ". Is there a supervisor? " + SupervisorBuilder.HOW_TO_START);
+    }
     upkeep.scheduleWithFixedDelay(this::keepUp, UPKEEP_MILLIS, UPKEEP_MILLIS, TimeUnit.MILLISECONDS);
+    if (database != null) {
+      upkeep.scheduleWithFixedDelay(new Settler(this, database), 0, SETTLING_MILLIS, TimeUnit.MILLISECONDS);
+    }
   }
 
   Connection connection() {
@@ -64,6 +79,25 @@ final class Link implements Connection.Listener {
       current = fresh;
     }
     return current;
+  }
+
+  /** Runs an operation that needs no session, and takes NOT_FOUND for no error. */
+  Optional<JsonNode> find(String op, ObjectNode params) {
+    try {
+      return Optional.of(connection().call(op, params));
+    } catch (SupervisorException e) {
+      if (e.code() == Code.NOT_FOUND) {
+        return Optional.empty();
+      }
+      throw e;
+    }
+  }
+
+  /** The rows of tx/list. */
+  List<JsonNode> transactions() {
+    List<JsonNode> rows = new ArrayList<>();
+    connection().call("tx/list", Json.object()).path("transactions").forEach(rows::add);
+    return rows;
   }
 
   Registration subscribe(Subscriber subscriber) {
@@ -112,9 +146,13 @@ final class Link implements Connection.Listener {
     }
   }
 
-  synchronized void close() {
-    closed = true;
-    upkeep.shutdownNow();
-    current.close(CLOSED);
+  void close() {
+    appTransactions.close();
+    current.flush();
+    synchronized (this) {
+      closed = true;
+      upkeep.shutdownNow();
+      current.close(CLOSED);
+    }
   }
 }

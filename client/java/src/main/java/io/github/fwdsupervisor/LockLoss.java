@@ -17,7 +17,7 @@ public final class LockLoss {
     return session;
   }
 
-  /** {@return the key} */
+  /** {@return the key, or the prefix} */
   public String key() {
     return key;
   }

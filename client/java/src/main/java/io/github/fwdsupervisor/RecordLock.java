@@ -1,24 +1,31 @@
 package io.github.fwdsupervisor;
 
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.github.fwdsupervisor.SupervisorException.Code;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
- * One acquire of one or more keys. A key is held in the strongest mode among its session's open locks, until the last
- * is closed. A lock that was acquired in a transaction ends with that transaction, neither sooner nor later.
+ * One acquire of one or more keys, or of a prefix. A key is held in the strongest mode among its session's open locks, until
+ * the last is closed.
+ *
+ * <p>A lock that was acquired in a {@link Transaction} ends with it, neither sooner nor later. One that has
+ * {@linkplain SupervisorBuilder#joinTransactions joined} the app's own transaction lasts until it is closed and that has ended.
  */
 public final class RecordLock implements AutoCloseable {
-  private final Session session;
-  private final List<Hold> holds;
-  private final Hold.Mode mode;
+  final Session session;
+  final LockRequest request;
+  final List<Hold> holds;
+  /** Ends its wait for the thread's next transaction. */
+  volatile Runnable onClose;
+
   private final Transaction tx;
   private final AtomicBoolean closed = new AtomicBoolean();
 
-  RecordLock(Session session, List<Hold> holds, Hold.Mode mode, Transaction tx) {
+  RecordLock(Session session, LockRequest request, List<Hold> holds, Transaction tx) {
     this.session = session;
+    this.request = request;
     this.holds = holds;
-    this.mode = mode;
     this.tx = tx;
   }
 
@@ -29,7 +36,7 @@ public final class RecordLock implements AutoCloseable {
 
   /** {@return whether it is more than a share} */
   public boolean isExclusive() {
-    return mode == Hold.Mode.EXCLUSIVE;
+    return request.mode == Hold.Mode.EXCLUSIVE;
   }
 
   /**
@@ -37,9 +44,9 @@ public final class RecordLock implements AutoCloseable {
    * given up. A loss may still be on its way: only a token or a guarded write is proof against that.
    */
   public void check() {
-    throwIfLost();
+    holds.forEach(Hold::throwIfLost);
     if (session.isClosed() || (tx == null ? closed.get() : tx.hasEnded())) {
-      throw new SupervisorException(Code.NOT_HOLDER, "lock \"" + holds.get(0).key + "\" has been released");
+      throw new SupervisorException(Code.NOT_HOLDER, request.names.get(0) + " has been released");
     }
   }
 
@@ -49,34 +56,50 @@ public final class RecordLock implements AutoCloseable {
     if (closed.getAndSet(true)) {
       return;
     }
-    try {
-      if (tx == null) {
-        session.locks.release(holds, mode);
+    if (tx == null) {
+      try {
+        session.link.appTransactions.closing(this);
+      } finally {
+        release();
       }
+    }
+    holds.forEach(Hold::throwIfLost);
+  }
+
+  /** Closes a lock that its caller never got. */
+  void abandon() {
+    if (!closed.getAndSet(true) && tx == null) {
+      session.awaitReleases(session.locks.release(request, holds));
+    }
+  }
+
+  private void release() {
+    try {
+      session.connection.awaitAll(session.locks.release(request, holds));
     } catch (SupervisorException e) {
       if (e.code() != Code.NOT_FOUND && session.isOpen()) {
         throw e;
       }
-      throw new SupervisorException(Code.LOCK_LOST, "lock \"" + holds.get(0).key + "\" was lost: " + e.getMessage());
+      throw new SupervisorException(Code.LOCK_LOST, request.names.get(0) + " was lost: " + e.getMessage());
     }
-    throwIfLost();
   }
 
-  /** The hold that a guarded write names. */
-  Hold guard() {
+  boolean isOpen() {
+    return !closed.get();
+  }
+
+  boolean belongsToTransaction() {
+    return tx != null;
+  }
+
+  /** Makes a map's write depend on every key of this lock. */
+  void guard(ObjectNode write) {
     check();
-    return holds.get(0);
-  }
-
-  int size() {
-    return holds.size();
-  }
-
-  private void throwIfLost() {
-    for (Hold hold : holds) {
-      if (hold.lost != null) {
-        throw new SupervisorException(Code.LOCK_LOST, "lock \"" + hold.key + "\" was lost: " + hold.lost);
-      }
+    if (holds.size() == 1) {
+      write.put("lock", holds.get(0).name.text()).put("token", holds.get(0).token);
+      return;
     }
+    ObjectNode tokens = write.putObject("locks");
+    holds.forEach(hold -> tokens.put(hold.name.text(), hold.token));
   }
 }

@@ -1,16 +1,23 @@
 package io.github.fwdsupervisor;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.github.fwdsupervisor.SupervisorException.Code;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Future;
 
 /**
  * One thread of work, which owns locks and has at most one active transaction. It may pass from thread to thread, but
  * does one thing at a time. It ends when it is closed or its connection breaks, and never comes back.
  */
 public final class Session implements AutoCloseable {
+  private static final String ONCE_MAP = "fwdsupervisor.once";
+
+  final Link link;
   final Connection connection;
   final LockTable locks;
   final Map<String, DirectoryLock> directoryLocks = new ConcurrentHashMap<>();
@@ -18,12 +25,16 @@ public final class Session implements AutoCloseable {
   private final String id;
   private volatile boolean closed;
   private volatile String failure;
+  /** How many of the app's transactions have locks of it, and whether it is to be closed after them. */
+  private int retainers;
+  private boolean closing;
 
-  Session(Sessions registry, Connection connection, String id) {
-    this.registry = registry;
+  Session(Link link, Connection connection, String id) {
+    this.link = link;
+    this.registry = link.sessions;
     this.connection = connection;
     this.id = id;
-    this.locks = new LockTable(connection, id);
+    this.locks = new LockTable(this, connection);
   }
 
   /** {@return the id that the supervisor's commands and tables show} */
@@ -50,16 +61,52 @@ public final class Session implements AutoCloseable {
     requireOpen();
     RecordLock lock;
     try {
-      lock = locks.acquire(this, request);
+      lock = locks.acquire(request);
     } catch (SupervisorException e) {
       throw noticeEnd(e);
     }
-    if (Thread.interrupted()) {
-      try (lock) {
+    boolean wanted = false;
+    try {
+      if (Thread.interrupted()) {
         throw new InterruptedException();
+      } else if (!lock.belongsToTransaction()) {
+        link.appTransactions.acquired(lock);
+      }
+      wanted = true;
+      return lock;
+    } finally {
+      if (!wanted) {
+        lock.abandon();
       }
     }
-    return lock;
+  }
+
+  /**
+   * {@return whether it has run the job, which it does unless some member has begun it in this period} The job runs under the
+   * exclusive lock of its key, so it waits for an earlier period's run. One that fails has still used its period.
+   */
+  public boolean oncePer(String key, Duration period, Runnable job) throws InterruptedException {
+    LockRequest request = LockRequest.exclusive(key);
+    requireOpen();
+    JsonNode claim = connection.call("once/claim", Json.object().put("key", key).put("period", Json.seconds(period)));
+    if (!claim.path("claimed").asBoolean()) {
+      return false;
+    }
+    RecordLock lock;
+    try {
+      lock = lock(request);
+    } catch (SupervisorException | InterruptedException e) {
+      try {
+        connection.call("map/delete", Json.object().put("map", ONCE_MAP).put("key", key).set("version", claim.path("version")));
+      } catch (SupervisorException also) {
+        e.addSuppressed(also);
+      }
+      throw e;
+    }
+    try (lock) {
+      job.run();
+    }
+    return true;
   }
 
   /**
@@ -80,7 +127,7 @@ public final class Session implements AutoCloseable {
     requireOpen();
     ObjectNode params = params().put("id", txId).put("timeout", Json.seconds(timeout));
     try {
-      Transaction tx = new Transaction(this, connection.call("tx/begin", params).path("tx").asText());
+      Transaction tx = new Transaction(this, connection.call("tx/begin", params).path("tx").asText(), false);
       locks.activate(tx);
       return tx;
     } catch (SupervisorException e) {
@@ -88,9 +135,18 @@ public final class Session implements AutoCloseable {
     }
   }
 
-  /** Rolls back the active transaction and frees the locks. Closing a session that has ended does nothing. */
+  /**
+   * Rolls back the active transaction and frees the locks. If any has joined one of the app's own transactions, that is put off
+   * until it ends. Closing a session that has ended does nothing.
+   */
   @Override
   public void close() {
+    synchronized (locks) {
+      closing = retainers > 0;
+      if (closing) {
+        return;
+      }
+    }
     boolean wasOpen = isOpen();
     forget();
     try {
@@ -101,6 +157,39 @@ public final class Session implements AutoCloseable {
       if (e.code() != Code.NOT_FOUND && connection.isOpen()) {
         throw e;
       }
+    }
+  }
+
+  void retain() {
+    synchronized (locks) {
+      retainers++;
+    }
+  }
+
+  void unretain() {
+    synchronized (locks) {
+      if (--retainers > 0 || !closing) {
+        return;
+      }
+    }
+    close();
+  }
+
+  void awaitReleases(List<Future<JsonNode>> replies) {
+    for (Future<JsonNode> reply : replies) {
+      try {
+        connection.await(reply, Connection.PATIENCE);
+      } catch (SupervisorException e) {
+        released(e);
+      }
+    }
+  }
+
+  /** Hears the outcome of a release that no caller does. A lock that stays held would be freed by nobody. */
+  void released(Throwable error) {
+    if (error instanceof SupervisorException e && isOpen() && !Set.of(Code.LOCK_LOST, Code.NOT_HOLDER, Code.NOT_FOUND).contains(e.code())) {
+      fail("a lock could not be released: " + e.getMessage());
+      connection.send("session/close", params());
     }
   }
 

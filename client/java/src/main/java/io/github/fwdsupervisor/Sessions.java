@@ -3,13 +3,14 @@ package io.github.fwdsupervisor;
 import com.fasterxml.jackson.databind.JsonNode;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.Lock;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
 
 /** A client's open sessions, the threads that they belong to, and who hears of their losses. */
 final class Sessions {
@@ -17,32 +18,33 @@ final class Sessions {
 
   private static final int MAX_NAME = 200;
 
-  private final Supplier<Connection> connections;
-  private final Executor callbacks;
+  /** A thread's sessions, the latest first; its open locks by their {@link Lock}; and whether it has tried JNDI. */
+  record OfThread(Deque<Session> sessions, Map<Lock, Deque<RecordLock>> locks, AtomicBoolean lookedUp) {}
+
+  private final Link link;
   private final Map<String, Session> byId = new ConcurrentHashMap<>();
   // Not a ThreadLocal, which a server's pooled threads would keep past the app's undeployment.
-  private final Map<Thread, Deque<Session>> byThread = new ConcurrentHashMap<>();
+  private final Map<Thread, OfThread> byThread = new ConcurrentHashMap<>();
 
-  Sessions(Supplier<Connection> connections, Executor callbacks) {
-    this.connections = connections;
-    this.callbacks = callbacks;
+  Sessions(Link link) {
+    this.link = link;
   }
 
   Session open(String name) {
-    Connection connection = connections.get();
+    Connection connection = link.connection();
     return connection.await(connection.send("session/open", Json.object().put("name", name),
         result -> enter(connection, result.path("session").asText())), Connection.PATIENCE);
   }
 
   /** Is called on the reader thread, so that no event of the session is missed. */
   Session enter(Connection connection, String id) {
-    Session session = new Session(this, connection, id);
+    Session session = new Session(link, connection, id);
     byId.put(id, session);
     return session;
   }
 
   Session current() {
-    Deque<Session> stack = stack();
+    Deque<Session> stack = ofThread().sessions;
     while (!stack.isEmpty() && !stack.peek().isOpen()) {
       stack.pop();
     }
@@ -53,12 +55,12 @@ final class Sessions {
   Session push() {
     String name = Thread.currentThread().getName();
     Session session = open(name.substring(0, Math.min(name.length(), MAX_NAME)));
-    stack().push(session);
+    ofThread().sessions.push(session);
     return session;
   }
 
-  private Deque<Session> stack() {
-    return byThread.computeIfAbsent(Thread.currentThread(), thread -> new ArrayDeque<>(1));
+  OfThread ofThread() {
+    return byThread.computeIfAbsent(Thread.currentThread(), thread -> new OfThread(new ArrayDeque<>(1), new HashMap<>(), new AtomicBoolean()));
   }
 
   void remove(Session session) {
@@ -66,12 +68,12 @@ final class Sessions {
   }
 
   void closeThoseOfDeadThreads() {
-    byThread.forEach((thread, stack) -> {
+    byThread.forEach((thread, own) -> {
       if (thread.isAlive()) {
         return;
       }
       byThread.remove(thread);
-      for (Session session : stack) {
+      for (Session session : own.sessions) {
         session.forget();
         session.connection.send("session/close", session.params());
       }
@@ -82,7 +84,10 @@ final class Sessions {
     Session session = byId.get(event.path("session").asText());
     if (session != null) {
       String reason = event.path("reason").asText();
-      reportLoss(session, session.locks.lose(Json.keysOf(event), reason), reason);
+      List<Hold.Name> names = event.has("prefix")
+          ? List.of(new Hold.Name(event.get("prefix").asText(), true))
+          : Json.keysOf(event).stream().map(Hold.Name::key).toList();
+      reportLoss(session, session.locks.lose(names, reason), reason);
     }
   }
 
@@ -101,7 +106,7 @@ final class Sessions {
   void reportLoss(Session session, List<String> keys, String reason) {
     for (String key : keys) {
       LockLoss loss = new LockLoss(session, key, reason);
-      lossListeners.forEach(listener -> callbacks.execute(() -> Threads.runListener(() -> listener.accept(loss))));
+      lossListeners.forEach(listener -> link.callbacks.execute(() -> listener.accept(loss)));
     }
   }
 }

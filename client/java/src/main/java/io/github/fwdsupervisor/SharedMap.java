@@ -2,8 +2,13 @@ package io.github.fwdsupervisor;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import io.github.fwdsupervisor.SupervisorException.Code;
+import java.time.Duration;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import java.util.stream.StreamSupport;
 
 /** A durable map from strings to JSON texts. The object is an immutable view, safe for all threads. */
 public final class SharedMap {
@@ -15,49 +20,83 @@ public final class SharedMap {
    */
   public record Entry(String json, long version) {}
 
-  private final Supervisor supervisor;
+  private final Link link;
   private final String name;
   private final Long version;
   private final RecordLock lock;
+  private final Duration ttl;
 
-  SharedMap(Supervisor supervisor, String name, Long version, RecordLock lock) {
-    this.supervisor = supervisor;
+  SharedMap(Link link, String name, Long version, RecordLock lock, Duration ttl) {
+    this.link = link;
     this.name = name;
     this.version = version;
     this.lock = lock;
+    this.ttl = ttl;
   }
 
   /** {@return a view whose writes fail with {@code CONFLICT} unless the key has this version} 0 means absent. */
   public SharedMap ifVersion(long expected) {
-    return new SharedMap(supervisor, name, expected, lock);
+    return new SharedMap(link, name, expected, lock, ttl);
   }
 
-  /** {@return a view whose writes the supervisor refuses, with {@code LOCK_LOST}, once a lock of one key is lost} */
+  /** {@return a view whose writes the supervisor refuses, with {@code LOCK_LOST}, once any key of a lock is lost} */
   public SharedMap guardedBy(RecordLock guard) {
-    if (guard.size() != 1) {
-      throw new SupervisorException(Code.INVALID, "a write is guarded by a lock of one key, not " + guard.size());
-    }
-    return new SharedMap(supervisor, name, version, guard);
+    return new SharedMap(link, name, version, Objects.requireNonNull(guard), ttl);
+  }
+
+  /**
+   * {@return a view whose puts and patches have the entry deleted after a time} Without one, a put makes the entry permanent, and a
+   * patch keeps its deadline.
+   */
+  public SharedMap withTtl(Duration timeToLive) {
+    return new SharedMap(link, name, version, lock, Objects.requireNonNull(timeToLive));
+  }
+
+  /** {@return how many keys the map has} */
+  public long size() {
+    return call("map/size", Json.object().put("map", name)).path("size").asLong();
+  }
+
+  /** {@return the entries whose keys start with a text, in the order of the keys' bytes} They are fetched a page at a time. */
+  public Stream<Map.Entry<String, Entry>> list(String prefix) {
+    Function<String, JsonNode> page = cursor -> call("map/list", Json.object().put("map", name).put("prefix", prefix).put("cursor", cursor));
+    return Stream.iterate(page.apply(""), Objects::nonNull, last -> last.has("next") ? page.apply(last.get("next").asText()) : null)
+        .flatMap(reply -> StreamSupport.stream(reply.path("entries").spliterator(), false))
+        .map(row -> Map.entry(row.path("key").asText(), entry(row)));
+  }
+
+  /** {@return how long the key's entry has left, if it exists and is not permanent} */
+  public Optional<Duration> ttl(String key) {
+    return link.find("map/get", params(key)).map(reply -> reply.get("ttl")).map(left -> Duration.ofMillis((long) (left.asDouble() * 1000)));
   }
 
   /** {@return the key's entry, if it has one} It takes no lock. */
   public Optional<Entry> get(String key) {
-    return supervisor.find("map/get", params(key)).map(SharedMap::entry);
+    return link.find("map/get", params(key)).map(SharedMap::entry);
   }
 
   /** {@return the entry, once the value is stored} */
   public Entry put(String key, String json) {
-    return entry(supervisor.call("map/put", guarded(key).set("value", Json.parseValue(json))));
+    return entry(call("map/put", write(key, json)));
   }
 
   /** {@return the entry, once a JSON merge patch (RFC 7396) is applied to it and stored} */
   public Entry patch(String key, String json) {
-    return entry(supervisor.call("map/patch", guarded(key).set("value", Json.parseValue(json))));
+    return entry(call("map/patch", write(key, json)));
   }
 
   /** {@return whether there was such a key to delete} */
   public boolean delete(String key) {
-    return supervisor.find("map/delete", guarded(key)).isPresent();
+    return link.find("map/delete", guarded(key)).isPresent();
+  }
+
+  private JsonNode call(String op, ObjectNode params) {
+    return link.connection().call(op, params);
+  }
+
+  private ObjectNode write(String key, String json) {
+    ObjectNode params = guarded(key).set("value", Json.parseValue(json));
+    return ttl == null ? params : params.put("ttl", Json.seconds(ttl));
   }
 
   private ObjectNode params(String key) {
@@ -70,8 +109,7 @@ public final class SharedMap {
       params.put("version", version);
     }
     if (lock != null) {
-      Hold hold = lock.guard();
-      params.put("lock", hold.key).put("token", hold.token);
+      lock.guard(params);
     }
     return params;
   }

@@ -1,13 +1,11 @@
 package io.github.fwdsupervisor;
 
-import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.node.ObjectNode;
-import io.github.fwdsupervisor.SupervisorException.Code;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReadWriteLock;
 import java.util.function.Consumer;
 import javax.sql.XAConnection;
 
@@ -16,24 +14,18 @@ import javax.sql.XAConnection;
  * locks; the next new session or map call connects again, and listeners are registered again.
  */
 public final class Supervisor implements AutoCloseable {
-  private static final String SOCKET_VARIABLE = "FWDSUPERVISOR_SOCKET";
-  private static final Duration CONNECT_TIMEOUT = Duration.ofSeconds(10);
+  final Link link;
 
-  private final Link link;
   private final XaLedger ledger;
 
-  private Supervisor(Link link) {
+  Supervisor(Link link) {
     this.link = link;
-    this.ledger = new XaLedger(this, link.sessions);
+    this.ledger = new XaLedger(link);
   }
 
   /** {@return a link to the supervisor that {@code FWDSUPERVISOR_SOCKET} names} It tries for 10 seconds. */
   public static Supervisor connect() {
-    String socket = System.getenv(SOCKET_VARIABLE);
-    if (socket == null || socket.isEmpty()) {
-      throw new SupervisorException(Code.UNAVAILABLE, SOCKET_VARIABLE + " is not set: start the app with fwdsupervisor run");
-    }
-    return connect(Path.of(socket), CONNECT_TIMEOUT);
+    return builder().connect();
   }
 
   /**
@@ -43,9 +35,36 @@ public final class Supervisor implements AutoCloseable {
    * @throws SupervisorException {@code UNAVAILABLE} if no supervisor answered
    */
   public static Supervisor connect(Path socket, Duration timeout) {
-    Link link = new Link(Objects.requireNonNull(socket), timeout.isNegative() ? Duration.ZERO : timeout);
-    link.start();
-    return new Supervisor(link);
+    return builder().socket(socket).timeout(timeout).connect();
+  }
+
+  /** {@return the options of a link, at their defaults} */
+  public static SupervisorBuilder builder() {
+    return new SupervisorBuilder();
+  }
+
+  /** {@return the server's state, as the supervisor last told it} It makes no call, so a loop can ask at every step. */
+  public State state() {
+    return link.connection().state();
+  }
+
+  /** {@return whether the server takes work, which is what {@code /readyz} says} */
+  public boolean isReady() {
+    return link.connection().call("status", Json.object()).path("ready").asBoolean();
+  }
+
+  /**
+   * {@return a key's exclusive lock, which is reentrant and belongs to the thread that takes it} It is taken in that thread's
+   * {@link #session()}, and has no conditions. {@code unlock} throws {@code LOCK_LOST} if it was not held all along, and a wait
+   * that could never end throws {@code DEADLOCK}.
+   */
+  public Lock getLock(String key) {
+    return new ReentrantKeyLock(link.sessions, Objects.requireNonNull(key), true);
+  }
+
+  /** {@return a key's share as the read lock, and {@link #getLock} as the write lock} A reader may upgrade. */
+  public ReadWriteLock getReadWriteLock(String key) {
+    return new ReentrantKeyLock.Pair(new ReentrantKeyLock(link.sessions, key, false), getLock(key));
   }
 
   /**
@@ -83,7 +102,7 @@ public final class Supervisor implements AutoCloseable {
 
   /** {@return the map of that name} It need not be created. */
   public SharedMap map(String name) {
-    return new SharedMap(this, name, null, null);
+    return new SharedMap(link, name, null, null, null);
   }
 
   /** {@return the directory, FWD's tree of settings} */
@@ -91,12 +110,15 @@ public final class Supervisor implements AutoCloseable {
     return new Directory(link, null, null);
   }
 
-  /** Tells the other members' listeners to drop these keys of a cache, or all of it if no key is given. */
+  /** Tells other apps' listeners to drop these keys of a cache, or all if none is given. Call it before the lock is freed. */
   public void invalidate(String cache, String... keys) {
-    call("cache/invalidate", Json.withKeys(Json.object().put("cache", cache), List.of(keys)));
+    link.connection().call("cache/invalidate", Json.withKeys(Json.object().put("cache", cache), List.of(keys)));
   }
 
-  /** {@return the registration of a listener for a cache} It does not hear this member's own invalidations. */
+  /**
+   * {@return the registration of a listener for a cache} It does not hear this app's own invalidations. A grant waits up to a second
+   * for it to handle those that came before.
+   */
   public Registration onInvalidate(String cache, CacheListener listener) {
     return link.subscribe(new CacheSubscription(cache, Objects.requireNonNull(listener), link.callbacks));
   }
@@ -134,22 +156,5 @@ public final class Supervisor implements AutoCloseable {
   @Override
   public void close() {
     link.close();
-  }
-
-  /** Runs an operation that needs no session. */
-  JsonNode call(String op, ObjectNode params) {
-    return link.connection().call(op, params);
-  }
-
-  /** Like call, but NOT_FOUND is no error. */
-  Optional<JsonNode> find(String op, ObjectNode params) {
-    try {
-      return Optional.of(call(op, params));
-    } catch (SupervisorException e) {
-      if (e.code() == Code.NOT_FOUND) {
-        return Optional.empty();
-      }
-      throw e;
-    }
   }
 }

@@ -49,6 +49,11 @@ public final class SupervisorException extends RuntimeException {
     this.code = code;
   }
 
+  SupervisorException(Code code, String message, Throwable cause) {
+    super(message, cause);
+    this.code = code;
+  }
+
   /** {@return why the operation failed} */
   public Code code() {
     return code;

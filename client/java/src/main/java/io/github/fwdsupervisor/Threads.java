@@ -1,6 +1,5 @@
 package io.github.fwdsupervisor;
 
-import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
@@ -20,14 +19,6 @@ final class Threads {
       thread.setDaemon(true);
       return thread;
     };
-  }
-
-  static void runListener(Runnable listener) {
-    try {
-      listener.run();
-    } catch (RuntimeException e) {
-      LOG.log(Level.WARNING, "a listener failed", e);
-    }
   }
 
   /** Waits for ever if the limit is negative. A failure is thrown anew, with the caller's stack. */

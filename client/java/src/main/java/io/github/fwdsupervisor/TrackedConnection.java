@@ -17,6 +17,7 @@ final class TrackedConnection implements XAConnection, ConnectionEventListener {
   private final XAConnection database;
   private final List<ConnectionEventListener> listeners = new CopyOnWriteArrayList<>();
   private XAResource resource;
+  private volatile Connection physical;
 
   TrackedConnection(XaLedger ledger, String name, XAConnection database) {
     this.ledger = ledger;
@@ -28,14 +29,21 @@ final class TrackedConnection implements XAConnection, ConnectionEventListener {
   @Override
   public synchronized XAResource getXAResource() throws SQLException {
     if (resource == null) {
-      resource = new TrackedResource(ledger, name, database.getXAResource());
+      resource = new TrackedResource(ledger, name, database.getXAResource(), this);
     }
     return resource;
   }
 
   @Override
   public Connection getConnection() throws SQLException {
-    return database.getConnection();
+    Connection handle = database.getConnection();
+    physical = OnePhase.physical(handle);
+    return handle;
+  }
+
+  /** Returns null before the first handle. To ask for another would close the app's, and roll its transaction back. */
+  Connection physical() {
+    return physical;
   }
 
   @Override

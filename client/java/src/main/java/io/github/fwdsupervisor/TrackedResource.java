@@ -1,8 +1,12 @@
 package io.github.fwdsupervisor;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import io.github.fwdsupervisor.XaLedger.Outcome;
 import java.lang.System.Logger.Level;
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
@@ -16,15 +20,19 @@ final class TrackedResource implements XAResource {
   private final XaLedger ledger;
   private final String name;
   private final XAResource database;
+  private final TrackedConnection connection;
+  /** The branch that was last started here, until it completes. */
+  private volatile BranchId started;
 
-  TrackedResource(XaLedger ledger, String name, XAResource database) {
+  TrackedResource(XaLedger ledger, String name, XAResource database, TrackedConnection connection) {
+    this.connection = connection;
     this.ledger = ledger;
     this.name = name;
     this.database = database;
   }
 
   @Override
-  public void start(Xid xid, int flags) throws XAException {
+  public synchronized void start(Xid xid, int flags) throws XAException {
     if (flags == TMJOIN || flags == TMRESUME) {
       database.start(xid, flags);
       return;
@@ -36,6 +44,7 @@ final class TrackedResource implements XAResource {
     }
     try {
       database.start(xid, flags);
+      started = branch(xid);
     } catch (XAException | RuntimeException e) {
       if (!(e instanceof XAException xa && xa.errorCode == XAException.XAER_DUPID)) {
         endQuietly(xid, Outcome.ROLLED_BACK);
@@ -51,7 +60,7 @@ final class TrackedResource implements XAResource {
 
   @Override
   public int prepare(Xid xid) throws XAException {
-    prepareRecord(xid);
+    prepareRecord(xid, false);
     try {
       int vote = database.prepare(xid);
       if (vote == XA_RDONLY) {
@@ -66,10 +75,12 @@ final class TrackedResource implements XAResource {
     }
   }
 
-  private void prepareRecord(Xid xid) throws XAException {
+  /** Returns whether the record is marked as one-phase. */
+  private boolean prepareRecord(Xid xid, boolean onePhase) throws XAException {
+    Connection physical = onePhase && branch(xid).equals(started) ? connection.physical() : null;
     try {
-      ledger.prepare(branch(xid));
-    } catch (SupervisorException e) {
+      return ledger.prepare(branch(xid), physical == null || OnePhase.isBroken(physical) ? null : OnePhase.mark(physical));
+    } catch (SupervisorException | SQLException e) {
       XAException refusal = failure(XAException.XA_RBROLLBACK, e);
       try {
         rollback(xid);
@@ -87,7 +98,7 @@ final class TrackedResource implements XAResource {
       return;
     }
     // Otherwise a lock could be lost while the database commits.
-    prepareRecord(xid);
+    boolean marked = prepareRecord(xid, true);
     Outcome outcome = Outcome.ROLLED_BACK; // Whatever goes wrong, nothing stays prepared.
     try {
       database.commit(xid, true);
@@ -96,7 +107,9 @@ final class TrackedResource implements XAResource {
       outcome = outcomeOf(e) == Outcome.HEURISTIC ? Outcome.HEURISTIC : outcome;
       throw e;
     } finally {
-      endQuietly(xid, outcome);
+      // A commit whose connection broke may still be on its way. Only the database can tell when it has ended.
+      boolean unknown = marked && outcome == Outcome.ROLLED_BACK && OnePhase.isBroken(connection.physical());
+      endQuietly(xid, unknown ? Outcome.UNKNOWN : outcome);
     }
   }
 
@@ -134,6 +147,9 @@ final class TrackedResource implements XAResource {
 
   /** The database's outcome stands whatever becomes of the record, which recovery can settle later. */
   private boolean endQuietly(Xid xid, Outcome outcome) {
+    if (branch(xid).equals(started)) {
+      started = null;
+    }
     try {
       return ledger.end(branch(xid), outcome);
     } catch (SupervisorException e) {
@@ -156,8 +172,9 @@ final class TrackedResource implements XAResource {
     try {
       if ((flags & TMSTARTRSCAN) != 0) {
         ledger.unsettled(name).forEach(branch -> found.put(branch, branch));
+        settleOnePhaseCommits();
       }
-    } catch (SupervisorException e) {
+    } catch (SupervisorException | SQLException e) {
       throw failure(XAException.XAER_RMFAIL, e);
     }
     Xid[] prepared = database.recover(flags);
@@ -165,6 +182,22 @@ final class TrackedResource implements XAResource {
       found.put(branch(xid), xid);
     }
     return found.values().toArray(Xid[]::new);
+  }
+
+  /** A manager may recover through a connection that is in use, whose transaction must be left alone. */
+  private void settleOnePhaseCommits() throws SQLException {
+    List<JsonNode> overdue = ledger.overdue(name);
+    if (overdue.isEmpty()) {
+      return;
+    }
+    synchronized (this) {
+      if (started == null && connection.physical() == null) {
+        connection.getConnection(); // To close it would tell a pool that the connection is back.
+      }
+      if (started == null && !OnePhase.isBroken(connection.physical()) && connection.physical().getAutoCommit()) {
+        ledger.settle(overdue, connection.physical());
+      }
+    }
   }
 
   @Override
@@ -186,7 +219,7 @@ final class TrackedResource implements XAResource {
     return BranchId.of(name, xid);
   }
 
-  private static XAException failure(int errorCode, SupervisorException cause) {
+  private static XAException failure(int errorCode, Exception cause) {
     XAException failure = new XAException(cause.getMessage());
     failure.errorCode = errorCode;
     failure.initCause(cause);

@@ -1,6 +1,8 @@
 package io.github.fwdsupervisor;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -26,13 +28,11 @@ final class XaLedger {
     }
   }
 
-  private final Supervisor supervisor;
-  private final Sessions sessions;
+  private final Link link;
   private final Map<String, Live> live = new ConcurrentHashMap<>();
 
-  XaLedger(Supervisor supervisor, Sessions sessions) {
-    this.supervisor = supervisor;
-    this.sessions = sessions;
+  XaLedger(Link link) {
+    this.link = link;
   }
 
   void start(BranchId branch) {
@@ -41,12 +41,10 @@ final class XaLedger {
     }
   }
 
-  /** Puts the record in doubt, from when it cannot lose its locks. Fails if it has lost any. */
-  void prepare(BranchId branch) {
+  /** Puts the record in doubt, from when it cannot lose its locks. Fails if it has lost any. Returns whether it has the mark. */
+  boolean prepare(BranchId branch, JsonNode mark) {
     Live transaction = live.get(branch.transaction());
-    if (transaction != null) {
-      transaction.prepare(branch);
-    }
+    return transaction != null && transaction.prepare(branch, mark);
   }
 
   boolean isLive(BranchId branch) {
@@ -59,11 +57,12 @@ final class XaLedger {
     return transaction != null ? transaction.leave(branch, outcome) : settle(branch.toString(), outcome);
   }
 
-  /** The records of a database that only recovery will settle. */
+  /** The records of a database that only recovery will settle. A manager would roll a one-phase commit back, with no proof. */
   List<BranchId> unsettled(String database) {
     List<BranchId> branches = new ArrayList<>();
-    for (JsonNode tx : supervisor.call("tx/list", Json.object()).path("transactions")) {
-      if (List.of("in-doubt", "heuristic").contains(tx.path("state").asText())) {
+    for (JsonNode tx : link.transactions()) {
+      String state = tx.path("state").asText();
+      if (state.equals("heuristic") || state.equals("in-doubt") && !tx.has("one_phase")) {
         BranchId.parse(tx.path("id").asText())
             .filter(branch -> branch.database().equals(database) && !isLive(branch))
             .ifPresent(branches::add);
@@ -72,8 +71,19 @@ final class XaLedger {
     return branches;
   }
 
+  /** The one-phase commits on a database that are left in doubt. */
+  List<JsonNode> overdue(String database) {
+    return OnePhase.overdue(link.transactions()).stream()
+        .filter(tx -> BranchId.parse(tx.path("id").asText()).filter(branch -> branch.database().equals(database)).isPresent())
+        .toList();
+  }
+
+  void settle(List<JsonNode> overdue, Connection database) throws SQLException {
+    OnePhase.settle(overdue, database, link);
+  }
+
   private boolean settle(String id, Outcome outcome) {
-    return outcome.op != null && supervisor.find(outcome.op, Json.object().put("tx", id)).isPresent();
+    return outcome.op != null && link.find(outcome.op, Json.object().put("tx", id)).isPresent();
   }
 
   /** A transaction that began in this process and still has branches. */
@@ -103,10 +113,10 @@ final class XaLedger {
 
     private void begin(BranchId first) {
       try {
-        Session session = sessions.current();
+        Session session = link.sessions.current();
         // The thread has suspended a transaction to run this one.
         if (session.locks.active() != null) {
-          session = borrowed = sessions.push();
+          session = borrowed = link.sessions.push();
         }
         tx = session.begin(first.toString(), Duration.ZERO);
       } finally {
@@ -116,15 +126,14 @@ final class XaLedger {
       }
     }
 
-    synchronized void prepare(BranchId branch) {
+    synchronized boolean prepare(BranchId branch, JsonNode mark) {
       if (!branches.containsKey(branch)) {
-        return;
+        return false;
       }
-      if (!inDoubt) {
-        tx.prepare();
-        inDoubt = true;
-      }
+      boolean marked = !inDoubt && tx.prepare(branches.size() == 1 ? mark : null);
+      inDoubt = true;
       branches.put(branch, true);
+      return marked;
     }
 
     synchronized boolean leave(BranchId branch, Outcome end) {
@@ -146,8 +155,7 @@ final class XaLedger {
     private void finish() {
       try {
         if (inDoubt || outcome == Outcome.HEURISTIC) {
-          tx.detach();
-          settle(tx.id(), outcome);
+          tx.beginToSettle(outcome.op).run();
         } else {
           tx.close();
         }

@@ -2,25 +2,40 @@ package io.github.fwdsupervisor;
 
 import static io.github.fwdsupervisor.LockRequest.exclusive;
 import static io.github.fwdsupervisor.LockRequest.share;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.github.fwdsupervisor.SupervisorException.Code;
+import io.github.fwdsupervisor.junit.SupervisorExtension;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReadWriteLock;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
 
 @SuppressWarnings("try")
-final class LockScenarios extends Scenarios {
+class LockTest extends ClientTest {
+  @RegisterExtension
+  static final SupervisorExtension SERVER = SupervisorExtension.withFlags("--config", "src/test/resources/pools.yaml");
+
   private final Session session = supervisor.session();
   private final Session other = supervisor.openSession("other");
 
-  public void refusalsHaveTheirCodes() throws Exception {
+  @Test
+  void refusalsHaveTheirCodes() throws Exception {
     try (RecordLock a = session.lock("a"); RecordLock b = other.lock("b")) {
       fails(Code.LOCKED, () -> other.lock(exclusive("a", "c").waiting(Duration.ZERO)));
-      equal("", held("c"));
+      assertEquals("", held("c"));
       fails(Code.TIMEOUT, () -> other.lock(share("a").waiting(Duration.ofMillis(10))));
       fails(Code.TOO_LARGE, () -> other.lock("k".repeat(2000)));
       fails(Code.INVALID, () -> other.lock("\ud800"));
@@ -35,7 +50,8 @@ final class LockScenarios extends Scenarios {
   }
 
   /** The supervisor must agree with a plain model after any mix of nesting, modes, batches and transactions. */
-  public void nestedLocksAreCounted() throws Exception {
+  @Test
+  void nestedLocksAreCounted() throws Exception {
     record Open(RecordLock lock, List<String> keys, boolean exclusive, boolean inTx) {}
     Random random = new Random(1);
     List<Open> open = new ArrayList<>();
@@ -68,18 +84,19 @@ final class LockScenarios extends Scenarios {
         String want = on.isEmpty() ? "" : on.stream().anyMatch(Open::exclusive) ? "exclusive" : "share";
         String got = held(key);
         // A transaction keeps the strongest mode that a key had while it held it.
-        equal(want, got.equals("exclusive") && on.stream().anyMatch(Open::inTx) && want.equals("share") ? want : got);
+        assertEquals(want, got.equals("exclusive") && on.stream().anyMatch(Open::inTx) && want.equals("share") ? want : got);
       }
     }
     session.close();
   }
 
-  public void aSessionEndsWithItsThread() throws Exception {
-    equal(session, supervisor.session());
+  @Test
+  void aSessionEndsWithItsThread() throws Exception {
+    assertEquals(session, supervisor.session());
     new Task(() -> {
       supervisor.session().begin();
       supervisor.session().lock("a");
-      equal(false, session == supervisor.session());
+      assertFalse(session == supervisor.session());
     }).get();
     session.lock("a").close();
     session.close();
@@ -87,19 +104,21 @@ final class LockScenarios extends Scenarios {
     supervisor.session().lock("a").close();
   }
 
-  public void anInterruptWithdrawsTheWait() throws Exception {
+  @Test
+  void anInterruptWithdrawsTheWait() throws Exception {
     try (RecordLock lock = session.lock("a")) {
-      Task waiter = new Task(() -> thrown(InterruptedException.class, () -> other.lock("a")));
+      Task waiter = new Task(() -> assertThrows(InterruptedException.class, () -> other.lock("a")));
       awaitWaiter("a");
       waiter.thread.interrupt();
       waiter.get();
-      equal(0, admin("lock/status", "{'key':'a'}").path("waiters").size());
+      assertEquals(0, admin("lock/status", "{'key':'a'}").path("waiters").size());
       Thread.currentThread().interrupt();
     }
-    equal(true, Thread.interrupted());
+    assertTrue(Thread.interrupted());
   }
 
-  public void anInterruptThatRacesWithTheGrantLeavesNothing() throws Exception {
+  @Test
+  void anInterruptThatRacesWithTheGrantLeavesNothing() throws Exception {
     Random random = new Random(1);
     for (int round = 0; round < 1000; round++) {
       RecordLock lock = session.lock(exclusive("a").waiting(Duration.ZERO));
@@ -107,7 +126,7 @@ final class LockScenarios extends Scenarios {
         try (RecordLock won = other.lock("a")) {
           won.check();
         } catch (InterruptedException expected) {
-          equal(false, Thread.interrupted());
+          assertFalse(Thread.interrupted());
         }
       });
       Task release = new Task(lock::close);
@@ -118,33 +137,35 @@ final class LockScenarios extends Scenarios {
     }
   }
 
-  public void aLossIsAnExceptionAndACallback() throws Exception {
+  @Test
+  void aLossIsAnExceptionAndACallback() throws Exception {
     BlockingQueue<LockLoss> losses = new LinkedBlockingQueue<>();
     supervisor.onLockLost(losses::add);
     RecordLock pooled = session.lock(exclusive("a").pool("brief"));
     LockLoss loss = losses.take();
-    equal(List.of(session, "a"), List.of(loss.session(), loss.key()));
+    assertEquals(List.of(session, "a"), List.of(loss.session(), loss.key()));
     fails(Code.LOCK_LOST, pooled::check);
     try (RecordLock again = session.lock("a")) {
-      equal(true, again.token() > pooled.token());
+      assertTrue(again.token() > pooled.token());
       fails(Code.LOCK_LOST, pooled::close);
-      equal("exclusive", held("a"));
+      assertEquals("exclusive", held("a"));
     }
     try (Transaction tx = session.begin()) {
       session.lock(exclusive("b", "c"));
       admin("lock/force-release", "{'key':'b'}");
-      equal("b", losses.take().key());
+      assertEquals("b", losses.take().key());
       fails(Code.LOCK_LOST, tx::commit);
     }
   }
 
-  public void anExpiredTransactionLeavesNothing() throws Exception {
+  @Test
+  void anExpiredTransactionLeavesNothing() throws Exception {
     RecordLock outer = session.lock(share("a"));
     try (Transaction tx = session.begin(Duration.ofMillis(200))) {
       try {
         session.lock("a");
       } catch (SupervisorException e) { // the expiry came first
-        equal(Code.LOCK_LOST, e.code());
+        assertEquals(Code.LOCK_LOST, e.code());
       }
       eventually(() -> transactions().equals(List.of("expired")));
       fails(Code.LOCK_LOST, () -> session.lock("b"));
@@ -153,11 +174,12 @@ final class LockScenarios extends Scenarios {
     try {
       outer.close();
     } catch (SupervisorException e) { // unless the upgrade came after the expiry
-      equal(Code.LOCK_LOST, e.code());
+      assertEquals(Code.LOCK_LOST, e.code());
     }
   }
 
-  public void claimsLastAsLongAsTheirTransaction() throws Exception {
+  @Test
+  void claimsLastAsLongAsTheirTransaction() throws Exception {
     try (Transaction second = other.begin()) {
       try (Transaction first = session.begin()) {
         first.claim("email", "x", "1");
@@ -173,9 +195,96 @@ final class LockScenarios extends Scenarios {
     }
   }
 
+  @Test
+  void aLockIsReentrantAndBelongsToItsThread() throws Exception {
+    Lock lock = supervisor.getLock("a");
+    lock.lock();
+    assertTrue(supervisor.getLock("a").tryLock());
+    new Task(() -> {
+      assertFalse(lock.tryLock());
+      assertFalse(lock.tryLock(10, TimeUnit.MILLISECONDS));
+      assertFalse(lock.tryLock(-1, TimeUnit.SECONDS));
+      assertThrows(IllegalMonitorStateException.class, lock::unlock);
+    }).get();
+    lock.unlock();
+    assertEquals("exclusive", held("a"));
+    SERVER.command("locks", "release", "a");
+    assertEquals("", held("a"));
+    fails(Code.LOCK_LOST, lock::unlock);
+    assertThrows(IllegalMonitorStateException.class, lock::unlock);
+  }
+
+  @Test
+  void onlyLockInterruptiblyHeedsAnInterrupt() throws Exception {
+    Lock lock = supervisor.getLock("a");
+    lock.lock();
+    Task waiter = new Task(() -> {
+      assertThrows(InterruptedException.class, lock::lockInterruptibly);
+      Thread.currentThread().interrupt();
+      assertFalse(lock.tryLock());
+      lock.lock();
+      assertTrue(Thread.interrupted());
+      lock.unlock();
+    });
+    awaitWaiter("a");
+    waiter.thread.interrupt();
+    eventually(() -> Arrays.toString(waiter.thread.getStackTrace()).contains("ReentrantKeyLock.lock("));
+    lock.unlock();
+    waiter.get();
+  }
+
+  @Test
+  void readersShareAndAWriterMayStayAsAReader() throws Exception {
+    ReadWriteLock lock = supervisor.getReadWriteLock("a");
+    lock.writeLock().lock();
+    lock.readLock().lock();
+    new Task(() -> assertFalse(lock.readLock().tryLock())).get();
+    lock.writeLock().unlock();
+    new Task(() -> {
+      assertTrue(lock.readLock().tryLock());
+      assertFalse(lock.writeLock().tryLock());
+      lock.readLock().unlock();
+    }).get();
+    lock.readLock().unlock();
+  }
+
+  @Test
+  void aReleaseThatDoesNotWaitKeepsItsOrder() throws Exception {
+    Relay relay = new Relay().listen();
+    try (Supervisor hasty = Supervisor.builder().socket(relay.socket).releaseWithoutWaiting(true).connect()) {
+      long token = 0;
+      for (int round = 0; round < 200; round++) {
+        try (RecordLock lock = hasty.session().lock("a")) {
+          assertTrue(lock.token() > token);
+          assertEquals("exclusive", held("a"));
+          token = lock.token();
+        }
+      }
+      RecordLock last = hasty.session().lock("a");
+      synchronized (relay) { // lets no request through
+        last.close();
+        assertEquals("exclusive", held("a"));
+      }
+      eventually(() -> held("a").isEmpty());
+    }
+  }
+
+  @Test
+  void aReleaseThatFailsUnheardEndsTheSession() throws Exception {
+    Relay relay = new Relay().listen();
+    try (Supervisor hasty = Supervisor.builder().socket(relay.socket).releaseWithoutWaiting(true).connect()) {
+      RecordLock kept = hasty.session().lock("a");
+      relay.rewrite = request -> request.replace("\"lock/release\"", "\"tx/begin\"");
+      hasty.session().lock("b").close();
+      eventually(() -> held("b").isEmpty());
+      fails(Code.LOCK_LOST, kept::check);
+    }
+  }
+
   private int counter;
 
-  public void twoHundredThreadsLoseNoUpdate() throws Exception {
+  @Test
+  void twoHundredThreadsLoseNoUpdate() throws Exception {
     List<Task> tasks = new ArrayList<>();
     for (int i = 0; i < 200; i++) {
       tasks.add(new Task(() -> {
@@ -191,6 +300,6 @@ final class LockScenarios extends Scenarios {
     for (Task task : tasks) {
       task.get();
     }
-    equal(2000, counter);
+    assertEquals(2000, counter);
   }
 }

@@ -1,0 +1,1 @@
+lock-pools: {brief: {timeout: 50ms}}
