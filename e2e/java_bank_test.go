@@ -57,7 +57,9 @@ func (b bank) waitTransfers(tellers ...*member) {
 func (b bank) killInCommit(m *member) {
 	b.t.Helper()
 	b.number("SELECT count(pg_advisory_lock(hashtext($1)))", m.name)
-	m.await("a commit by "+m.name, func() bool { return b.number("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted") > 0 })
+	m.await("a commit by "+m.name, func() bool {
+		return b.number("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted") > 0
+	})
 	must(b.t, syscall.Kill(m.status().AppPID, syscall.SIGKILL))
 	m.wait()
 	b.number("SELECT count(pg_advisory_unlock(hashtext($1)))", m.name)

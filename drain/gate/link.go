@@ -147,5 +147,5 @@ func (l *link) stale() bool {
 	}) != nil {
 		return true
 	}
-	return err != syscall.EAGAIN //nolint:errorlint // A bare errno.
+	return err != syscall.EAGAIN
 }

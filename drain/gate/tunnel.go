@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"errors"
 	"io"
 	"strings"
 	"time"
@@ -75,14 +76,14 @@ func (t *tunnel) upstream() {
 		for used := 0; f != nil && used < n; {
 			used += f.advance(buffer[used:n])
 		}
-		switch {
+		switch left := errors.Is(err, io.EOF); {
 		case write(t.app, buffer[:n]) != nil:
 			return
-		case err == io.EOF && f == nil:
+		case left && f == nil:
 			_ = closeWrite(t.app.Conn)
 			return
-		case err == io.EOF || f != nil && f.closing && f.between():
-			t.awaitApp(err == io.EOF)
+		case left || f != nil && f.closing && f.between():
+			t.awaitApp(left)
 			return
 		case err != nil:
 			t.app.cut()

@@ -17,6 +17,12 @@ var (
 	anyOverlapping = rapid.OneOf(rapid.SliceOfN(anyRecord, 1, 1), rapid.SliceOfN(anyPrefix, 1, 1), rapid.SliceOfN(anyRecord, 1, 1), rapid.SliceOfNDistinct(anyRecord, 2, 3, rapid.ID))
 )
 
+func upgraded(sessions int) driver {
+	d := started(sessions)
+	d.do(Command{Op: OpRaiseVersion, Ref: 2})
+	return d
+}
+
 func overlap(a, b string) bool { return a != b && (isBeneath(a, b) || isBeneath(b, a)) }
 
 // overlapBlockers is the rest of blockers, and uses no index.
@@ -107,8 +113,7 @@ func TestTheIndexFindsExactlyWhatOverlaps(t *testing.T) {
 func TestPrefixesUnderContention(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		d := started(6)
-		d.do(Command{Op: OpRaiseVersion, Ref: 2})
+		d := upgraded(6)
 		w := &world{m: d.Machine, twin: restored(t, d.Machine), waits: map[[2]uint64]*Command{}}
 		for range 100 {
 			c := &Command{Run: 1, Op: OpAcquire, Session: fmt.Sprint(rapid.IntRange(0, 5).Draw(t, "session")), Keys: anyOverlapping.Draw(t, "keys")}
@@ -128,7 +133,7 @@ func TestPrefixesUnderContention(t *testing.T) {
 
 func TestAWaitingPrefixCausesNoDeadlock(t *testing.T) {
 	const many = 3 * maxDetours
-	d := started(many + 2)
+	d := upgraded(many + 2)
 	d.lock(many, "t/held")
 	expect(t, d.lock(many+1, PrefixKey("t/")).Waiting)
 	times(many, func(i int) { expect(t, d.share(i, "u").Granted && d.lock(i, fmt.Sprint("t/", i)).Waiting) })
@@ -139,7 +144,7 @@ func TestAWaitingPrefixCausesNoDeadlock(t *testing.T) {
 }
 
 func TestADeadlockNamesItsPrefix(t *testing.T) {
-	d := started(2)
+	d := upgraded(2)
 	d.lock(0, "t/1")
 	d.lock(1, "t/2")
 	d.lock(0, PrefixKey("t/"))

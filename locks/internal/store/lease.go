@@ -186,7 +186,7 @@ func (l *lease) lapse(ended bool) {
 	}
 	l.refusal = errNoQuorum
 	acted := l.timer != nil
-	idle := !ended && l.machine.Idle(l.run) && !(l.KeepsServing && l.isAcquiring())
+	idle := !ended && l.machine.Idle(l.run) && (!l.KeepsServing || !l.isAcquiring())
 	rejoin := !l.leaving && (!acted || l.Profile.Locator || l.unusedBackup() || l.Rejoin && idle)
 	l.sessions.tellAllLost(l.machine, "its member lost the cluster's quorum")
 	if acted && l.KeepsServing {
