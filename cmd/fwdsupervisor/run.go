@@ -13,14 +13,16 @@ import (
 )
 
 func runCommand() *cli.Command {
+	flags := settingFlags()
 	return &cli.Command{
 		Name:      "run",
 		Usage:     "run an app, and drain it before it is stopped",
 		ArgsUsage: "-- COMMAND [ARGUMENT...]",
 		Description: "Each flag is also a variable, such as FWDSUPERVISOR_STOP_SIGNAL, and a key in the --config file.\n" +
 			"A flag wins over the variable, and that over the file. Durations are 30s, 2m or a number of seconds.",
-		Flags:  settingFlags(),
-		Action: runNode,
+		Flags:              flags,
+		CustomHelpTemplate: runHelp(flags),
+		Action:             runNode,
 	}
 }
 
