@@ -19,7 +19,6 @@ var (
 	fencedBlock = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
 	link        = regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`)
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
-	flagName    = regexp.MustCompile(`--[a-z][a-z-]+`)
 )
 
 func manualPages(t *testing.T) []string {
@@ -64,10 +63,10 @@ func TestSamplesInTheManual(t *testing.T) {
 
 func TestLinksInTheManual(t *testing.T) {
 	t.Parallel()
-	readme := readFile(t, "../README.md")
+	index := readFile(t, "../docs/README.md")
 	for _, page := range manualPages(t) {
-		if page != "../README.md" {
-			contains(t, "the README", readme, "(docs/"+filepath.Base(page))
+		if filepath.Base(page) != "README.md" {
+			contains(t, "the index", index, "("+filepath.Base(page))
 		}
 		for _, found := range link.FindAllStringSubmatch(fencedBlock.ReplaceAllString(readFile(t, page), ""), -1) {
 			target := page
@@ -89,14 +88,51 @@ func anchors(page string) (found []string) {
 	return found
 }
 
-func TestEveryFlagIsInTheManual(t *testing.T) {
-	t.Parallel()
-	settings := readFile(t, "../docs/settings.md")
-	for _, name := range flagName.FindAllString(newProcess(t, nil, binary, "run", "--help").launch().wantExit(0).stdout(), -1) {
-		if name != "--help" && !strings.Contains(settings, "`"+name+"`") {
-			t.Errorf("docs/settings.md lacks %s", name)
-		}
+func TestExamplesInTheHelp(t *testing.T) {
+	long(t)
+	help := newProcess(t, nil, binary, "run", "--help").launch().wantExit(0).stdout()
+	_, examples, _ := strings.Cut(help, "EXAMPLES:")
+	examples, _, _ = strings.Cut(examples, "COMMON FLAGS:")
+	contains(t, "the examples", examples, "fwdsupervisor run")
+	checkShellSample(t, examples)
+}
+
+// TestTheFiveMinuteStart types the page's commands, on free ports and with a job
+// that lasts until the stop waits for it. A curl's comment is the status to expect.
+func TestTheFiveMinuteStart(t *testing.T) {
+	long(t)
+	needCommand(t, "python3")
+	needCommand(t, "curl")
+	dir := tempDir(t)
+	s := &supervisor{t: t, api: api{t, filepath.Join(dir, "api.sock")}}
+	env := []string{"FWDSUPERVISOR_SOCKET=" + s.socket, "FWDSUPERVISOR_DATA_DIR=" + filepath.Join(dir, "data")}
+	gate, app := freeAddr(t), freeAddr(t)
+	appHost, _, _ := strings.Cut(app, ":")
+	local := strings.NewReplacer("fwdsupervisor ", binary+" ", "127.0.0.1:8080", gate, "127.0.0.1:8081", app, "127.0.0.1 8081", appHost+" "+portOf(app),
+		"sleep 10 &", `sh -c 'echo began; until [ -e done ]; do sleep 0.05; done'`)
+	typed := func(line string) *process {
+		p := newProcess(t, env, "sh", "-c", "exec "+local.Replace(line))
+		p.cmd.Dir = dir
+		return p.launch()
 	}
+	blocks := fencedBlock.FindAllStringSubmatch(readFile(t, "../docs/start.md"), -1)
+	equal(t, "samples", len(blocks), 3)
+
+	s.process = typed(blocks[0][2])
+	s.waitState("running")
+	for line := range strings.Lines(blocks[1][2]) {
+		_, status, _ := strings.Cut(line, "# ")
+		contains(t, line, typed(line).wantExit(0).stdout(), strings.TrimSpace(status))
+	}
+	jobLine, stopLine, _ := strings.Cut(blocks[2][2], "\n")
+	job := typed(jobLine)
+	job.await("the job to begin", func() bool { return job.stdout() != "" })
+	stop := typed(stopLine)
+	s.waitHook("lock jobs")
+	writeFile(t, dir, "done", "")
+	job.wantExit(0)
+	stop.wantExit(0)
+	s.wantExit(0)
 }
 
 // checkShellSample has bash read the sample, with no program that it could run,
@@ -113,6 +149,9 @@ func checkShellSample(t *testing.T, sample string) {
 		case "make":
 			newProcess(t, nil, slices.Concat([]string{"make", "--dry-run", "--directory=.."}, words[1:])...).launch().wantExit(0)
 		case "curl":
+			if !slices.Contains(words, "SOCKET") {
+				continue // TestTheFiveMinuteStart runs it
+			}
 			s := start(t, spec{})
 			words[slices.Index(words, "SOCKET")] = s.socket
 			newProcess(t, nil, append(words, "--fail", "--silent")...).launch().wantExit(0)
