@@ -37,6 +37,9 @@ func (l *Lifecycle) startAction(e *entry, do Action, reaches phase) {
 	a := &action{entry: e, reaches: reaches, started: time.Now(), finished: make(chan error, 1)}
 	a.ctx, a.cancel = context.WithCancelCause(context.Background())
 	a.step = &Step{waiting: make(chan struct{}, 1), timeLeft: l.TimeLeft, stopsApp: func() bool { return l.view.Load().goal >= recycle }}
+	if e.Limits != nil {
+		e.Timeout, e.Share = e.Limits()
+	}
 	if e.Timeout > 0 {
 		a.limit = newBudget(e.Timeout)
 	}

@@ -265,5 +265,5 @@ func (l *Lifecycle) timeout(asked *time.Duration) time.Duration {
 	if asked != nil {
 		return *asked
 	}
-	return l.config.Timeout
+	return l.timeouts.Load().total
 }

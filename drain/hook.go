@@ -40,6 +40,10 @@ type Hook struct {
 	// Share, if positive, bounds Suspend to that fraction of what is left of
 	// the budget.
 	Share float64
+	// Limits, unless nil, gives Timeout and Share as each action begins.
+	Limits func() (timeout time.Duration, share float64)
+	// Replaceable hooks are those that Lifecycle.Replace takes away.
+	Replaceable bool
 	// Essential actions are not skipped when the budget has run out. They run
 	// with a context that has already ended.
 	Essential bool

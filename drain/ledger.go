@@ -46,10 +46,11 @@ type Ledger struct {
 	// must not call the Ledger.
 	Observe func(Ending)
 
-	mu       sync.Mutex
-	refusing bool
-	pending  list.List     // of *Ticket, oldest first
-	emptied  chan struct{} // closed when pending next becomes empty
+	mu        sync.Mutex
+	refusing  bool
+	pending   list.List     // of *Ticket, oldest first
+	abandoned list.List     // of those that are still under way
+	emptied   chan struct{} // closed when pending next becomes empty
 
 	// Outcomes matter only during a drain.
 	recording bool
@@ -76,6 +77,10 @@ type Ticket struct {
 	since  time.Time
 	// settled says that a drain has reported or waived it while it was under way.
 	settled bool
+
+	number    uint64
+	abandoned bool
+	interrupt func()
 }
 
 // Admit enters w, or returns nil if the ledger is refusing new work.
@@ -97,7 +102,7 @@ func (l *Ledger) Adopt(w Work) *Ticket {
 }
 
 func (l *Ledger) enter(w Work) *Ticket {
-	t := &Ticket{ledger: l, work: w, since: time.Now()}
+	t := &Ticket{ledger: l, work: w, since: time.Now(), number: lastNumber.Add(1)}
 	t.entry = l.pending.PushBack(t)
 	return t
 }
@@ -115,6 +120,9 @@ func (l *Ledger) Len() int {
 	defer l.mu.Unlock()
 	return l.pending.Len()
 }
+
+// Number is that of its Item.
+func (t *Ticket) Number() uint64 { return t.number }
 
 // Rename gives the work a better ID than it was admitted with.
 func (t *Ticket) Rename(id string) {
@@ -152,8 +160,9 @@ func (t *Ticket) end(how ticketEnd) {
 	if t.entry == nil {
 		return
 	}
-	l.pending.Remove(t.entry)
-	t.entry = nil
+	if l.remove(t); t.abandoned {
+		return
+	}
 	switch {
 	case l.recording && how == finished:
 		l.finished++
@@ -165,6 +174,12 @@ func (t *Ticket) end(how ticketEnd) {
 	if l.Observe != nil && (how == finished || how == lost) && !t.settled {
 		l.Observe(Ending{Work: t.work, Admitted: t.since, Lost: how == lost, Recorded: l.recording})
 	}
+}
+
+func (l *Ledger) remove(t *Ticket) {
+	l.pending.Remove(t.entry) // each list ignores the other's
+	l.abandoned.Remove(t.entry)
+	t.entry = nil
 	if l.pending.Len() == 0 && l.emptied != nil {
 		close(l.emptied)
 		l.emptied = nil

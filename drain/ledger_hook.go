@@ -79,6 +79,9 @@ func (l *Ledger) Waive() {
 func (l *Ledger) Record() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	for e := l.abandoned.Front(); e != nil && !l.recording; e = e.Next() {
+		l.lose(e.Value.(*Ticket).work)
+	}
 	l.recording = true
 }
 

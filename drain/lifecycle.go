@@ -63,20 +63,22 @@ type entry struct {
 // A Lifecycle owns a server's state. Its methods may be called from any
 // goroutine; they become events for the one that is in Run.
 type Lifecycle struct {
-	config Config
-	events chan func()
-	done   chan struct{}
-	view   atomic.Pointer[view]
+	config   Config
+	events   chan func()
+	done     chan struct{}
+	view     atomic.Pointer[view]
+	timeouts atomic.Pointer[timeouts]
 
 	// The rest belongs to the goroutine in Run.
-	state    State
-	goal     goal
-	stack    []*entry // bottom first
-	delay    *entry   // the announce delay, if this drain has one
-	action   *action  // the one that is running
-	appReady bool
-	appDead  bool
-	standby  bool
+	state       State
+	goal        goal
+	stack       []*entry // bottom first
+	delay       *entry   // the announce delay, if this drain has one
+	action      *action  // the one that is running
+	replacement func()   // of hooks, put off until they are resumed
+	appReady    bool
+	appDead     bool
+	standby     bool
 	// relaunching says that resume actions wait for a new app to be ready.
 	relaunching   bool
 	staySuspended func() bool // after a recycle
@@ -103,6 +105,7 @@ func New(config Config, hooks ...Hook) *Lifecycle {
 		progress: stoppedTimer(),
 		deadline: stoppedTimer(),
 	}
+	l.timeouts.Store(&timeouts{config.Timeout, config.CleanupTimeout})
 	if config.StartSuspended {
 		l.goal, l.relaunching = staySuspended, true
 	}
@@ -152,6 +155,7 @@ func (l *Lifecycle) advance() (stopped bool) {
 		case l.goal == serve || l.goal == staySuspended:
 			if !l.resumeNext() {
 				l.enterIdleState()
+				l.replaceIfResumed()
 				return false
 			}
 		case l.unwindNext():
@@ -249,7 +253,7 @@ func (l *Lifecycle) unwindNext() bool {
 			l.setState(Stopping)
 		}
 		if e.Layer == Cleanup && !l.cleanup.limited() {
-			l.cleanup = newBudget(l.config.CleanupTimeout)
+			l.cleanup = newBudget(l.timeouts.Load().cleanup)
 		}
 		l.startAction(e, e.Suspend, suspended)
 		return true

@@ -39,7 +39,7 @@ func (c *Cluster) open(config store.Config, dataDir string) (*Store, error) {
 }
 
 // A single server has no members: for it the methods below do nothing, and Yield
-// gives `conflict`.
+// and RemoveMember fail.
 
 // Consensus is the raft beneath the store, for the membership to steer. It is
 // nil if there is none.
@@ -71,6 +71,14 @@ func (s *Store) SetAppVersion(ctx context.Context, version string, accepts []str
 
 // SetStatus tells the other members what this one is doing. It does not block.
 func (s *Store) SetStatus(status roster.Status) { s.inner.SetStatus(status) }
+
+// SetDetail tells them more, from cluster version 2 on. It does not block.
+func (s *Store) SetDetail(detail roster.Detail) { s.inner.SetDetail(detail) }
+
+// RemoveMember has a member that has left or failed count as roster.Removed, or gives `conflict`.
+func (s *Store) RemoveMember(ctx context.Context, name string) error {
+	return s.inner.RemoveMember(ctx, name)
+}
 
 // Yield makes this member unready if at least minReady other servers of its
 // service are ready, and else gives `conflict`.

@@ -199,6 +199,15 @@ func (s *Store) EndIdleSessions(ctx context.Context) (cancel func(), err error) 
 	return s.scoped().EndIdleSessions(ctx)
 }
 
+// Interrupt ends what Config.Admit has admitted: a transaction expires, and a
+// session ends. Their owner is told of the locks that it loses. It does not block.
+func (s *Store) Interrupt(kind, id string) { s.inner.Interrupt(kind, id) }
+
+// SetLimits replaces Config.Pools and Config.MapLimit. A lock that is held keeps its timeout.
+func (s *Store) SetLimits(pools map[string]time.Duration, mapLimit uint64) {
+	s.inner.SetLimits(pools, mapLimit)
+}
+
 // Unsettled lists the in-doubt, heuristic and expired transactions, oldest
 // first. changed is closed by the next change to that list, if not before.
 func (s *Store) Unsettled() (txs []Transaction, changed <-chan struct{}) {

@@ -50,6 +50,7 @@ type Cluster struct {
 	id      string
 	address string
 	list    *memberlist.Memberlist
+	keyring *memberlist.Keyring // nil without a secret
 	view    *view
 	started time.Time
 
@@ -99,7 +100,9 @@ func (c *Cluster) gossipConfig(identity roster.Identity) *memberlist.Config {
 		config.AdvertiseAddr, config.AdvertisePort = a.IP.String(), a.Port
 	}
 	if secret := c.config.Secret; secret != nil {
-		config.SecretKey = secret.GossipKey
+		keys := secret.GossipKeys()
+		c.keyring, _ = memberlist.NewKeyring(keys, keys[0]) // each has the right size
+		config.Keyring = c.keyring
 	}
 	config.TCPTimeout = 2 * time.Second
 	config.GossipInterval = 100 * time.Millisecond

@@ -16,11 +16,13 @@ import (
 func lifeCommands() []*cli.Command {
 	minReady := &cli.UintFlag{Name: "min-ready", Usage: "wait until this `NUMBER` of other servers are ready", DefaultText: "the supervisor's"}
 	cluster := &cli.BoolFlag{Name: "cluster", Usage: "do so on every server of this service, one at a time", DisableDefaultText: true}
+	member := &cli.StringFlag{Name: "member", Usage: "do so on the member `NAME` of this cluster"}
+	reason := &cli.StringFlag{Name: "reason", Usage: "`TEXT` that members shows until the server is resumed"}
 	return []*cli.Command{
-		lifeCommand("drain", "turn new work away and wait for the rest, leaving the app running", minReady),
-		lifeCommand("resume", "take work again after a drain"),
+		lifeCommand("drain", "turn new work away and wait for the rest, leaving the app running", minReady, member, reason),
+		lifeCommand("resume", "take work again after a drain", member),
 		lifeCommand("stop", "drain, stop the app, and exit with the supervisor's code"),
-		lifeCommand("restart", "drain, stop the app, start it again and wait until it is ready", minReady, cluster),
+		lifeCommand("restart", "drain, stop the app, start it again and wait until it is ready", minReady, member, cluster),
 		deployCommand(minReady, cluster), rollbackCommand(minReady, cluster),
 	}
 }
@@ -50,6 +52,11 @@ func lifeCommand(op, usage string, flags ...cli.Flag) *cli.Command {
 			}
 			if c.IsSet("min-ready") {
 				params["min_ready"] = c.Uint("min-ready")
+			}
+			for _, flag := range []string{"member", "reason"} {
+				if c.IsSet(flag) {
+					params[flag] = c.String(flag)
+				}
 			}
 			if c.Bool("cluster") {
 				params["cluster"] = true

@@ -35,8 +35,9 @@ func newApp() *cli.App {
 		Usage:   "wrap an app server and stop it without losing work",
 		Version: version,
 		Commands: slices.Concat([]*cli.Command{runCommand()}, lifeCommands(), []*cli.Command{
-			statusCommand(), healthCommand(), checkCommand(), systemdCommand(),
+			reloadCommand(), statusCommand(), workCommand(), healthCommand(), checkCommand(), systemdCommand(),
 			lockCommand(), locksCommand(), txCommand(), mapCommand(), directoryCommand(),
+		}, backupCommands(), []*cli.Command{
 			locatorCommand(), membersCommand(), clusterCommand(), keygenCommand(),
 			completionCommand(), manualCommand(),
 		}),

@@ -2,13 +2,9 @@ package main
 
 import (
 	"errors"
-	"log/slog"
-	"os"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/logpipe"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/node"
 )
 
@@ -43,20 +39,14 @@ func runNode(c *cli.Context) error {
 	if !settings.Locator && !c.Args().Present() {
 		return errors.New("run needs the app's command, as in: fwdsupervisor run --gate :8080=127.0.0.1:8081 -- catalina.sh run")
 	}
-	log, pipe := newLogger(settings)
-	defer pipe.Close()
-	code, err := node.Run(node.Config{Settings: settings, Command: c.Args().Slice(), Version: version, Log: log, DroppedLines: pipe.Dropped})
+	log := newLogger(settings)
+	defer log.pipe.Close()
+	code, err := node.Run(node.Config{
+		Settings: settings, Command: c.Args().Slice(), Version: version,
+		Log: log.Logger, LogLevel: &log.level, Named: log.setName, DroppedLines: log.pipe.Dropped,
+	})
 	if err != nil {
 		log.Error(err.Error())
 	}
 	return exitCode(code)
-}
-
-func newLogger(s *config.Settings) (log *slog.Logger, pipe *logpipe.Pipe) {
-	pipe = logpipe.New(os.Stderr, 0, func(lines int64) { log.Warn("the log's reader fell behind, and lines were dropped", "count", lines) })
-	options := &slog.HandlerOptions{Level: s.LogLevel}
-	if s.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(pipe, options)), pipe
-	}
-	return slog.New(slog.NewTextHandler(pipe, options)), pipe
 }

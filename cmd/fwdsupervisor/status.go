@@ -15,7 +15,31 @@ func statusCommand() *cli.Command {
 }
 
 func membersCommand() *cli.Command {
-	return readCommand("members", "list the cluster's members, and say whose loss would stop it", console.PrintMembers)
+	command := readCommand("members", "list the cluster's members, and say whose loss would stop it", console.PrintMembers)
+	list := command.Action
+	command.Action = func(c *cli.Context) error {
+		if c.Args().Present() {
+			return fmt.Errorf("members takes no arguments, but got %q; it has the command remove", c.Args().First())
+		}
+		return list(c)
+	}
+	command.Subcommands = []*cli.Command{{
+		Name:      "remove",
+		Usage:     "forget a member that has left or whose lease has expired, and take back its vote",
+		ArgsUsage: "NAME",
+		Flags:     subcommandFlags(),
+		Action:    withOperands(1, removeMember),
+	}}
+	return command
+}
+
+func removeMember(c *cli.Context, name []string) error {
+	request := map[string]string{"name": name[0]}
+	// The reply has no fields, so --json repeats what was asked.
+	if err := call(c, "members/remove", request, &request); err != nil {
+		return err
+	}
+	return showText(c, request, "removed member %q\n", name[0])
 }
 
 // readCommand shows the route of the same name.

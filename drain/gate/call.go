@@ -21,7 +21,11 @@ const (
 	maxInformational = 100
 )
 
-var errTimedOut = errors.New("the app did not answer in time")
+// Why a call is given up before its reply has begun.
+var (
+	errTimedOut  = errors.New("the app did not answer in time")
+	errCancelled = errors.New("an administrator has cancelled the request")
+)
 
 // A call is an exchange's request to the app or to a peer.
 type call struct {
@@ -37,12 +41,13 @@ type call struct {
 	hungUp atomic.Bool // the client has left, or has at least closed its sending half
 
 	// mu guards the rest. The exchange's goroutine, which writes link and reset, reads them freely.
-	mu                 sync.Mutex
-	link               *link  // nil over h2c
-	reset              func() // nil over HTTP/1
-	answered, timedOut bool
-	impatient          bool // a hang-up ends the call at once
-	unanswered, limit  *time.Timer
+	mu                sync.Mutex
+	link              *link  // nil over h2c
+	reset             func() // nil over HTTP/1
+	answered, ended   bool
+	givenUp           error
+	impatient         bool // a hang-up ends the call at once
+	unanswered, limit *time.Timer
 }
 
 // start sends the request, and returns the head of the final reply.
@@ -62,8 +67,8 @@ func (c *call) start() (r *reply, err error) {
 	if c.limit != nil {
 		c.limit.Stop()
 	}
-	if c.timedOut {
-		return nil, errTimedOut
+	if c.givenUp != nil {
+		return nil, c.givenUp
 	}
 	return r, err
 }
@@ -121,7 +126,7 @@ func (c *call) connect(fresh bool) (l *link, err error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.link = l; c.timedOut || c.hungUp.Load() {
+	if c.link = l; c.givenUp != nil || c.hungUp.Load() {
 		return nil, errors.New("the request was given up before its second try")
 	}
 	return l, nil
@@ -173,34 +178,50 @@ func (c *call) unwatch() {
 
 // watchApp times the app's answer. A peer does that for its own.
 func (c *call) watchApp() {
-	x, config := c.exchange, &c.exchange.front.gate.config
-	c.watching = true
+	x, g := c.exchange, c.exchange.front.gate
+	if c.watching = true; x.ticket != nil {
+		x.ticket.OnAbandon(c.cancel)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.answered || x.via != nil {
 		return
 	}
-	if config.Unanswered != nil {
-		c.unanswered = time.AfterFunc(config.UnansweredAfter, config.Unanswered)
+	limits := g.limits.Load()
+	if g.config.Unanswered != nil && limits.UnansweredAfter > 0 {
+		c.unanswered = time.AfterFunc(limits.UnansweredAfter, g.config.Unanswered)
 	}
-	if config.Timeout > 0 {
+	if limits.Timeout > 0 {
 		c.upload.waitingSince.Store(time.Now().UnixNano())
-		c.limit = time.AfterFunc(config.Timeout, c.checkLimit)
+		c.limit = time.AfterFunc(limits.Timeout, func() { c.checkLimit(limits.Timeout) })
 	}
 }
 
 // checkLimit does not count the time in which an upload waits for the client.
-func (c *call) checkLimit() {
+func (c *call) checkLimit(timeout time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	left := c.exchange.front.gate.config.Timeout - c.upload.appTime()
+	left := timeout - c.upload.appTime()
 	switch {
 	case c.answered:
 	case left > 0:
 		c.limit.Reset(left)
 	default:
-		c.timedOut = true
+		c.givenUp = errTimedOut
 		c.interruptLocked()
+	}
+}
+
+// cancel ends the call as a timeout would, or if its reply has begun, cuts that.
+func (c *call) cancel() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended {
+		return
+	}
+	c.givenUp = errCancelled
+	if c.interruptLocked(); c.answered {
+		c.exchange.client.cut()
 	}
 }
 
@@ -277,7 +298,7 @@ func (c *call) end() {
 	c.unwatch()
 	switch l := c.detach(); {
 	case l == nil:
-	case c.home != nil && c.whole && c.reusable && c.upload.sent && !c.hungUp.Load() && l.input.Buffered() == 0:
+	case c.home != nil && c.givenUp == nil && c.whole && c.reusable && c.upload.sent && !c.hungUp.Load() && l.input.Buffered() == 0:
 		c.home.put(l)
 	default:
 		_ = l.Close()
@@ -288,6 +309,6 @@ func (c *call) end() {
 func (c *call) detach() (l *link) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	l, c.link = c.link, nil
+	l, c.link, c.ended = c.link, nil, true
 	return l
 }

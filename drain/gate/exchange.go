@@ -225,10 +225,10 @@ func (x *exchange) lostClient() {
 
 // failed is called when there is no reply to forward.
 func (x *exchange) failed(err error) {
-	if errors.Is(err, errTimedOut) {
-		x.front.gate.warn("the app did not answer in time", "request", x.id)
+	if errors.Is(err, errTimedOut) || errors.Is(err, errCancelled) {
+		x.front.gate.warn(err.Error(), "request", x.id)
 		x.outcome = x.call.outwait()
-		x.answer(http.StatusGatewayTimeout, "the app did not answer in time")
+		x.answer(http.StatusGatewayTimeout, err.Error())
 		return
 	}
 	switch x.brokeOff("the app did not answer", err); {

@@ -57,7 +57,7 @@ type Config struct {
 	// PassPaths does the same for requests under these path prefixes.
 	PassPaths []string
 	// Unanswered, unless nil, is called when the app has failed a request, or has
-	// left one without an answer for UnansweredAfter. It must not block.
+	// left one without an answer for a positive UnansweredAfter. It must not block.
 	Unanswered      func()
 	UnansweredAfter time.Duration
 	Log             *slog.Logger
@@ -75,6 +75,7 @@ type Gate struct {
 	headerTimeout time.Duration
 
 	backends atomic.Pointer[backends]
+	limits   atomic.Pointer[Config]
 
 	appReady, unhealthy  atomic.Bool
 	leaving, deaf, aside atomic.Bool
@@ -112,6 +113,7 @@ func New(config Config) *Gate {
 		headerTimeout: headerTimeout,
 	}
 	g.log = cmp.Or(config.Log, slog.Default()).With("gate", g.place)
+	g.SetLimits(config)
 	g.closing, g.beginClose = context.WithCancel(context.Background())
 	g.alive, g.kill = context.WithCancel(context.Background())
 	g.Switch(Backend{config.Spec.Upstream, config.Requests, config.Sessions, config.Passed, config.Sticky})
@@ -144,6 +146,9 @@ func (g *Gate) StopListening() {
 		g.seeOff()
 	}
 }
+
+// SetLimits takes HoldLimit, HoldTimeout, Timeout and UnansweredAfter from config, for new work.
+func (g *Gate) SetLimits(config Config) { g.limits.Store(&config) }
 
 // SetAppReady says whether the app can take work. Passed gates and paths are
 // forwarded regardless, since the app's recovery may depend on them.

@@ -48,10 +48,11 @@ func (g *Gate) enqueue(ctx context.Context, place func() bool) (placed bool) {
 			g.queue.refused.Add(1)
 		}
 	}()
-	if g.queue.waiting.Add(1) > int64(g.config.HoldLimit) {
+	limits := g.limits.Load()
+	if g.queue.waiting.Add(1) > int64(limits.HoldLimit) {
 		return place()
 	}
-	limit := time.NewTimer(g.config.HoldTimeout)
+	limit := time.NewTimer(limits.HoldTimeout)
 	defer limit.Stop()
 	for {
 		changed, holding := g.queue.changed.Next(), g.queue.open.Load()
@@ -67,7 +68,7 @@ func (g *Gate) enqueue(ctx context.Context, place func() bool) (placed bool) {
 		case <-retry:
 		case <-limit.C:
 			g.queue.expired.Add(1)
-			g.warn("turning held work away: the app is not back", "after", g.config.HoldTimeout)
+			g.warn("turning held work away: the app is not back", "after", limits.HoldTimeout)
 			return false
 		case <-ctx.Done():
 			return false

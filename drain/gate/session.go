@@ -18,6 +18,11 @@ type session struct {
 	ticket       *drain.Ticket
 }
 
+func (s *session) enter(ledger *drain.Ledger) {
+	s.ledger, s.ticket = ledger, ledger.Adopt(s.work)
+	s.ticket.OnAbandon(s.cut)
+}
+
 type sessions struct {
 	mu  sync.Mutex
 	all map[*session]struct{}
@@ -28,7 +33,8 @@ type sessions struct {
 func (all *sessions) begin(s *session, ledger *drain.Ledger, admitted *drain.Ticket) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	s.home, s.ledger, s.ticket = ledger, ledger, ledger.Adopt(s.work)
+	s.home = ledger
+	s.enter(ledger)
 	all.all[s] = struct{}{}
 	admitted.Drop()
 }
@@ -37,6 +43,7 @@ func (all *sessions) end(s *session) *drain.Ticket {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	delete(all.all, s)
+	s.ticket.OnAbandon(func() {})
 	return s.ticket
 }
 
@@ -67,7 +74,7 @@ func (g *Gate) MoveSessions(from, to *drain.Ledger) {
 	g.sessions.each(from, func(s *session) {
 		if s.goodbye != nil {
 			before := s.ticket
-			s.ledger, s.ticket = to, to.Adopt(s.work)
+			s.enter(to)
 			s.goodbye.expected.Store(to != s.home)
 			before.Drop()
 		}

@@ -133,6 +133,7 @@ func (s *Sticky) activate(key stickyKey, place string, admit func(drain.Work) *d
 	session := &stickySession{ticket: ticket, lastUsed: time.Now()}
 	session.timer = time.AfterFunc(s.idle, func() { s.checkIdle(key, session) })
 	s.active[key] = session
+	ticket.OnAbandon(func() { go s.forget(key, session) })
 	return session
 }
 
@@ -147,6 +148,14 @@ func (s *Sticky) checkIdle(key stickyKey, session *stickySession) {
 		session.timer.Reset(left)
 	default:
 		s.end(key, (*drain.Ticket).Finish)
+	}
+}
+
+func (s *Sticky) forget(key stickyKey, session *stickySession) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.active[key] == session {
+		s.end(key, (*drain.Ticket).Drop)
 	}
 }
 

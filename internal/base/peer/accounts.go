@@ -41,7 +41,7 @@ func (n *Net) Trust(uids []uint32, log *slog.Logger) {
 
 // checkAccount needs the other end to have accepted raw.
 func (n *Net) checkAccount(raw net.Conn) error {
-	if n.secret != nil {
+	if n.secret.Load() != nil {
 		return nil
 	}
 	socket, err := sockdiag.Find(raw.RemoteAddr().(*net.TCPAddr).AddrPort(), raw.LocalAddr().(*net.TCPAddr).AddrPort())

@@ -12,6 +12,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -55,7 +56,7 @@ func (w welcome) refusal() error {
 // Net is one member's end of the peer network.
 type Net struct {
 	listener net.Listener
-	secret   *Secret
+	secret   atomic.Pointer[Secret]
 	ctx      context.Context // ends at Close, and with it every connection
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
@@ -71,7 +72,8 @@ type Net struct {
 // Listen starts serving. secret may be nil. Every peer is turned away until
 // Identify has been called.
 func Listen(address string, secret *Secret) (*Net, error) {
-	n := &Net{secret: secret, protocol: roster.FirstVersion, addresses: map[string]string{}, handlers: map[string]func(net.Conn){}}
+	n := &Net{protocol: roster.FirstVersion, addresses: map[string]string{}, handlers: map[string]func(net.Conn){}}
+	n.SetSecret(secret)
 	n.accounts.log, n.accounts.tolerated = slog.Default(), map[net.Conn]struct{}{}
 	config := net.ListenConfig{Control: limitSilence}
 	config.SetMultipathTCP(false) // which would not take the option
@@ -93,7 +95,7 @@ func limitSilence(_, _ string, raw syscall.RawConn) (err error) {
 
 // Greet gives ErrAccount if the member id does not admit this one's account.
 func (n *Net) Greet(ctx context.Context, id string) error {
-	if n.secret != nil {
+	if n.secret.Load() != nil {
 		return nil
 	}
 	// Nobody serves this channel, and the accounts are checked first.
@@ -103,6 +105,9 @@ func (n *Net) Greet(ctx context.Context, id string) error {
 	}
 	return nil
 }
+
+// SetSecret leaves the connections that are open alone.
+func (n *Net) SetSecret(secret *Secret) { n.secret.Store(secret) }
 
 // Addr is where it listens.
 func (n *Net) Addr() *net.TCPAddr { return n.listener.Addr().(*net.TCPAddr) }
@@ -247,8 +252,8 @@ type link struct {
 func (n *Net) wrap(raw net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn) net.Conn {
 	stop := context.AfterFunc(n.ctx, func() { _ = raw.Close() })
 	l := &link{Conn: raw, raw: raw, release: func() { stop(); n.accounts.forget(raw) }}
-	if n.secret != nil {
-		l.Conn = secure(raw, n.secret.tls)
+	if secret := n.secret.Load(); secret != nil {
+		l.Conn = secure(raw, secret.mutualTLS())
 	}
 	_ = raw.SetDeadline(time.Now().Add(handshakeTimeout))
 	return l

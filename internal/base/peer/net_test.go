@@ -93,7 +93,7 @@ func TestOthersAreTurnedAway(t *testing.T) {
 
 func TestTheListenerChecksTheSecretToo(t *testing.T) {
 	a, _ := member(t, NewSecretText(), "shop", "a")
-	a.secret.tls.VerifyConnection = nil
+	a.secret.Load().mutualTLS().VerifyConnection = nil
 	b, served := member(t, NewSecretText(), "shop", "b")
 	a.Learn("b", b.Addr().String())
 	_, err := a.Dial(t.Context(), "b", "echo")

@@ -58,11 +58,24 @@ const (
 	Stopping Status = "stopping"
 )
 
+// Removed is the status of a member that an administrator has given up. It counts as Left.
+const Removed Status = "removed"
+
+// Detail is what an alive member says of itself for people. Nothing acts on it.
+type Detail struct {
+	// Condition says why it is not ready: starting, unhealthy, draining, drained or restarting.
+	Condition string `json:"condition,omitempty"`
+	Reason    string `json:"reason,omitempty"`
+	// Secrets are the fingerprints of those that it accepts. It sends with the first.
+	Secrets []string `json:"secrets,omitempty"`
+}
+
 // Member is the latest run under one name.
 type Member struct {
 	Profile
 	State  State
 	Status Status
+	Detail Detail
 	// Live says that it is the one of its Group that may run the app.
 	Live bool
 }

@@ -42,6 +42,12 @@ type Imported struct {
 	Saved   string `json:"saved,omitempty"` // where the replaced version is
 }
 
+// Backup counts what a backup holds.
+type Backup struct {
+	Entries      int `json:"entries"`
+	Transactions int `json:"transactions"`
+}
+
 // OnceMap has the claims of once/claim, by key.
 const OnceMap = "fwdsupervisor.once"
 

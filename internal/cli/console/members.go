@@ -17,7 +17,7 @@ func PrintMembers(out io.Writer, members []report.Member) {
 		return
 	}
 	t := newTable(out)
-	t.row("NAME", "STATE", "STATUS", "ROLE", "VOTE", "WEIGHT", "ADDRESS", "APP VERSION", "SERVICE", "SUPERVISOR")
+	t.row("NAME", "STATE", "STATUS", "ROLE", "VOTE", "WEIGHT", "ADDRESS", "APP VERSION", "SERVICE", "SUPERVISOR", "CONDITION")
 	var critical []string
 	led, votes, short := false, false, false
 	for _, m := range members {
@@ -33,14 +33,19 @@ func PrintMembers(out io.Writer, members []report.Member) {
 		} else if m.Group != "" && m.State == roster.Alive {
 			role = "backup in " + m.Group
 		}
+		condition := m.Condition
+		if m.Reason != "" {
+			condition += ": " + m.Reason
+		}
 		votes = votes || m.Voter
-		t.row(m.Name, m.State, cmp.Or(m.Status, "-"), role, vote, m.Weight, cmp.Or(m.Address, "-"), cmp.Or(m.AppVersion, "-"), cmp.Or(m.Service, "-"), cmp.Or(m.Version, "-"))
+		t.row(m.Name, m.State, cmp.Or(m.Status, "-"), role, vote, m.Weight, cmp.Or(m.Address, "-"), cmp.Or(m.AppVersion, "-"), cmp.Or(m.Service, "-"), cmp.Or(m.Version, "-"), cmp.Or(condition, "-"))
 		if m.Critical {
 			critical = append(critical, printable(m.Name))
 			short = short || m.State != roster.Alive || m.Disk != "" && m.Disk != roster.DiskSlow.String()
 		}
 	}
 	t.print()
+	printRotation(out, members)
 	for _, m := range members {
 		if m.Disk != "" {
 			fmt.Fprintf(out, "the disk of %s is %s\n", printable(m.Name), printable(m.Disk))

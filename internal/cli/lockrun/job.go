@@ -8,17 +8,24 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/control"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
+
+// cancelGrace is the time from a cancelled command's SIGTERM to its SIGKILL.
+const cancelGrace = 3 * time.Second
 
 // A job is the command as work that a drain waits for.
 type job struct {
 	supervisor *control.Client // nil if the command is not such work
 	request    control.Job
 	daemon     bool
+	cancelled  atomic.Bool
 }
 
 func newJob(config Config, session string) (j *job, err error) {
@@ -72,6 +79,18 @@ func (j *job) command(args []string) supervise.Command {
 		args = slices.Insert(slices.Clone(args), 2, "--daemon")
 	}
 	return supervise.Command{Args: args, Env: env}
+}
+
+// watch ends the command if an administrator cancels the job.
+func (j *job) watch(ctx context.Context, tree *supervise.Tree) {
+	var reply struct{ Cancelled bool }
+	if j.supervisor == nil || j.supervisor.Call(ctx, "job/watch", map[string]string{"session": j.request.Session}, &reply) != nil || !reply.Cancelled {
+		return
+	}
+	j.cancelled.Store(true)
+	if tree.StopAll(); wait.Sleep(ctx, cancelGrace) {
+		tree.Kill()
+	}
 }
 
 // finish says that the command ran to its end. Without it the job counts as lost.

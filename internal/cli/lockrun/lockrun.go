@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/client"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
 
@@ -91,7 +92,7 @@ func Run(ctx context.Context, config Config) (exitCode int, err error) {
 		return 0, fmt.Errorf("cannot pass the connection on to the command: %w", err)
 	}
 	defer unshare()
-	if exitCode, err = runHolding(ctx, supervisor, lock, job.command(config.Command)); err != nil {
+	if exitCode, err = runHolding(ctx, supervisor, lock, job, job.command(config.Command)); err != nil {
 		return 0, err
 	}
 	// Only the release proves that the lock was held to the end.
@@ -132,7 +133,7 @@ func acquire(ctx context.Context, session *client.Session, config Config) (*clie
 	return lock, err
 }
 
-func runHolding(ctx context.Context, supervisor *client.Client, lock *client.Lock, command supervise.Command) (exitCode int, err error) {
+func runHolding(ctx context.Context, supervisor *client.Client, lock *client.Lock, job *job, command supervise.Command) (exitCode int, err error) {
 	leaseEnd, err := askLease(ctx, supervisor)
 	if err != nil {
 		return 0, fmt.Errorf("cannot learn how long the lock is safe: %w", err)
@@ -155,8 +156,11 @@ func runHolding(ctx context.Context, supervisor *client.Client, lock *client.Loc
 	if !leaseEnd.IsZero() {
 		defer followLease(ctx, supervisor, tree, leaseEnd)()
 	}
+	defer wait.Go(ctx, func(ctx context.Context) { job.watch(ctx, tree) })()
 	watch(tree, lock, signals)
 	switch {
+	case job.cancelled.Load():
+		return 0, fmt.Errorf("%w: an administrator cancelled it", ErrLost)
 	case lock.Err() != nil:
 		return 0, fmt.Errorf("%w: %w", ErrLost, lock.Err())
 	case tree.Overdue():

@@ -2,6 +2,8 @@ package api
 
 import (
 	"cmp"
+	"context"
+	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -28,10 +30,14 @@ func (s *Server) serveImport(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) serveExport(w http.ResponseWriter, r *http.Request) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(documentTimeout))
-	w.Header().Set("Content-Type", "application/xml")
+	download(w, r, "application/xml", documentTimeout, s.config.Export)
+}
+
+func download(w http.ResponseWriter, r *http.Request, contentType string, timeout time.Duration, write func(context.Context, io.Writer) error) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(timeout))
+	w.Header().Set("Content-Type", contentType)
 	body := &startedWriter{ResponseWriter: w}
-	if err := s.config.Export(r.Context(), body); err != nil && body.started {
+	if err := write(r.Context(), body); err != nil && body.started {
 		panic(http.ErrAbortHandler) // half a document must not pass for a whole one
 	} else if err != nil {
 		_ = respond(w, nil, err)

@@ -24,6 +24,8 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /v1/stream", s.serveStream)
 	mux.HandleFunc("PUT /v1/"+documentRoute, lasting(s.serveImport))
 	mux.HandleFunc("GET /v1/"+documentRoute, lasting(s.serveExport))
+	mux.HandleFunc("PUT /v1/"+BackupRoute, lasting(s.serveRestore))
+	mux.HandleFunc("GET /v1/"+BackupRoute, lasting(s.serveBackup))
 	for pattern, read := range s.config.Reads {
 		mux.HandleFunc("GET /v1/"+pattern, func(w http.ResponseWriter, r *http.Request) {
 			slot := occupy(r)
@@ -46,9 +48,9 @@ func (s *Server) routes() http.Handler {
 }
 
 func (s *Server) unknownRoute(r *http.Request) error {
-	reads := append(slices.Sorted(maps.Keys(s.config.Reads)), "events", "stream", documentRoute)
+	reads := append(slices.Sorted(maps.Keys(s.config.Reads)), "events", "stream", documentRoute, BackupRoute)
 	return wire.Errorf(wire.NotFound, "there is no route %s %.100q; under /v1/ there are GET %s; PUT %s; POST %s",
-		r.Method, r.URL.Path, strings.Join(reads, ", "), documentRoute, strings.Join(slices.Sorted(maps.Keys(s.config.Ops)), ", "))
+		r.Method, r.URL.Path, strings.Join(reads, ", "), documentRoute+", "+BackupRoute, strings.Join(slices.Sorted(maps.Keys(s.config.Ops)), ", "))
 }
 
 func unknownOp(op string) error {

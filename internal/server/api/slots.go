@@ -25,7 +25,9 @@ func occupy(r *http.Request) *connlimit.Slot {
 }
 
 // waitsForOthers tells whether an operation can last as long as another client likes.
-func waitsForOthers(op string) bool { return op == "lock/acquire" || op == "directory/lock" }
+func waitsForOthers(op string) bool {
+	return op == "lock/acquire" || op == "directory/lock" || op == "job/watch"
+}
 
 // stay is for a connection that may be busy for long. Those have a limit of
 // their own, so that `status` and a lock's release always get through. Past it,

@@ -51,7 +51,7 @@ func (r *Run) AwaitReady(ctx context.Context, started func(context.Context) erro
 func (r *Run) probe(ctx context.Context, started func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, readyProbeTimeout)
 	defer cancel()
-	if r.launcher.Settings.Ready.Polled() {
+	if r.launcher.Settings.Now().Ready.Polled() {
 		return r.Check(ctx)
 	}
 	if started != nil {
@@ -64,7 +64,7 @@ func (r *Run) probe(ctx context.Context, started func(context.Context) error) er
 
 // Check runs the check that the settings name, if there is one.
 func (r *Run) Check(ctx context.Context) (err error) {
-	switch ready := r.launcher.Settings.Ready; {
+	switch ready := r.launcher.Settings.Now().Ready; {
 	case ready.HTTP != nil:
 		_, err = ready.HTTP.Do(ctx, nil)
 	case ready.Exec != nil:

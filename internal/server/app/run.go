@@ -62,11 +62,11 @@ func (r *Run) Shutdown(ctx, overtime context.Context, step *drain.Step) (failure
 	if len(late) == 0 {
 		return failure
 	}
-	return fmt.Errorf("%w: %s outlasted the timeout by %s", drain.ErrKilled, nameProcesses(late), r.launcher.Settings.KillAfter)
+	return fmt.Errorf("%w: %s outlasted the timeout by %s", drain.ErrKilled, nameProcesses(late), r.launcher.Settings.Now().KillAfter)
 }
 
 func (r *Run) askToStop(ctx context.Context, step *drain.Step) error {
-	command := r.launcher.Settings.StopCommand
+	command := r.launcher.Settings.Now().StopCommand
 	if command == nil || wait.Closed(r.Exited()) {
 		r.Stop()
 		return nil

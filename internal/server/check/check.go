@@ -79,8 +79,11 @@ func warnings(s *config.Settings) []string {
 			found = append(found, fmt.Sprintf("--standby-file cannot be made: %v", err))
 		}
 	}
-	// These may be installed later, so they are no error; but a stop is a bad
-	// time to learn of a typo.
+	return append(found, MissingCommands(s)...)
+}
+
+// MissingCommands may be installed later, so they are no error; but a stop is a bad time to learn of a typo.
+func MissingCommands(s *config.Settings) (found []string) {
 	for _, command := range s.Commands() {
 		if _, err := supervise.LookPath(command[0]); err != nil {
 			found = append(found, fmt.Sprintf("a hook or probe will fail: %v", err))

@@ -68,7 +68,7 @@ func (m *Member) followPeers(ctx context.Context) {
 		members, changed := m.Members()
 		m.learnAddresses(before, members)
 		if m.anotherIsLive(before) && !m.anotherIsLive(members) && c.Apps.Live().Life.State() != drain.Running && !c.Serving.Stopping() {
-			c.Gates.QueueFor(c.Settings.StartTimeout) // for as long as a take-over lasts
+			c.Gates.QueueFor(c.Settings.Now().StartTimeout) // for as long as a take-over lasts
 		}
 		for position, g := range m.httpGates() {
 			g.SetPeers(m.readyPeers(members, position))

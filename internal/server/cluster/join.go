@@ -96,14 +96,16 @@ func (m *Member) logMembers(ctx context.Context) {
 	for warned := m.warnOfMixUps(members, nil); wait.For(ctx, changed); warned = m.warnOfMixUps(members, warned) {
 		before := map[string]roster.State{}
 		for _, other := range members {
-			before[other.Name] = other.State
+			before[other.Name] = standing(other)
 		}
 		members, changed = m.Members()
 		for _, other := range members {
-			switch other.State {
+			switch standing(other) {
 			case before[other.Name]:
 			case roster.Alive:
 				log.Info("member joined", "member", other.Name)
+			case roster.State(roster.Removed):
+				log.Info("member removed", "member", other.Name)
 			case roster.Left:
 				log.Info("member left", "member", other.Name)
 			default:
@@ -111,4 +113,11 @@ func (m *Member) logMembers(ctx context.Context) {
 			}
 		}
 	}
+}
+
+func standing(m roster.Member) roster.State {
+	if m.Status == roster.Removed {
+		return roster.State(m.Status)
+	}
+	return m.State
 }

@@ -96,6 +96,13 @@ func Open(ctx context.Context, c Config, store locks.Config) (*Member, error) {
 	return m, err
 }
 
+// SetSecret is for new connections and all gossip. secret is nil if there has been none.
+func (m *Member) SetSecret(secret *peer.Secret) {
+	if m.peers.SetSecret(secret); m.Gossip != nil && secret != nil {
+		m.Gossip.SetSecret(secret)
+	}
+}
+
 func (m *Member) lapsed(rejoining bool) {
 	if rejoining {
 		m.config.Serving.Handle(serving.QuorumLost{})

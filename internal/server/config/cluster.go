@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
@@ -50,7 +51,7 @@ type Cluster struct {
 	AppVersion string
 	Accepts    []string
 
-	appFiles []string
+	appFiles, secretFiles []string
 }
 
 // Clustered tells whether the shared state is on a log that others follow.
@@ -74,8 +75,8 @@ func (s *Settings) clusterOptions() []Option {
 				}
 				return err
 			}},
-		{Name: "secret-file", isPath: true, Usage: "`FILE` with the cluster's secret, from keygen; without it only loopback may be bound",
-			set: func(v string) (err error) { s.Cluster.Secret, err = peer.LoadSecret(v); return err }},
+		{Name: "secret-file", Shape: List, hasCommas: true, isPath: true, Usage: "`FILE` with the cluster's secrets, from keygen, of which the first is sent; without it only loopback may be bound",
+			set: s.addSecretFile},
 		option("weight", "", &s.Cluster.Weight, parseCount(maxWeight), "the heaviest members vote, by this `NUMBER` (default: 10, or 3 for a locator)"),
 		{Name: "lease", Default: "10s", Usage: "`DURATION` after which a silent member's locks are freed",
 			set: func(v string) error {
@@ -85,6 +86,19 @@ func (s *Settings) clusterOptions() []Option {
 				return fmt.Errorf("%q is shorter than %s", v, minLease)
 			}},
 	}
+}
+
+func (s *Settings) addSecretFile(path string) (err error) {
+	c := &s.Cluster
+	c.secretFiles = append(c.secretFiles, path)
+	if c.Secret, err = peer.LoadSecret(c.secretFiles...); err != nil {
+		return err
+	}
+	if c.Secret.Ambiguous {
+		s.warn("--secret-file: a file has a line from keygen beside other text, so all of it counts as one secret; give each secret its own file")
+	}
+	s.said["secret-file"] = strings.Join(c.Secret.Fingerprints(), " ")
+	return nil
 }
 
 func (s *Settings) admissionOptions() []Option {

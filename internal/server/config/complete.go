@@ -163,6 +163,9 @@ func (s *Settings) completeUI() error {
 	if s.UI == "" {
 		return nil
 	}
+	if s.UICancel && s.UIToken == "" {
+		return errors.New("--ui-cancel needs --ui-token, or any account on this host could cancel work")
+	}
 	if isRemote(s.UI) && s.UIToken == "" {
 		return fmt.Errorf("--ui %s is not on loopback, so it needs --ui-token: `fwdsupervisor keygen` makes one", s.UI)
 	}

@@ -40,7 +40,7 @@ func (s *Settings) HasDirectory() bool { return s.Directory.File != "" || s.Dire
 func (s *Settings) WithDirectory(lookup Lookup) (*Settings, error) {
 	sources := s.sources
 	sources.directory = func(path string) (string, string, bool) { return lookup(s.Name, path) }
-	return Load(sources)
+	return build(sources, s.doc)
 }
 
 // inDirectory returns an option's value, if it is one that FWD keeps there.

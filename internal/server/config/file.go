@@ -16,17 +16,19 @@ import (
 // the top level, such a key is more likely a header that is out of place.
 const anchorHolder = "x-"
 
+var sectionNames = []string{"lock-pools", "ready", "hooks"}
+
 // A document is what the file says.
 type document struct {
 	path   string
 	values map[string]value // of options
-	// perSlot are the keys and values that are read once for each slot.
-	perSlot [][2]*yaml.Node
+	// sections are the keys that only the file can have, each with its value.
+	sections map[string][2]*yaml.Node
+	warnings []string
 }
 
-// readFile takes the keys that only the file can have, unless they differ by slot.
-func (s *Settings) readFile(path string) (*document, error) {
-	doc := &document{path: path, values: map[string]value{}}
+func readFile(path string) (*document, error) {
+	doc := &document{path: path, values: map[string]value{}, sections: map[string][2]*yaml.Node{}}
 	if path == "" {
 		return doc, nil
 	}
@@ -37,8 +39,10 @@ func (s *Settings) readFile(path string) (*document, error) {
 	defer file.Close()
 
 	var key *yaml.Node
-	later := func(node *yaml.Node) error { doc.perSlot = append(doc.perSlot, [2]*yaml.Node{key, node}); return nil }
-	known := keys{"ready": later, "hooks": later, "lock-pools": s.readLockPools}
+	known := keys{}
+	for _, name := range sectionNames {
+		known[name] = func(node *yaml.Node) error { doc.sections[name] = [2]*yaml.Node{key, node}; return nil }
+	}
 	for _, option := range Options() {
 		known[option.Name] = func(node *yaml.Node) error {
 			v, err := option.read(node)
@@ -49,7 +53,9 @@ func (s *Settings) readFile(path string) (*document, error) {
 	}
 	root, err := readDocument(file)
 	if err == nil && root != nil {
+		var s Settings
 		s.warnOfSuspects(path, "", root)
+		doc.warnings = s.Warnings
 		err = at(root, "the file", eachPair(root, func(name, value *yaml.Node) error {
 			if key = name; strings.HasPrefix(strings.ToLower(key.Value), anchorHolder) {
 				return nil
@@ -63,9 +69,18 @@ func (s *Settings) readFile(path string) (*document, error) {
 	return doc, nil
 }
 
-func (s *Settings) readPerSlot(doc *document) error {
-	for _, pair := range doc.perSlot {
-		if err := (keys{"ready": s.Ready.read, "hooks": s.readHooks}).readPair(pair[0], s.expandNode(pair[1], map[*yaml.Node]*yaml.Node{})); err != nil {
+// readSections fills in the placeholders, once there are ports for them.
+func (s *Settings) readSections(doc *document, known keys) error {
+	for _, name := range sectionNames {
+		if known[name] == nil {
+			continue
+		}
+		pair := doc.sections[name]
+		node := s.expandNode(pair[1], map[*yaml.Node]*yaml.Node{})
+		if s.said[name] = spell(pair[1]); node == nil {
+			continue
+		}
+		if err := known.readPair(pair[0], node); err != nil {
 			return fmt.Errorf("%s: %w", doc.path, err)
 		}
 	}

@@ -17,7 +17,7 @@ func FuzzFile(f *testing.F) {
 		if err := os.WriteFile(path, []byte(yaml), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := new(Settings).readFile(path); err != nil && !strings.HasPrefix(err.Error(), path+": ") {
+		if _, err := readFile(path); err != nil && !strings.HasPrefix(err.Error(), path+": ") {
 			t.Fatalf("the file is not named in %q", err)
 		}
 	})

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -32,12 +33,20 @@ type value struct {
 // Load reads and checks the settings. A flag wins over the environment, and
 // that over the file. Errors name the source and the cause.
 func Load(sources Sources) (*Settings, error) {
-	s := &Settings{Locator: sources.Locator, given: make(map[string]bool)}
-	doc, err := s.readFile(sources.File)
+	doc, err := readFile(sources.File)
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(s.setOptions(sources, doc, false), s.checkAppPorts()); err != nil {
+	return build(sources, doc)
+}
+
+func build(sources Sources, doc *document) (*Settings, error) {
+	s := &Settings{
+		Locator: sources.Locator, Warnings: slices.Clone(doc.warnings), sources: sources, doc: doc, lineage: new(lineage),
+		given: map[string]bool{}, said: map[string]string{}, overridden: map[string]string{},
+	}
+	s.lineage.latest.Store(s)
+	if err := cmp.Or(s.readSections(doc, keys{"lock-pools": s.readLockPools}), s.setOptions(sources, doc, false), s.checkAppPorts()); err != nil {
 		return nil, err
 	}
 	if err := s.loadSlot(sources, doc); err != nil {
@@ -45,9 +54,6 @@ func Load(sources Sources) (*Settings, error) {
 	}
 	if err := s.completeDirectory(sources); err != nil {
 		return nil, err
-	}
-	if s.awaitsDirectory {
-		s.sources = sources
 	}
 	if err := s.complete(sources.Getenv); err != nil || s.AppPorts == nil {
 		return s, err
@@ -65,7 +71,7 @@ func (s *Settings) loadSlot(sources Sources, doc *document) error {
 		return nil
 	}
 	s.Gates, s.StopCommand, s.Hooks, s.Ready = nil, nil, nil, Ready{}
-	if err := s.readPerSlot(doc); err != nil {
+	if err := s.readSections(doc, keys{"ready": s.Ready.read, "hooks": s.readHooks}); err != nil {
 		return err
 	}
 	return s.setOptions(sources, doc, true)
@@ -77,9 +83,12 @@ func (s *Settings) setOptions(sources Sources, doc *document, perSlot bool) erro
 			continue
 		}
 		v, given := sources.lookup(option)
-		if !given {
+		if given {
+			s.overridden[option.Name] = strings.Join(doc.values[option.Name].texts, "\n")
+		} else {
 			v, given = doc.values[option.Name]
 		}
+		s.said[option.Name] = strings.Join(v.texts, "\n")
 		// An empty value asks for the default, as an unset variable in a
 		// script or a compose file gives.
 		if given = given && strings.Join(v.texts, "") != ""; !given {
@@ -96,7 +105,9 @@ func (s *Settings) setOptions(sources Sources, doc *document, perSlot bool) erro
 			return fmt.Errorf("%s: %w", v.where, err)
 		}
 		if option.isPath {
-			s.paths = append(s.paths, strings.TrimSpace(v.texts[0]))
+			for _, path := range v.texts {
+				s.paths = append(s.paths, strings.TrimSpace(path))
+			}
 		}
 	}
 	return nil

@@ -109,7 +109,7 @@ func (s *Settings) serverOptions() []Option {
 		pathOption("socket", &s.Socket, "`PATH` of the API socket (default: in the first writable runtime folder)"),
 		pathOption("data-dir", &s.DataDir, "`FOLDER` for durable state (default: $STATE_DIRECTORY, /var/lib/fwdsupervisor or the XDG state folder)"),
 		option("http", "", &s.HTTP, parseAddress, "serve /livez, /readyz and /metrics on `ADDRESS`"),
-		{Name: "ui", Usage: "serve the read-only status page on `ADDRESS`; a bare port is on loopback",
+		{Name: "ui", Usage: "serve the status page on `ADDRESS`; a bare port is on loopback",
 			set: func(v string) error {
 				if !strings.Contains(v, ":") {
 					v = "127.0.0.1:" + v
@@ -118,6 +118,7 @@ func (s *Settings) serverOptions() []Option {
 			}},
 		option("ui-token", "", &s.UIToken, parseText, "the `SECRET` that the page asks for; required off loopback"),
 		listOption("ui-host", &s.UIHosts, "another host `NAME` under which the page is reached"),
+		switchOption("ui-cancel", "", &s.UICancel, "let those who have the --ui-token cancel work on the page"),
 		pathOption("report", &s.Report, "write the final report to `FILE` as JSON"),
 		option("log-format", "text", &s.LogFormat, parseChoice("text", "json"), "`FORMAT` of the log: text or json"),
 		{Name: "log-level", Default: "info", Usage: "lowest `LEVEL` to log: debug, info, warn or error",

@@ -30,6 +30,7 @@ type Settings struct {
 
 	UI, UIToken string
 	UIHosts     []string
+	UICancel    bool
 
 	LogFormat string
 	LogLevel  slog.Level
@@ -101,11 +102,15 @@ type Settings struct {
 	// Warnings are about settings that work but may not do what was meant.
 	Warnings []string
 
-	given       map[string]bool
-	otherSlot   *Settings
-	paths       []string
-	sources     Sources
-	clusterMode bool
+	given     map[string]bool
+	otherSlot *Settings
+	paths     []string
+	sources   Sources
+	doc       *document
+	// said has each setting's value as text, and overridden the file's where that does not count.
+	said, overridden map[string]string
+	lineage          *lineage
+	clusterMode      bool
 	// awaitsDirectory says that the directory may yet make this server a member.
 	awaitsDirectory bool
 }

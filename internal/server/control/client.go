@@ -69,6 +69,11 @@ func (c *Client) Download(ctx context.Context, route string) ([]byte, error) {
 	return c.fetch(ctx, http.MethodGet, route, http.NoBody)
 }
 
+// Open is Download for a document that is too large for the memory.
+func (c *Client) Open(ctx context.Context, route string) (io.ReadCloser, error) {
+	return c.open(ctx, http.MethodGet, route, http.NoBody)
+}
+
 // Listen passes on events until ctx ends, the supervisor hangs up or hear fails.
 // The first is "state", and from then on none is missed.
 func (c *Client) Listen(ctx context.Context, hear func(event string, data []byte) error) error {

@@ -59,9 +59,6 @@ func Open(s *config.Settings, binder *ports.Binder, log *slog.Logger) (set *Set,
 		}
 	}
 	unanswered := func() { wait.Wake(set.active.Load().unanswered) }
-	if s.ReadyInterval == 0 {
-		unanswered = nil
-	}
 	for _, spec := range s.Gates {
 		listener, activated, err := binder.Listen("--gate", spec.Listen)
 		if err != nil {
@@ -78,10 +75,6 @@ func Open(s *config.Settings, binder *ports.Binder, log *slog.Logger) (set *Set,
 			HandedOver:         &set.HandedOver,
 			HandedOverSessions: &set.HandedOverSessions,
 			Unanswered:         unanswered,
-			UnansweredAfter:    s.ReadyInterval,
-			HoldLimit:          s.HoldLimit,
-			HoldTimeout:        s.HoldTimeout,
-			Timeout:            s.GateTimeout,
 			TrustedProxies:     s.TrustedProxies,
 			AcceptProxy:        s.GateAcceptProxy,
 			PassAll:            s.PassesGate(spec),
@@ -91,6 +84,7 @@ func Open(s *config.Settings, binder *ports.Binder, log *slog.Logger) (set *Set,
 			Log:                log,
 		})})
 	}
+	set.SetLimits(s)
 	return set, nil
 }
 
@@ -175,5 +169,12 @@ func (s *Set) Close(ctx context.Context) {
 	closing.Wait()
 	if s.AccessLog != nil {
 		s.AccessLog.Close()
+	}
+}
+
+// SetLimits takes the settings that a reload can change.
+func (s *Set) SetLimits(settings *config.Settings) {
+	for _, g := range s.all {
+		g.SetLimits(gate.Config{HoldLimit: settings.HoldLimit, HoldTimeout: settings.HoldTimeout, Timeout: settings.GateTimeout, UnansweredAfter: settings.ReadyInterval})
 	}
 }

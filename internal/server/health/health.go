@@ -35,6 +35,13 @@ type Monitor struct {
 	giveUpAt  time.Time // zero unless a clock is running
 }
 
+// Succeed has m go on from the verdict of a Monitor that had other settings.
+func (m *Monitor) Succeed(old *Monitor) {
+	if m.suspected = old.suspected; old.failed > 0 && old.failed >= old.Failures {
+		m.failed = m.Failures
+	}
+}
+
 // Run returns when ctx ends, or true when the app has been unhealthy for GiveUpAfter.
 // If it is run again, the app gets that long again.
 func (m *Monitor) Run(ctx context.Context) (gaveUp bool) {

@@ -28,7 +28,7 @@ func (s *Stack) reportCasualties(ctx context.Context, step *drain.Step) error {
 }
 
 func (s *Stack) stopApp(ctx context.Context, step *drain.Step) error {
-	overtime, cancel := wait.Extended(ctx, s.Settings.KillAfter)
+	overtime, cancel := wait.Extended(ctx, s.Settings.Now().KillAfter)
 	defer cancel()
 	run, err := s.awaitStart(ctx, step)
 	if run == nil {
@@ -77,7 +77,7 @@ func (s *Stack) awaitStoppingServers(ctx context.Context, step *drain.Step) erro
 // awaitStart waits for the hooks below to be in place, and for an exec that is
 // under way. Either can hang on a dead mount.
 func (s *Stack) awaitStart(ctx context.Context, step *drain.Step) (*app.Run, error) {
-	ctx, cancel := wait.Extended(ctx, max(s.Settings.KillAfter, LeastStartWait))
+	ctx, cancel := wait.Extended(ctx, max(s.Settings.Now().KillAfter, LeastStartWait))
 	defer cancel()
 	if !wait.Closed(s.Shared.Done()) {
 		step.WaitForOne("the shared state to finish opening")

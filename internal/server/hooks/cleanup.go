@@ -60,7 +60,7 @@ func (s *Stack) withLastPolls(action drain.Action) drain.Action {
 	return func(ctx context.Context, step *drain.Step) error {
 		var polling sync.WaitGroup
 		defer polling.Wait()
-		for _, poll := range s.Polls.InDoubt {
+		for _, poll := range s.Polls.InDoubt() {
 			polling.Go(func() { poll.PollAfterExit(ctx) })
 		}
 		return action(ctx, step)

@@ -34,11 +34,15 @@ func (s *Stack) sessionsHook() drain.Hook {
 // the time that transactions and the app need.
 func (s *Stack) longLivedHook(name string, layer drain.Layer, ledger *drain.Ledger) drain.Hook {
 	hook := ledger.Hook(name, layer)
-	chosen := s.Settings.Given("session-timeout")
-	if !chosen {
-		hook.Share = 0.5
-	} else if limit := s.Settings.SessionTimeout; limit >= 0 {
-		hook.Timeout = max(limit, time.Nanosecond)
+	chosen := false
+	hook.Limits = func() (timeout time.Duration, share float64) {
+		now := s.Settings.Now()
+		if chosen = now.Given("session-timeout"); !chosen {
+			return 0, 0.5
+		} else if now.SessionTimeout < 0 {
+			return 0, 0
+		}
+		return max(now.SessionTimeout, time.Nanosecond), 0
 	}
 	awaitEmpty := ledger.Wait
 	if layer > drain.App {
@@ -89,7 +93,7 @@ func (s *Stack) withGoodbyes(stopApp drain.Action) drain.Action {
 		}
 		grace := appGoodbyeTime
 		if left := step.TimeLeft(); left >= 0 {
-			grace = min(grace, (left+s.Settings.KillAfter)/2)
+			grace = min(grace, (left+s.Settings.Now().KillAfter)/2)
 		}
 		sayGoodbye := sync.OnceFunc(func() { s.sayGoodbye(parting, step) })
 		defer sayGoodbye()
@@ -101,7 +105,7 @@ func (s *Stack) withGoodbyes(stopApp drain.Action) drain.Action {
 // sayGoodbye ends each connection after its present message, and cuts those that take too long.
 func (s *Stack) sayGoodbye(parting *drain.Ledger, step *drain.Step) {
 	s.Gates.EndConnections(parting)
-	_ = within(s.Settings.CleanupTimeout, parting.Wait)(context.Background(), new(drain.Step)) // Settle names the rest
+	_ = within(s.Settings.Now().CleanupTimeout, parting.Wait)(context.Background(), new(drain.Step)) // Settle names the rest
 	parting.Settle(step)
 	s.Gates.CloseConnections(parting)
 }
@@ -111,7 +115,7 @@ func (s *Stack) endIdleSessions() error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), s.Settings.CleanupTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), s.Settings.Now().CleanupTimeout)
 	defer cancel()
 	s.keepSessions, err = state.Store.In(s.Scope).EndIdleSessions(ctx)
 	return err
@@ -120,7 +124,7 @@ func (s *Stack) endIdleSessions() error {
 // awaitClosingSessions is for those that were to end after their transaction.
 func (s *Stack) awaitClosingSessions(ctx context.Context, step *drain.Step) error {
 	if s.keepSessions != nil {
-		_ = within(s.Settings.CleanupTimeout, s.Work.Sessions.Wait)(ctx, step) // the sessions hook has reported them
+		_ = within(s.Settings.Now().CleanupTimeout, s.Work.Sessions.Wait)(ctx, step) // the sessions hook has reported them
 	}
 	return nil
 }

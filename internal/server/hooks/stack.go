@@ -56,11 +56,7 @@ func (s *Stack) FromAppUp() []drain.Hook {
 		hooks = append(hooks, s.Work.StickyRequests.Hook("sticky requests", drain.InFlight))
 	}
 	hooks = append(hooks, s.sessionsHook())
-	for _, hook := range s.Settings.Hooks {
-		if built, ok := s.userHook(hook); ok {
-			hooks = append(hooks, built)
-		}
-	}
+	hooks = append(hooks, s.userHooks()...)
 	if s.Settings.StartsSuspended() {
 		s.Work.Requests.Refuse()
 		s.Work.Sessions.Refuse()

@@ -23,15 +23,11 @@ func (s *Stack) transactionsHook() drain.Hook {
 	hook := s.Work.Transactions.Hook("transactions", drain.InFlight)
 	waits := []drain.Action{s.Java.Yielding(inTurn(hook.Suspend, s.awaitInStore(committing))), s.awaitProbedCommits}
 	if s.Settings.WaitForInDoubt {
-		inDoubt := []drain.Action{s.awaitInStore(ownInDoubt)}
-		for _, p := range s.Polls.InDoubt {
-			inDoubt = append(inDoubt, within(p.Hook.Timeout, p.All().Wait))
-		}
 		waits = []drain.Action{s.Java.Yielding(hook.Suspend)}
 		if s.Java != nil {
 			waits = append(waits, whileAppLives(s.App, s.Java.AwaitRecovery))
 		}
-		waits = append(waits, s.Java.Yielding(whileAppLives(s.App, inTurn(inDoubt...))))
+		waits = append(waits, s.Java.Yielding(whileAppLives(s.App, inTurn(s.awaitInStore(ownInDoubt), s.awaitProbedDoubts))))
 	}
 	if s.Java != nil {
 		// The JVMs' work may yet begin a transaction through the API.
@@ -41,16 +37,24 @@ func (s *Stack) transactionsHook() drain.Hook {
 	return hook
 }
 
+func (s *Stack) awaitProbedDoubts(ctx context.Context, step *drain.Step) error {
+	var waits []drain.Action
+	for _, p := range s.Polls.InDoubt() {
+		waits = append(waits, within(p.Hook.Timeout, p.All().Wait))
+	}
+	return inTurn(waits...)(ctx, step)
+}
+
 // awaitProbedCommits gives what the probes see the time of an ordinary commit.
 // What is left then, or was in doubt before, is only listed.
 func (s *Stack) awaitProbedCommits(ctx context.Context, step *drain.Step) error {
 	run := s.App.Current()
-	if run == nil || len(s.Polls.InDoubt) == 0 {
+	if run == nil || len(s.Polls.InDoubt()) == 0 {
 		return nil
 	}
 	alive, cancel := run.WhileAlive(ctx)
 	defer cancel()
-	for _, p := range s.Polls.InDoubt {
+	for _, p := range s.Polls.InDoubt() {
 		step.WaitForOne(fmt.Sprintf("commits in progress in %q", p.Hook.Name))
 		unreported := new(drain.Step)
 		_ = within(polls.CommitTime, p.Recent().Wait)(alive, unreported)

@@ -79,11 +79,12 @@ func New(c Config) (_ *Instance, err error) {
 	}
 	in.App.SetRelease(c.Release)
 	in.Gates = c.Gates.NewBackend(s, in.Work)
+	now := s.Now()
 	in.Life = drain.New(drain.Config{
-		Timeout: s.Timeout, CleanupTimeout: s.CleanupTimeout, AnnounceDelay: s.AnnounceDelay, StartSuspended: c.Suspended,
+		Timeout: now.Timeout, CleanupTimeout: now.CleanupTimeout, AnnounceDelay: now.AnnounceDelay, StartSuspended: c.Suspended,
 		Tally: c.Tally, Observe: func(status drain.Status) { c.Observe(in, status) }, Log: in.Log,
 	})
-	in.Polls = polls.New(polls.Config{Hooks: s.Hooks, State: in.Life.State, Log: in.Log, Exec: func(ctx context.Context, args []string) ([]byte, error) {
+	in.Polls = polls.New(polls.Config{Hooks: now.Hooks, State: in.Life.State, Log: in.Log, Exec: func(ctx context.Context, args []string) ([]byte, error) {
 		return in.App.Exec(ctx, args, in.Life.TimeLeft())
 	}})
 	if s.Java.Agent {
@@ -139,6 +140,14 @@ func (in *Instance) Retire(timeout time.Duration) {
 	in.App.BeginStop()
 	in.Life.SetAnnounceDelay(0)
 	in.Life.Stop(&timeout)
+}
+
+// SetTimeouts is for a reload.
+func (in *Instance) SetTimeouts() {
+	now := in.Settings.Now()
+	if in.Life.SetTimeouts(now.Timeout, now.CleanupTimeout); !in.App.Stopping() {
+		in.Life.SetAnnounceDelay(now.AnnounceDelay)
+	}
 }
 
 // Illness says why the app is unhealthy or has exited by itself, or is nil.

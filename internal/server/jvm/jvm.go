@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
@@ -55,6 +56,7 @@ type Config struct {
 type Set struct {
 	config   Config
 	answered wait.Signal
+	listings atomic.Int32 // while above 0, the JVMs name all their work
 
 	mu    sync.Mutex
 	order order
@@ -70,7 +72,8 @@ type Set struct {
 // departed is what JVMs that have ended leave behind, and what a drain has reported.
 type departed struct {
 	lost      []drain.Work
-	lastWords []drain.Work // of the latest to end outside a drain
+	cancelled map[[2]uint64]drain.Work // seen in this drain, by pid and number
+	lastWords []drain.Work             // of the latest to end outside a drain
 	doubts    []Doubt
 	unmatched map[string]bool // named methods that no JVM has had; nil until one has answered
 	refused   []string
@@ -112,7 +115,7 @@ func (s *Set) Serve(ctx context.Context, listener *net.UnixListener) {
 func (s *Set) SetMode(mode Mode) {
 	s.give(func(o *order) {
 		if o.mode == Running && mode != Running {
-			s.finished, s.lost, s.refused, s.abandoned, s.unsure = 0, nil, nil, nil, false
+			s.finished, s.lost, s.cancelled, s.refused, s.abandoned, s.unsure = 0, nil, nil, nil, nil, false
 		}
 		*o = order{id: o.id, mode: mode}
 	})

@@ -39,7 +39,7 @@ type order struct {
 type snapshot struct {
 	id                 uint64
 	mode               Mode // of the order
-	work               []Work
+	work, cancelled    []Work
 	doubts             []Doubt
 	waiters, unmatched []string
 	finished           int
@@ -52,8 +52,17 @@ type snapshot struct {
 	start, startFailure string
 }
 
+func (s *snapshot) add(w Work) {
+	if w.Cancelled {
+		s.cancelled = append(s.cancelled, w)
+	} else {
+		s.work = append(s.work, w)
+	}
+}
+
 type jvm struct {
 	pid    int
+	conn   net.Conn
 	wake   chan struct{}
 	linked bool
 	since  time.Time
@@ -84,7 +93,7 @@ func (s *Set) serveLink(ctx context.Context, conn *net.UnixConn) error {
 		_, _ = fmt.Fprintf(conn, "gates key=%x\n", key) // the reader hears of a failure too
 	}
 
-	j := &jvm{pid: pid, wake: make(chan struct{}, 1), linked: true, since: time.Now()}
+	j := &jvm{pid: pid, conn: conn, wake: make(chan struct{}, 1), linked: true, since: time.Now()}
 	s.mu.Lock()
 	s.jvms[pid] = j
 	s.mu.Unlock()
@@ -130,7 +139,7 @@ func (s *Set) nextOrder(j *jvm) string {
 		}
 	}
 	j.sent, j.sentAt, j.sentIn = o.id, time.Now(), o.mode
-	return fmt.Sprintf("order id=%d&mode=%s&recover=%t&stacks=%t&abandon=%t&awaited=%d\n", o.id, o.mode, o.recover, o.stacks, o.abandon, awaited)
+	return fmt.Sprintf("order id=%d&mode=%s&recover=%t&stacks=%t&abandon=%t&awaited=%d&all=%t\n", o.id, o.mode, o.recover, o.stacks, o.abandon, awaited, s.listings.Load() > 0)
 }
 
 func (s *Set) readAnswers(j *jvm, conn net.Conn, lines *bufio.Scanner) error {
@@ -144,7 +153,10 @@ func (s *Set) readAnswers(j *jvm, conn net.Conn, lines *bufio.Scanner) error {
 			_, _ = fmt.Fprintf(conn, "owner id=%d&own=%t\n", number(fields, "id"), own)
 			count--
 		case "work":
-			next.work = append(next.work, Work{drain.Work{Kind: fields.Get("kind"), ID: name, Count: number(fields, "count")}, age, fields.Get("stack")})
+			next.add(Work{
+				Work: drain.Work{Kind: fields.Get("kind"), ID: name, Count: number(fields, "count")}, Age: age, stack: fields.Get("stack"),
+				Number: uint64(number(fields, "id")), PID: uint64(j.pid), Cancelled: fields.Get("cancelled") == "true",
+			})
 		case "in-doubt", "heuristic":
 			next.doubts = append(next.doubts, Doubt{ID: name, Owner: nameJVM(j.pid), Age: age, heuristic: verb == "heuristic"})
 		case "waiter":
@@ -183,6 +195,12 @@ func (s *Set) accept(j *jvm, answer snapshot, end url.Values) {
 			counted = 0 // that was of an earlier drain
 		}
 		s.finished += max(answer.finished-counted, 0)
+		for _, w := range answer.cancelled {
+			if s.cancelled == nil {
+				s.cancelled = map[[2]uint64]drain.Work{}
+			}
+			s.cancelled[[2]uint64{w.PID, w.Number}] = w.Work
+		}
 	}
 	if !j.last.final {
 		j.last = answer

@@ -23,8 +23,11 @@ const (
 // Work is under way in a JVM.
 type Work struct {
 	drain.Work
-	Age   wire.Duration `json:"age"`
-	stack string
+	Age wire.Duration `json:"age"`
+	// The agent's number, and the pid of its JVM.
+	Number, PID uint64 `json:"-"`
+	Cancelled   bool   `json:"-"`
+	stack       string
 }
 
 // A Doubt is a transaction that a JVM has prepared and not completed.
@@ -36,7 +39,7 @@ type Doubt struct {
 
 // A reading is what all JVMs have said.
 type reading struct {
-	work []Work
+	work, cancelled []Work
 	// awaited are the JVMs whose work may yet become known, and unseen those whose work will not.
 	awaited, unseen []string
 	// unsure are those that cannot say all that is in doubt.
@@ -76,6 +79,7 @@ func (s *Set) read(id uint64, processes []supervise.Process) (r reading) {
 		case j.last.recovery == "scanning":
 			r.unsure = append(r.unsure, "transaction recovery in "+nameJVM(pid))
 		}
+		r.cancelled = append(r.cancelled, j.last.cancelled...)
 		if r.work = append(r.work, j.last.work...); j.last.fault != "" {
 			r.unseen = append(r.unseen, "the agent in "+nameJVM(pid)+" has failed: "+j.last.fault)
 		}
@@ -117,10 +121,15 @@ func (s *Set) Status() *Status {
 		return nil
 	}
 	r := s.ask(context.Background(), answerTime)
-	for i, what := range r.awaited {
-		r.awaited[i] = "waiting for " + what
+	return &Status{Work: append([]Work{}, r.work...), Unknown: r.whyUnknown()}
+}
+
+func (r reading) whyUnknown() string {
+	var why []string
+	for _, what := range r.awaited {
+		why = append(why, "waiting for "+what)
 	}
-	return &Status{Work: append([]Work{}, r.work...), Unknown: strings.Join(append(r.awaited, r.unseen...), "; ")}
+	return strings.Join(append(why, r.unseen...), "; ")
 }
 
 // Count is how much work there is of one kind. s may be nil.

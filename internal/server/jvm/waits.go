@@ -152,7 +152,10 @@ func (s *Set) settle(step *drain.Step, r reading) {
 	appHasGone := len(s.config.Processes()) == 0
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	lost := append(plain(r.work), s.lost...)
+	lost := slices.Concat(plain(r.work), s.lost)
+	for _, w := range s.cancelled {
+		lost = append(lost, w)
+	}
 	if appHasGone {
 		lost, s.lastWords = append(lost, s.lastWords...), nil
 	}

@@ -35,6 +35,8 @@ func (n *node) secondInstance(slot int, release app.Release) (*instance.Instance
 	if err != nil {
 		return nil, err
 	}
+	n.reloading.Lock()
+	defer n.reloading.Unlock()
 	in, err := n.newInstance(n.Settings.ForSlot(slot), release, true)
 	if err != nil {
 		return nil, err
@@ -52,6 +54,7 @@ func (n *node) pushServerHooks(in *instance.Instance, state *shared.State) error
 }
 
 func (n *node) start(in *instance.Instance, stack []drain.Hook) {
+	n.instances[in.Settings.Slot] = in
 	in.Start(stack, n.serving.Started())
 	go func() {
 		<-in.Done()

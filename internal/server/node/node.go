@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"sync"
 
 	"github.com/oklog/run"
 
@@ -38,6 +39,9 @@ type Config struct {
 	Command []string
 	Version string
 	Log     *slog.Logger
+	// LogLevel is Log's, and Named hears of the server's name once that is final.
+	LogLevel *slog.LevelVar
+	Named    func(name string)
 	// DroppedLines counts those that Log has lost.
 	DroppedLines func() int64
 }
@@ -58,6 +62,10 @@ type node struct {
 	health, page ports.HTTP
 	gates        *gates.Set
 	apps         *instance.Pair
+
+	// reloading keeps a reload from missing an instance. instances has the latest of each slot.
+	reloading sync.Mutex
+	instances [2]*instance.Instance
 
 	events  api.Events
 	totals  report.Totals
@@ -110,7 +118,7 @@ func (n *node) run(signals caught, end func()) (exitCode int, err error) {
 		add(func(context.Context) error { return n.health.Serve(n.view.Health(), n.Log) })
 	}
 	if n.page.Listener != nil {
-		add(func(context.Context) error { return n.page.Serve(n.view.Page(), n.Log) })
+		add(func(context.Context) error { return n.page.Serve(n.view.Page(n.api.CancelWork), n.Log) })
 	}
 	add(n.serve)
 	add(func(ctx context.Context) error {
@@ -151,6 +159,7 @@ func (n *node) serve(ctx context.Context) error {
 	go func() {
 		var err error
 		state, err = n.shared.Finish(func(state *shared.State) error {
+			n.Named(state.Settings.Name)
 			defer n.serving.PublishStatus()
 			return n.pushServerHooks(n.apps.Live(), state)
 		})

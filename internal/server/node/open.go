@@ -84,8 +84,9 @@ func (n *node) connect() {
 	n.shared = shared.NewOpener(shared.Config{Events: &n.events, Config: cluster.Config{
 		Settings: s, Command: n.Command, Version: n.Version, Apps: n.apps, Serving: n.serving, Gates: n.gates, Progress: n.progress, Log: log,
 		Channels: map[string]func(net.Conn){
-			rollout.RestartChannel: func(conn net.Conn) { n.rollout.ServeRestart(conn) },
-			rollout.DeployChannel:  func(conn net.Conn) { n.rollout.ServeDeploy(conn) },
+			rollout.RestartChannel:   func(conn net.Conn) { n.rollout.ServeRestart(conn) },
+			rollout.DeployChannel:    func(conn net.Conn) { n.rollout.ServeDeploy(conn) },
+			rollout.OperationChannel: func(conn net.Conn) { n.api.ServePeer(conn) },
 		},
 		OnClose: n.closers.add,
 	}})
@@ -98,13 +99,13 @@ func (n *node) connect() {
 		Progress: n.progress, Notifier: n.notifier, Log: log, NewInstance: n.secondInstance,
 	}
 	n.rollout = rollout.New(n.lifetime, parts)
-	n.api = ops.NewServer(ops.Config{Config: parts, Rollout: n.rollout, Events: &n.events})
+	n.api = ops.NewServer(ops.Config{Config: parts, Rollout: n.rollout, Events: &n.events, Reload: n.reload})
 }
 
 // close is for when the app is gone, and only the tails of replies are left.
 func (n *node) close() {
 	closers := n.closers.take()
-	ctx, cancel := context.WithTimeout(context.Background(), n.Settings.CleanupTimeout/4)
+	ctx, cancel := context.WithTimeout(context.Background(), n.Settings.Now().CleanupTimeout/4)
 	defer cancel()
 	n.gates.Close(ctx) // first, as they may be using the peer network
 	for _, closer := range slices.Backward(closers) {

@@ -20,9 +20,12 @@ import (
 // maxVersions bounds what a deploy adds to a member's profile.
 const maxVersions = 4 << 10
 
-// lifecycleOp makes an operation of a request that another may overtake.
-func lifecycleOp[Request any](do func(context.Context, Request) (report.Report, error)) api.Handler {
-	return api.Blocking(func(ctx context.Context, call api.Call) (any, error) {
+// maxReason bounds what a drain adds to the cluster's log.
+const maxReason = 200
+
+// overtakable makes an operation of a request that another may overtake.
+func overtakable[Request any](do func(context.Context, Request) (report.Report, error)) operation {
+	return func(ctx context.Context, call api.Call) (any, error) {
 		result, err := decoded(do)(ctx, call)
 		for _, overtaken := range []error{drain.ErrResumed, drain.ErrDraining, drain.ErrStopping, drain.ErrRestarting} {
 			if errors.Is(err, overtaken) {
@@ -30,18 +33,35 @@ func lifecycleOp[Request any](do func(context.Context, Request) (report.Report, 
 			}
 		}
 		return result, err
-	})
+	}
 }
 
-func (s *Server) drain(ctx context.Context, r rollout.Request) (report.Report, error) {
+type drainRequest struct {
+	rollout.Request
+	target
+	Reason string `json:"reason"`
+}
+
+type resumeRequest struct {
+	rollout.Timeout
+	target
+}
+
+func (s *Server) drain(ctx context.Context, r drainRequest) (report.Report, error) {
+	if len(r.Reason) > maxReason {
+		return report.Report{}, wire.Errorf(wire.TooLarge, `field "reason" has %d bytes; the limit is %d`, len(r.Reason), maxReason)
+	}
 	// Drained, it would still take over, and then serve nothing.
 	if s.Serving.State().Backup || s.Apps.Live().Life.State() == drain.Standby {
 		return report.Report{}, wire.Errorf(wire.Conflict, "this server is standing by and has no work to drain; stop it to keep it from taking over")
 	}
-	if err := s.Rollout.AwaitTurn(ctx, r, r.Or(s.Settings.Timeout)); err != nil {
+	if err := s.Rollout.AwaitTurn(ctx, r.Request, r.Or(s.Settings.Now().Timeout)); err != nil {
 		return s.View.Unfinished(err)
 	}
-	s.Serving.Handle(serving.DrainAsked{})
+	if s.Serving.Handle(serving.DrainAsked{}); r.Reason != "" {
+		s.Log.Info("draining", "reason", r.Reason)
+		s.Serving.SetDrainReason(r.Reason)
+	}
 	live, began := s.Apps.ForDrain(), time.Now()
 	unwound, err := live.Life.Drain(ctx, r.Asked())
 	if errors.Is(err, drain.ErrStopping) {
@@ -50,7 +70,7 @@ func (s *Server) drain(ctx context.Context, r rollout.Request) (report.Report, e
 	}
 	result := s.View.Report(unwound)
 	if result.WaitingFor = live.Life.Status().WaitingFor; err == nil && result.WaitingFor == nil {
-		s.awaitOtherApp(ctx, &result, began, r.Or(s.Settings.Timeout))
+		s.awaitOtherApp(ctx, &result, began, r.Or(s.Settings.Now().Timeout))
 	}
 	return result, err
 }
@@ -70,7 +90,7 @@ func (s *Server) awaitOtherApp(ctx context.Context, result *report.Report, began
 	}
 }
 
-func (s *Server) resume(ctx context.Context, r rollout.Timeout) (report.Report, error) {
+func (s *Server) resume(ctx context.Context, r resumeRequest) (report.Report, error) {
 	if s.Settings.StandbyWarm && s.Serving.State().Backup {
 		return report.Report{}, wire.Errorf(wire.Conflict, "this server is a backup, and is resumed when it becomes the live one")
 	}
@@ -79,7 +99,7 @@ func (s *Server) resume(ctx context.Context, r rollout.Timeout) (report.Report, 
 	}
 	if s.Apps.Live().Life.State() == drain.Starting {
 		// The actions have a budget, but they may first wait for the app.
-		limit := cmp.Or(r.Or(0), s.Settings.StartTimeout)
+		limit := cmp.Or(r.Or(0), s.Settings.Now().StartTimeout)
 		var cancel context.CancelFunc
 		ctx, cancel = wait.WithLimit(ctx, limit, wire.Errorf(wire.Timeout, "the app is not ready after %s; the server will resume once it is", limit))
 		defer cancel()
@@ -96,6 +116,7 @@ type wholeCluster struct {
 }
 
 type restartRequest struct {
+	target
 	rollout.Request
 	wholeCluster
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/api"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/hooks"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/rollout"
@@ -21,6 +22,7 @@ type Config struct {
 	rollout.Config
 	Rollout *rollout.Rollout
 	Events  *api.Events
+	Reload  func() (config.Changes, error)
 }
 
 // Server is a supervisor's API.
@@ -68,17 +70,22 @@ func (s *Server) Finish(final report.Report) {
 
 func (s *Server) handlers() map[string]api.Handler {
 	handlers := map[string]api.Handler{
-		"status":        api.Blocking(s.status),
-		"drain":         lifecycleOp(s.drain),
-		"resume":        lifecycleOp(s.resume),
-		"restart":       lifecycleOp(s.restart),
-		"deploy":        lifecycleOp(s.deploy),
-		"rollback":      lifecycleOp(s.rollback),
-		"stop":          lifecycleOp(s.stop),
-		"hook/register": inOrder(s.registerHook),
-		"hook/done":     inOrder(decoded(s.answerHook)),
-		"job/begin":     api.Blocking(decoded(s.beginJob)),
-		"job/end":       inOrder(decoded(s.endJob)),
+		"status":         api.Blocking(s.status),
+		"deploy":         api.Blocking(overtakable(s.deploy)),
+		"rollback":       api.Blocking(overtakable(s.rollback)),
+		"stop":           api.Blocking(overtakable(s.stop)),
+		"reload":         api.Blocking(decoded(func(context.Context, struct{}) (config.Changes, error) { return s.Reload() })),
+		"work/list":      api.Blocking(decoded(s.listWork)),
+		"work/cancel":    api.Blocking(decoded(s.cancelWork)),
+		"members/remove": api.Blocking(decoded(s.removeMember)),
+		"job/watch":      api.Blocking(decoded(s.watchJob)),
+		"hook/register":  inOrder(s.registerHook),
+		"hook/done":      inOrder(decoded(s.answerHook)),
+		"job/begin":      api.Blocking(decoded(s.beginJob)),
+		"job/end":        inOrder(decoded(s.endJob)),
+	}
+	for op, do := range s.forAnyMember() {
+		handlers[op] = api.Blocking(s.onTarget(do))
 	}
 	for _, op := range locks.Operations() {
 		handlers[op] = s.storeOp

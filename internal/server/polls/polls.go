@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
@@ -36,21 +37,37 @@ type Config struct {
 
 // Set is a server's probes.
 type Set struct {
-	config Config
-	// InDoubt are those that count in-doubt transactions.
-	InDoubt []*InDoubt
+	config   Config
+	probes   atomic.Pointer[probes]
+	replaced wait.Signal
+}
+
+type probes struct {
+	hooks   []config.Hook
+	inDoubt []*InDoubt
 }
 
 // New polls nothing yet.
 func New(c Config) *Set {
 	s := &Set{config: c}
-	for _, h := range c.Hooks {
-		if h.Wait != nil && h.Wait.InDoubt {
-			s.InDoubt = append(s.InDoubt, &InDoubt{poll: s.Of(h, InDoubtKind), Hook: h, log: c.Log})
-		}
-	}
+	s.Replace(c.Hooks)
 	return s
 }
+
+// Replace has the Set poll other hooks from now on.
+func (s *Set) Replace(hooks []config.Hook) {
+	next := &probes{hooks: hooks}
+	for _, h := range hooks {
+		if h.Wait != nil && h.Wait.InDoubt {
+			next.inDoubt = append(next.inDoubt, &InDoubt{poll: s.Of(h, InDoubtKind), Hook: h, log: s.config.Log})
+		}
+	}
+	s.probes.Store(next)
+	s.replaced.Fire()
+}
+
+// InDoubt are the probes that count in-doubt transactions.
+func (s *Set) InDoubt() []*InDoubt { return s.probes.Load().inDoubt }
 
 // Of returns h's probe, which counts work of that kind.
 func (s *Set) Of(h config.Hook, kind string) drain.Poll {
@@ -63,12 +80,21 @@ func (s *Set) Of(h config.Hook, kind string) drain.Poll {
 
 // Run polls until ctx ends. started is closed once the server has started.
 func (s *Set) Run(ctx context.Context, started <-chan struct{}) {
+	for ctx.Err() == nil {
+		current, cancel := wait.Until(ctx, s.replaced.Next(), nil)
+		s.watch(current, started)
+		<-current.Done()
+		cancel()
+	}
+}
+
+func (s *Set) watch(ctx context.Context, started <-chan struct{}) {
 	var watches sync.WaitGroup
 	defer watches.Wait()
-	for _, p := range s.InDoubt {
+	for _, p := range s.InDoubt() {
 		watches.Go(func() { p.watch(ctx, s.config.State) })
 	}
-	for _, h := range s.config.Hooks {
+	for _, h := range s.probes.Load().hooks {
 		if h.Wait != nil && h.Wait.Unmatched != nil && wait.For(ctx, started) {
 			watches.Go(func() { s.watchForMatch(ctx, h) })
 		}
@@ -103,7 +129,7 @@ func (s *Set) watchForMatch(ctx context.Context, h config.Hook) {
 
 // Notes name the probes that have never matched, for the report of a stop.
 func (s *Set) Notes() (notes []string) {
-	for _, h := range s.config.Hooks {
+	for _, h := range s.probes.Load().hooks {
 		if h.Wait == nil || h.Wait.Unmatched == nil {
 			continue
 		}

@@ -20,6 +20,7 @@ const (
 	Backoff   = "back-off"
 	Deploy    = "deploy"
 	Verify    = "verify"
+	Member    = "member"
 )
 
 // A Board lists the waits that are going on.

@@ -34,6 +34,12 @@ func (r *Report) Write(path string) error {
 	return os.WriteFile(path, append(encoded, '\n'), 0o644)
 }
 
+// ForPeer fits into a frame. The member's own log has all.
+func (r Report) ForPeer() Report {
+	r.Abandoned, r.Unsettled = drain.Condense(r.Abandoned, MaxLogged), r.Unsettled.condensed(MaxLogged)
+	return r
+}
+
 // condensed names the first few of each list, and counts the rest.
 func (r *Report) condensed(few int) Report {
 	short := *r

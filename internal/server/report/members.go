@@ -11,13 +11,14 @@ type Member struct {
 	Name  string       `json:"name"`
 	State roster.State `json:"state"`
 	// Status is empty unless it is alive.
-	Status  roster.Status `json:"status,omitempty"`
-	Role    string        `json:"role"`
-	Voter   bool          `json:"voter"`
-	Leader  bool          `json:"leader"`
-	Weight  int           `json:"weight"`
-	Address string        `json:"address,omitempty"`
-	Service string        `json:"service,omitempty"`
+	Status roster.Status `json:"status,omitempty"`
+	roster.Detail
+	Role    string `json:"role"`
+	Voter   bool   `json:"voter"`
+	Leader  bool   `json:"leader"`
+	Weight  int    `json:"weight"`
+	Address string `json:"address,omitempty"`
+	Service string `json:"service,omitempty"`
 	// Version is its supervisor's. The first release does not tell it.
 	Version    string `json:"version,omitempty"`
 	AppVersion string `json:"app_version,omitempty"`
@@ -34,14 +35,15 @@ type Member struct {
 func (v *View) Members() []Member {
 	self := v.Shared.Member()
 	if self == nil {
-		alone := Member{Name: v.name(), State: roster.Alive, Status: roster.Unready, Role: "server", Voter: true, Leader: true, Critical: true}
+		alone := Member{Name: v.Name(), State: roster.Alive, Status: roster.Unready, Role: "server", Voter: true, Leader: true, Critical: true}
 		alone.Service, alone.Version = v.Settings.Cluster.Service, v.Version
-		if v.Apps.Live().Ready() {
+		if _, alone.Detail = v.Serving.Describe(); v.Apps.Live().Ready() {
 			alone.Status = roster.Ready
 		}
 		return []Member{alone}
 	}
 	known, _ := self.Members()
+	known = slices.DeleteFunc(known, func(m roster.Member) bool { return m.Status == roster.Removed })
 	leader := ""
 	if self.Gossip != nil {
 		leader = self.Consensus().Leader()
@@ -49,7 +51,7 @@ func (v *View) Members() []Member {
 	members := make([]Member, len(known))
 	for i, m := range known {
 		members[i] = Member{
-			Name: m.Name, State: m.State, Status: m.Status, Role: "server", Weight: m.Weight,
+			Name: m.Name, State: m.State, Status: m.Status, Detail: m.Detail, Role: "server", Weight: m.Weight,
 			Address: m.Peer, Version: m.Version, Service: m.Service, AppVersion: m.AppVersion, Group: m.Group, Live: m.Live,
 		}
 		if m.Locator {

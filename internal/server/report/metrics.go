@@ -23,10 +23,14 @@ type Totals struct {
 
 // Expect starts at 0 the counters that are alerted on, so that their first rise shows.
 func (t *Totals) Expect(hooks []drain.Hook) {
-	t.seconds, t.failures = map[string]float64{}, map[string]float64{appHookLabel: 0}
-	t.abandoned = map[string]float64{"request": 0, "transaction": 0, "job": 0, "message": 0, "session": 0, "WebSocket": 0, "TCP connection": 0}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.seconds == nil {
+		t.seconds, t.failures = map[string]float64{}, map[string]float64{appHookLabel: 0}
+		t.abandoned = map[string]float64{"request": 0, "transaction": 0, "job": 0, "message": 0, "session": 0, "WebSocket": 0, "TCP connection": 0}
+	}
 	for _, hook := range hooks {
-		t.failures[hook.Name] = 0
+		t.failures[hook.Name] += 0
 	}
 }
 

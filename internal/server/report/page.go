@@ -1,6 +1,7 @@
 package report
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 
@@ -18,15 +19,23 @@ type pageState struct {
 	Members   []Member     `json:"members"`
 	Timeline  drain.Report `json:"timeline"`
 	Contended any          `json:"contended"`
+	Work      WorkPage     `json:"work"`
+	MayCancel bool         `json:"may_cancel"`
 }
 
 // Page serves --ui.
-func (v *View) Page() http.Handler {
-	return ui.Handler(ui.Config{Token: v.Settings.UIToken, Hosts: v.Settings.UIHosts, State: v.pageState})
+func (v *View) Page(cancel func(ctx context.Context, id string) (Work, error)) http.Handler {
+	config := ui.Config{Token: func() string { return v.Settings.Now().UIToken }, Hosts: v.Settings.UIHosts, State: v.pageState}
+	if v.Settings.UICancel {
+		config.Cancel = func(ctx context.Context, id string) error { _, err := cancel(ctx, id); return err }
+	}
+	return ui.Handler(config)
 }
 
 func (v *View) pageState() any {
 	page := pageState{Status: v.Status(), Members: v.Members(), Timeline: v.Apps.Live().Life.Timeline(), Contended: []any{}}
+	page.Work, _ = v.Work(pageRows, "") // only a cursor can be wrong
+	page.MayCancel = v.Settings.UICancel
 	page.Timeline.Abandoned = drain.Condense(page.Timeline.Abandoned, pageRows)
 	page.Status.Unsettled = page.Status.condensed(pageRows)
 	if state, err := v.Shared.Get(); err == nil {

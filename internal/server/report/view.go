@@ -45,7 +45,7 @@ func (v *View) StatusFor(asker *instance.Instance) Status {
 	asker = cmp.Or(asker, all[0])
 	s := Status{
 		Status:    asker.Life.Status(),
-		Name:      v.name(),
+		Name:      v.Name(),
 		Version:   v.Version,
 		PID:       os.Getpid(),
 		AppPID:    describeApp(asker).PID,
@@ -121,8 +121,8 @@ func describeCrashes(state serving.State) *Crashes {
 	return crashes
 }
 
-// name may change once the directory has said whether there is a cluster.
-func (v *View) name() string {
+// Name may change once the directory has said whether there is a cluster.
+func (v *View) Name() string {
 	if state, err := v.Shared.Get(); err == nil {
 		return state.Settings.Name
 	}
@@ -149,7 +149,7 @@ func (v *View) unsettled() Unsettled {
 			}
 		}
 	}
-	for _, poll := range v.Apps.Live().Polls.InDoubt {
+	for _, poll := range v.Apps.Live().Polls.InDoubt() {
 		if count, err := poll.Last(); err != nil {
 			u.InDoubt = append(u.InDoubt, Doubt{ID: poll.Hook.Name, Count: count, Error: err.Error()})
 		} else if count > 0 {
@@ -186,7 +186,7 @@ func (v *View) Unfinished(err error) (Report, error) {
 // FinalReport is that of the stop, with the supervisor's exit code.
 func (v *View) FinalReport() Report {
 	live := v.Apps.Live()
-	r, s := v.Report(live.Report()), v.Settings
+	r, s := v.Report(live.Report()), v.Settings.Now()
 	r.noteRefused(v.Gates.Refused())
 	if !s.Locator && !s.SeesWork() && !live.Work.SeenByAPI.Load() {
 		r.Notes = append(r.Notes, "nothing saw the app's work, so it is unknown whether any was lost; "+check.GateAdvice)

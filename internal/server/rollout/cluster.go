@@ -63,7 +63,7 @@ func roundOrder(members []roster.Member, self identity) (servers []roster.Member
 	var own []roster.Member
 	for _, m := range members {
 		switch {
-		case m.Locator || !self.SameService(m):
+		case m.Locator || !self.SameService(m) || m.Status == roster.Removed:
 		case m.State != roster.Alive:
 			missing = append(missing, report.Missing{Name: m.Name, State: string(m.State)})
 		case m.Status == roster.Stopping:

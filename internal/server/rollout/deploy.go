@@ -182,7 +182,7 @@ func (d *deployment) carryOut(ctx context.Context) error {
 
 // awaitReady returns once a new app has passed its check and has been resumed.
 func (d *deployment) awaitReady(ctx context.Context, r *runner, start *start) error {
-	limit := cmp.Or(time.Duration(*cmp.Or(d.request.StartTimeout, new(wire.Duration))), d.Settings.StartTimeout)
+	limit := cmp.Or(time.Duration(*cmp.Or(d.request.StartTimeout, new(wire.Duration))), d.Settings.Now().StartTimeout)
 	late := errLate(limit)
 	ctx, cancel := wait.WithLimit(ctx, limit, late)
 	defer cancel()
@@ -204,7 +204,7 @@ func (d *deployment) awaitReady(ctx context.Context, r *runner, start *start) er
 }
 
 func (d *deployment) verifyTime() time.Duration {
-	return time.Duration(*cmp.Or(d.request.VerifyFor, new(wire.Duration(d.Settings.VerifyFor))))
+	return time.Duration(*cmp.Or(d.request.VerifyFor, new(wire.Duration(d.Settings.Now().VerifyFor))))
 }
 
 // verify fails if the new app, which has the work, dies or falls ill too soon. It ends with ctx.

@@ -17,11 +17,30 @@ const dumpTime = time.Second
 
 // monitor checks a run that has been ready, until ctx ends.
 func (r *runner) monitor(ctx context.Context, run *app.Run, start *start) {
-	s := r.Settings
-	if s.ReadyInterval == 0 {
-		return
+	for last := new(health.Monitor); ctx.Err() == nil; {
+		unchanged, cancel := wait.Until(ctx, r.Settings.Replaced(), nil)
+		m := r.newMonitor(run, start)
+		if m.Succeed(last); m.Interval == 0 {
+			if last.Interval > 0 && r.Life.State() == drain.Running {
+				r.setIllness(nil) // no check would ever end it
+			}
+			m = new(health.Monitor)
+			<-unchanged.Done()
+		}
+		for last = m; unchanged.Err() == nil && m.Run(unchanged); {
+			if r.server.undecided() != nil {
+				r.Log.Info("leaving the unhealthy app to the deploy")
+			} else {
+				r.restartUnhealthy(ctx, run)
+			}
+		}
+		cancel()
 	}
-	m := health.Monitor{
+}
+
+func (r *runner) newMonitor(run *app.Run, start *start) *health.Monitor {
+	s := r.Settings.Now()
+	return &health.Monitor{
 		Interval: s.ReadyInterval, Failures: s.ReadyFailures, GiveUpAfter: s.UnhealthyRestart,
 		Periodic: s.Ready.Polled() || r.Java != nil, Unanswered: r.Gates.Unanswered(),
 		Serving: func() bool { return r.Life.State() == drain.Running },
@@ -45,13 +64,6 @@ func (r *runner) monitor(ctx context.Context, run *app.Run, start *start) {
 			start.fail(fmt.Errorf("the app is unhealthy: %w", why))
 		},
 	}
-	for m.Run(ctx) {
-		if r.server.undecided() != nil {
-			r.Log.Info("leaving the unhealthy app to the deploy")
-		} else {
-			r.restartUnhealthy(ctx, run)
-		}
-	}
 }
 
 // setIllness tells the gates and the cluster. What it says stands until the next run starts.
@@ -61,7 +73,7 @@ func (r *runner) setIllness(why error) {
 }
 
 func (r *runner) restartUnhealthy(ctx context.Context, run *app.Run) {
-	r.Log.Warn("restarting", "reason", fmt.Sprintf("the app has been unhealthy for %s", r.Settings.UnhealthyRestart), "error", r.Illness())
+	r.Log.Warn("restarting", "reason", fmt.Sprintf("the app has been unhealthy for %s", r.Settings.Now().UnhealthyRestart), "error", r.Illness())
 	if jvm.DumpThreads(run.Processes()) {
 		r.Log.Info("asked the JVM for a thread dump, which goes to its stdout")
 		wait.Sleep(ctx, dumpTime)

@@ -6,10 +6,10 @@ import (
 	"net"
 	"time"
 
-	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/cluster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 )
@@ -28,6 +28,8 @@ const (
 type update struct {
 	Progress string         `json:"progress,omitempty"`
 	Report   *report.Report `json:"report,omitempty"`
+	// Refusal is why the Report has failed, if that has a code.
+	Refusal *wire.Error `json:"refusal,omitempty"`
 }
 
 func askPeer(ctx context.Context, self *cluster.Member, server roster.Member, channel string, request any, show func(string)) (report.Report, error) {
@@ -41,7 +43,9 @@ func askPeer(ctx context.Context, self *cluster.Member, server roster.Member, ch
 	for err = peer.WriteJSON(conn, request); err == nil; {
 		var u update
 		_ = conn.SetReadDeadline(time.Now().Add(updateTimeout))
-		if err = peer.ReadJSON(conn, &u); u.Report != nil {
+		if err = peer.ReadJSON(conn, &u); u.Refusal != nil {
+			return report.Report{}, u.Refusal
+		} else if u.Report != nil {
 			return *u.Report, nil
 		} else if err == nil {
 			last = u.Progress
@@ -70,15 +74,15 @@ func servePeer[R any](r *Rollout, conn net.Conn, do func(context.Context, R) (re
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	done := make(chan report.Report, 1)
-	go func() { done <- orFailure(do(ctx, request)) }()
+	done := make(chan update, 1)
+	go func() {
+		result, err := do(ctx, request)
+		done <- update{Report: new(orFailure(result, err).ForPeer()), Refusal: refusalOf(err)}
+	}()
 	for {
 		var u update
 		select {
-		case result := <-done:
-			// A frame is bounded, and the member's own log has them all.
-			result.Unsettled, result.Abandoned = report.Unsettled{}, drain.Condense(result.Abandoned, report.MaxLogged)
-			u.Report = &result
+		case u = <-done:
 		case <-time.After(updateInterval):
 			status := r.View.Status()
 			if u.Progress = string(status.State); status.WaitingFor != nil {

@@ -68,7 +68,7 @@ func (r *runner) recycle(next *order) (drain.Report, error) {
 	case err != nil || staySuspended():
 		r.Gates.StopQueueing()
 	case r.server.undecided() == nil: // a deploy may need a second start
-		r.Gates.QueueFor(r.Settings.StartTimeout)
+		r.Gates.QueueFor(r.Settings.Now().StartTimeout)
 	}
 	if next.release != nil {
 		r.App.SetRelease(*next.release)
@@ -99,9 +99,9 @@ func releaseWhen(ctx context.Context, empty <-chan struct{}, sessions sessionEnd
 // awaitRelease keeps a new app from starting beside the old one's processes or
 // behind its locks. It gives up after --start-timeout.
 func (r *runner) awaitRelease(run *app.Run, released <-chan error) error {
-	limit := r.Settings.StartTimeout
+	limit := r.Settings.Now().StartTimeout
 	if limit >= 0 {
-		limit = max(limit, r.Settings.CleanupTimeout)
+		limit = max(limit, r.Settings.Now().CleanupTimeout)
 	}
 	ctx, cancel := wait.WithLimit(context.Background(), limit, nil)
 	defer cancel()

@@ -65,7 +65,7 @@ func (r *Rollout) Restart(ctx context.Context, request Request, keepDrained bool
 		return report.Report{}, err
 	}
 	r.noteChange(last, next)
-	result, err := live.awaitNewApp(ctx, asked.start, unwound, cmp.Or(request.Or(0), r.Settings.StartTimeout))
+	result, err := live.awaitNewApp(ctx, asked.start, unwound, cmp.Or(request.Or(0), r.Settings.Now().StartTimeout))
 	if result.Complete(began, r.Gates.Refused()-refused); !next.Is(linked) {
 		result.Notes = append(result.Notes, notePinned)
 	}
@@ -73,8 +73,8 @@ func (r *Rollout) Restart(ctx context.Context, request Request, keepDrained bool
 }
 
 func (r *Rollout) awaitTurnToRestart(ctx context.Context, request Request) error {
-	anothersRestart := r.Settings.Timeout + r.Settings.StartTimeout
-	if r.Settings.Timeout < 0 || r.Settings.StartTimeout < 0 {
+	anothersRestart := r.Settings.Now().Timeout + r.Settings.Now().StartTimeout
+	if r.Settings.Now().Timeout < 0 || r.Settings.Now().StartTimeout < 0 {
 		anothersRestart = -1
 	}
 	return r.AwaitTurn(ctx, request, request.Or(anothersRestart))

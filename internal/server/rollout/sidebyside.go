@@ -44,7 +44,7 @@ func (d *deployment) sideBySide(old *runner) error {
 	if !fresh.isLive() {
 		loser, suffix = fresh, ofNewApp
 	}
-	loser.Retire(d.request.Or(d.Settings.Timeout))
+	loser.Retire(d.request.Or(d.Settings.Now().Timeout))
 	d.decide(fresh.isLive())
 	if unfinished := d.awaitRetired(loser, suffix); err == nil {
 		return lateFailure(start, unfinished)
@@ -124,7 +124,7 @@ func (d *deployment) verifyBeside(ctx context.Context, old *runner, start *start
 	case run == nil || wait.Closed(run.Exited()):
 		return setback{fmt.Errorf("%w; and the old app has exited too", err)}
 	}
-	old.Life.SetAnnounceDelay(d.Settings.AnnounceDelay)
+	old.Life.SetAnnounceDelay(d.Settings.Now().AnnounceDelay)
 	resumed, overtaken := old.Life.Resume(ctx, nil)
 	if overtaken == nil {
 		d.live().Gates.ForgetStickyUsers() // even if it has recovered since

@@ -17,7 +17,7 @@ const listedTimeout = 5 * time.Second
 // AwaitTurn returns once this server may become unready and leave enough ready.
 // The cluster then already counts it as unready.
 func (r *Rollout) AwaitTurn(ctx context.Context, request Request, limit time.Duration) error {
-	minReady := r.Settings.MinReady
+	minReady := r.Settings.Now().MinReady
 	if request.MinReady != nil {
 		minReady = int(*request.MinReady)
 	}

@@ -32,6 +32,7 @@ type Config struct {
 // Cluster is what a Controller needs of a server's membership.
 type Cluster interface {
 	SetStatus(roster.Status)
+	SetDetail(roster.Detail)
 	// Resign gives the lease up, and tells the app's sessions.
 	Resign()
 	// LogJoinWait says what keeps the member out, until ctx ends.
@@ -49,6 +50,7 @@ type Controller struct {
 	beginStop                 context.CancelFunc
 	cluster                   atomic.Pointer[Cluster]
 	publishing                sync.Mutex
+	drainReason               atomic.Pointer[string]
 
 	mu    sync.Mutex
 	state State
@@ -173,7 +175,9 @@ func (c *Controller) inCluster(do func(Cluster)) {
 
 // Observe hears of each new state of the live instance, on its life cycle's goroutine.
 func (c *Controller) Observe(state drain.State) {
-	c.onStart()
+	if c.onStart(); state == drain.Running {
+		c.drainReason.Store(nil)
+	}
 	if state == drain.Running || state == drain.Suspended {
 		c.onReady()
 		c.config.Gates.StopQueueing()
@@ -186,20 +190,4 @@ func (c *Controller) StandBy() (over func()) {
 	c.config.Apps.Live().Life.SetStandby(true)
 	c.config.Notifier.Ready() // standing by is this service's job, for as long as it takes
 	return func() { c.config.Apps.Live().Life.SetStandby(false) }
-}
-
-// PublishStatus tells the other members what this one is doing.
-func (c *Controller) PublishStatus() {
-	c.publishing.Lock()
-	defer c.publishing.Unlock()
-	status := roster.Unready
-	switch live := c.config.Apps.Live(); {
-	case c.Stopping():
-		status = roster.Stopping
-	case live.Ready():
-		status = roster.Ready
-	case live.Life.State() == drain.Standby:
-		status = roster.Standby
-	}
-	c.inCluster(func(cluster Cluster) { cluster.SetStatus(status) })
 }

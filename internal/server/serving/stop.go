@@ -20,7 +20,7 @@ func (c *Controller) Stop(why string, timeout *time.Duration) {
 	c.announceStop()
 	c.config.Apps.Live().Life.Stop(timeout)
 	for _, other := range c.config.Apps.Others() {
-		other.Retire(*cmp.Or(timeout, &c.config.Settings.Timeout))
+		other.Retire(*cmp.Or(timeout, &c.config.Settings.Now().Timeout))
 	}
 }
 

@@ -1,7 +1,8 @@
-// Package ui serves the read-only status page.
+// Package ui serves the status page.
 package ui
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"embed"
@@ -12,6 +13,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 )
 
 //go:embed static
@@ -19,15 +22,17 @@ var embedded embed.FS
 
 // Config is who may see the page, and what it shows.
 type Config struct {
-	// Token, unless empty, must come as a bearer token or as the password of any user.
-	Token string
+	// Token's result, unless empty, must come as a bearer token or as the password of any user.
+	Token func() string
 	// Hosts are the names, besides localhost, under which the page is served.
 	Hosts []string
 	// State returns what the page's script expects, for encoding as JSON.
 	State func() any
+	// Cancel, unless nil, cancels work.
+	Cancel func(ctx context.Context, id string) error
 }
 
-// Handler serves the page. It has no route that changes anything.
+// Handler serves the page. Without Cancel it has no route that changes anything.
 func Handler(config Config) http.Handler {
 	static, _ := fs.Sub(embedded, "static") // the name is valid
 	mux := http.NewServeMux()
@@ -36,6 +41,13 @@ func Handler(config Config) http.Handler {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(config.State()) // fails only if the browser has gone
 	})
+	if config.Cancel != nil {
+		mux.Handle("POST /cancel", http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if err := config.Cancel(r.Context(), r.URL.Query().Get("id")); err != nil {
+				http.Error(w, err.Error(), wire.AsError(err).Code.HTTPStatus())
+			}
+		})))
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; frame-ancestors 'none'")
@@ -62,13 +74,14 @@ func (c Config) knowsHost(hostPort string) bool {
 }
 
 func (c Config) admits(r *http.Request) bool {
-	if c.Token == "" {
+	token := c.Token()
+	if token == "" {
 		return true
 	}
 	_, given, basic := r.BasicAuth()
 	if !basic {
 		given, _ = strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	}
-	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(c.Token))
+	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(token))
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }

@@ -25,10 +25,15 @@ type Ledgers struct {
 // New returns empty ledgers that admit.
 func New() *Ledgers {
 	l := &Ledgers{Jobs: Jobs{running: map[string]*runningJob{}}}
-	for _, ledger := range []*drain.Ledger{&l.Requests, &l.StickyRequests, &l.Sessions, &l.Transactions, &l.Jobs.Ledger} {
+	for _, ledger := range l.Counted() {
 		ledger.Observe = l.Casualties.note
 	}
 	return l
+}
+
+// Counted are those whose work a report names.
+func (l *Ledgers) Counted() []*drain.Ledger {
+	return []*drain.Ledger{&l.Requests, &l.StickyRequests, &l.Sessions, &l.Transactions, &l.Jobs.Ledger}
 }
 
 // Admit is locks.Config.Admit: it enters a transaction or an interactive session.

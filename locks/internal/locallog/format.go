@@ -214,6 +214,9 @@ type update struct {
 func (u *update) add(change *machine.Change) {
 	var r record
 	switch e := change.Entry; {
+	case change.Restored != nil:
+		u.addAll(change.Restored)
+		return
 	case e != nil && change.Delete:
 		r.key = key{kindEntry, e.Map, e.Key}
 		u.counters.VersionFloor = max(u.counters.VersionFloor, e.Version)
@@ -226,6 +229,16 @@ func (u *update) add(change *machine.Change) {
 		r = record{key{kind: kindTx, name: change.Tx.ID}, value{json: string(text)}}
 	}
 	u.records = append(u.records, r)
+}
+
+func (u *update) addAll(stored *machine.Stored) {
+	u.counters = u.counters.raised(counters{stored.Token, stored.VersionFloor})
+	for i := range stored.Entries {
+		u.add(&machine.Change{Entry: &stored.Entries[i]})
+	}
+	for i := range stored.Txs {
+		u.add(&machine.Change{Tx: &stored.Txs[i]})
+	}
 }
 
 // contents is the sum of a file's records. It shares its strings with the machine.

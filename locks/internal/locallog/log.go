@@ -111,7 +111,9 @@ func (l *Log) apply(c *machine.Command) {
 	if c.Op == machine.OpAcquire {
 		l.issued++
 	}
-	l.replica.Apply(c)
+	if l.replica.Apply(c); c.Op == machine.OpRestore {
+		l.issued = max(l.issued, l.machine.LastToken())
+	}
 }
 
 func (l *Log) write() {
@@ -170,6 +172,9 @@ func (l *Log) plan(waiting []*machine.Command) (batch []*machine.Command, change
 		if change != nil {
 			changes.add(change)
 		}
+		if c.Op == machine.OpRestore {
+			break // what follows needs tokens above the backup's
+		}
 	}
 	return batch, changes
 }
@@ -184,7 +189,7 @@ func (l *Log) reserveTokens() {
 }
 
 func (l *Log) store(changes update) error {
-	if len(changes.records) == 0 {
+	if len(changes.records) == 0 && changes.counters == (counters{}) {
 		return nil
 	}
 	if l.unread != nil {

@@ -23,7 +23,7 @@ const (
 	OpRollback               // as OpCommit
 	OpHeuristic              // Tx
 	OpForget                 // Tx
-	OpExpireTx               // Tx, Ref: the number of its OpBegin
+	OpExpireTx               // Tx, Ref: the number of its OpBegin; Reason, unless its timeout passed
 	OpAcquire                // Session, Keys (distinct), Mode, Pool, Table; the flag Wait
 	OpRelease                // Session, Keys (distinct), Mode: what to keep
 	OpCancel                 // Session, Reason; only if given: Ref (the number of the OpAcquire), Keys
@@ -46,6 +46,12 @@ const (
 	OpStepDown               // makes it a backup again
 	OpRaiseVersion           // Ref: the cluster's version from now on
 	OpExpireEntry            // Name: the map, Key, Version: its Expiry.Since
+	OpDescribe               // Value: a roster.Detail as JSON
+	OpRemoveMember           // Name
+	OpBeginRestore           // Value: a backup's first part; Token: a floor for tokens
+	OpStageRestore           // Value: its next part; Ref: the limit of the maps, if any
+	OpRestore                // makes what the run has staged the state
+	OpDropRestore            // forgets it
 	opCount
 )
 
@@ -106,7 +112,7 @@ func (c *Command) format() int {
 	switch {
 	case c.Op == OpRaiseVersion:
 		return int(c.Ref)
-	case c.Op == OpExpireEntry, c.TTL > 0, c.OnePhase != wire.OnePhase{}, c.Op == OpAcquire && len(c.Keys) > 0 && IsPrefix(c.Keys[0]):
+	case c.Op >= OpExpireEntry, c.TTL > 0, c.OnePhase != wire.OnePhase{}, c.Op == OpAcquire && len(c.Keys) > 0 && IsPrefix(c.Keys[0]):
 		return 2
 	}
 	return roster.FirstVersion

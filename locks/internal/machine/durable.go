@@ -34,11 +34,12 @@ func (r *TxRecord) allLocks() []Prior {
 }
 
 // Change is what one command does to the part of the state that must outlive
-// the supervisor. It has either Tx or Entry.
+// the supervisor. It has one of Tx, Entry and Restored.
 type Change struct {
-	Tx     *TxRecord
-	Entry  *Entry
-	Delete bool
+	Tx       *TxRecord
+	Entry    *Entry
+	Delete   bool
+	Restored *Stored
 }
 
 // Plan returns the durable change that applying c next would make, or nil, and
@@ -56,6 +57,8 @@ func (m *Machine) Plan(c *Command) *Change {
 		if t, err := m.findTx(c); err == nil {
 			return m.planTx(t, c)
 		}
+	case OpRestore:
+		return m.planRestore(c)
 	}
 	return nil
 }

@@ -25,8 +25,8 @@ func newEntryTree() entryTree {
 	})}
 }
 
-// clone takes constant time. Its result has only the entries, and may be read while t changes.
-func (t *entryTree) clone() entryTree { return entryTree{tree: t.tree.Clone()} }
+// clone takes constant time. Its result is only for reading the entries, which it allows while t changes.
+func (t *entryTree) clone() entryTree { return entryTree{tree: t.tree.Clone(), expiring: t.expiring} }
 
 func (t *entryTree) get(mapName, key string) (Entry, bool) {
 	return t.tree.Get(Entry{Map: mapName, Key: key})
@@ -68,9 +68,12 @@ func (m *Machine) Entries(mapName, prefix, after string) iter.Seq[Entry] {
 	}
 }
 
-// Expiring yields the entries that have a time to live.
-func (m *Machine) Expiring(yield func(Entry) bool) {
-	if m.entries.expiring > 0 {
-		m.entries.tree.Ascend(func(e Entry) bool { return e.Expiry == nil || yield(e) })
+// Expiring yields the entries that now have a time to live, even while the machine goes on.
+func (m *Machine) Expiring() iter.Seq[Entry] {
+	now := m.entries.clone()
+	return func(yield func(Entry) bool) {
+		if now.expiring > 0 {
+			now.tree.Ascend(func(e Entry) bool { return e.Expiry == nil || yield(e) })
+		}
 	}
 }

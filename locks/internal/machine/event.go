@@ -39,6 +39,7 @@ const (
 	SessionAdopted                      // Session, Name, Ref: its ttl in nanoseconds
 	MemberOutdated                      // for all: Name, a member that was refused as too old
 	ExpiryChanged                       // for all: Name: the map; Keys (one); Expiry: from now on, or nil
+	Restored                            // for all: the maps are now a backup's
 )
 
 // Event is a consequence of a command. Every replica computes it, and the one

@@ -12,6 +12,7 @@ type image struct {
 	waits    []waitImage // from format 2, in the order of arrival
 	queues   []queueImage
 	entries  entryTree
+	staged   *staging
 }
 
 type sessionImage struct {
@@ -70,9 +71,16 @@ func (im *image) code(x *codec) {
 	}
 	for i := range im.runs {
 		number(x, &im.runs[i].rank)
+		x.text(&im.runs[i].detail)
 	}
 	for i := range im.txs {
 		x.text(&im.txs[i].OnePhase.Postgres, &im.txs[i].OnePhase.XID)
+	}
+	if x.reading && x.has(1) {
+		im.staged = new(staging)
+	}
+	if im.staged != nil {
+		im.staged.code(x)
 	}
 }
 
@@ -112,9 +120,9 @@ func (e *Entry) code(x *codec) {
 	number(x, &e.Version)
 }
 
-// codeHolds reads into locks, and writes from frozen.
+// codeHolds reads into locks, and writes from frozen if that has any.
 func codeHolds(x *codec, locks *[]Prior, frozen frozenList) {
-	if x.reading {
+	if frozen.len == 0 {
 		sequence(x, locks, (*Prior).code)
 		return
 	}

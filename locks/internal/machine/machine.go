@@ -51,7 +51,8 @@ type Machine struct {
 	byKey, byRecord map[name]*claim
 
 	entries      entryTree
-	versionFloor uint64 // the highest version that was ever deleted
+	versionFloor uint64   // the highest version that was ever deleted
+	staged       *staging // nil unless a backup is being restored
 
 	// Scratch of one Apply.
 	events  []Event
@@ -114,6 +115,19 @@ func (m *Machine) dispatch(r *run, c *Command) Result {
 		return m.join(r, c)
 	case OpSetStatus:
 		m.setStatus(r, roster.Status(c.Name))
+	case OpDescribe:
+		r.detail = c.Value
+		m.memberChanged(r)
+	case OpRemoveMember:
+		return m.removeMember(c.Name)
+	case OpBeginRestore:
+		return Result{Err: m.beginRestore(r, c)}
+	case OpStageRestore:
+		return Result{Err: m.stageRestore(c)}
+	case OpRestore:
+		return Result{Err: m.finishRestore(c)}
+	case OpDropRestore:
+		m.dropStaged(r.id)
 	case OpYield:
 		return m.yield(r, c.Ref)
 	case OpGoLive:

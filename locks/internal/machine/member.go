@@ -117,7 +117,31 @@ func (m *Machine) Member(name string) (roster.Member, bool) {
 	if r == nil {
 		return roster.Member{}, false
 	}
-	return roster.Member{Profile: r.profile, State: r.state, Status: r.status, Live: r.live}, true
+	member := roster.Member{Profile: r.profile, State: r.state, Status: r.status, Live: r.live}
+	_ = json.Unmarshal([]byte(r.detail), &member.Detail) // it may have none
+	return member, true
+}
+
+// Detail is what the run last said of itself.
+func (m *Machine) Detail(id RunID) string {
+	if r := m.runs[id]; r != nil {
+		return r.detail
+	}
+	return ""
+}
+
+// removeMember keeps the record, from which the leader learns to take back the vote.
+func (m *Machine) removeMember(name string) Result {
+	r := m.members[name]
+	switch {
+	case r == nil || r.status == roster.Removed:
+		return failure(wire.NotFound, "there is no member %q", name)
+	case !r.ended():
+		return failure(wire.Conflict, "%s is alive, or its lease has yet to expire: stop it first", name)
+	}
+	r.state, r.status = roster.Left, roster.Removed
+	m.memberChanged(r)
+	return Result{}
 }
 
 // Lease returns the length and last renewal of a run's lease. The length is 0

@@ -5,7 +5,7 @@ import "cmp"
 // MayStore is false if applying c next surely makes no durable change. It is quick.
 func (m *Machine) MayStore(c *Command) bool {
 	switch c.Op {
-	case OpPut, OpPatch, OpDelete, OpExpireEntry, OpPrepare, OpHeuristic:
+	case OpPut, OpPatch, OpDelete, OpExpireEntry, OpPrepare, OpHeuristic, OpRestore:
 		return true
 	case OpCommit, OpRollback, OpForget:
 		t := m.txs[c.Tx]
@@ -55,6 +55,8 @@ func (p *Planner) CanPlan(c *Command) bool {
 		return t != nil && t.holder != nil && p.unaffected(t.holder) && len(p.m.unsettled)+p.planned < MaxParked
 	case OpCommit, OpRollback, OpForget:
 		return !p.anything && !p.moved[c.Tx]
+	case OpRestore:
+		return false
 	}
 	return true
 }
@@ -80,6 +82,9 @@ func (p *Planner) Plan(c *Command) (*Command, *Change) {
 	case OpOpenSession, OpCloseSession, OpBegin, OpAcquire, OpRelease, OpCancel, OpTakeBack, OpExpireLock:
 		p.sessions[c.Session] = true
 	case OpVoid, OpInvalidate:
+	case OpRestore:
+		p.anything = true
+		return c, p.m.Plan(c)
 	default:
 		p.anything = true
 	}

@@ -31,7 +31,9 @@ func (m *Machine) restore(im *image) error {
 	if err := m.restoreRuns(im); err != nil {
 		return err
 	}
-	m.entries = im.entries
+	if m.entries, m.staged = im.entries, im.staged; m.staged != nil && m.runs[m.staged.by] == nil {
+		return errors.New("a restore has no run")
+	}
 	for i, s := range im.sessions {
 		if m.sessions[s.id] != nil || i > 0 && s.ordinal <= im.sessions[i-1].ordinal {
 			return fmt.Errorf("session %q is out of order", s.id)

@@ -32,6 +32,7 @@ type runImage struct {
 	joined  string // its profile as it was sent, while it is the latest of its name
 	live    bool   // in its group
 	rank    uint64 // rises in the order of joining, from version 2 on
+	detail  string // as it was sent
 	// An ended run is remembered, so that a resent OpStartRun cannot revive it.
 	state  roster.State
 	status roster.Status
@@ -58,7 +59,8 @@ func (m *Machine) endRun(r *run, how roster.State, reason string) {
 	if r == nil || r.ended() {
 		return
 	}
-	r.live = false
+	r.live, r.detail = false, ""
+	m.dropStaged(r.id)
 	m.endSessions(r, &Command{Flags: All, Reason: reason})
 	r.state, r.status = how, ""
 	m.memberChanged(r)

@@ -229,7 +229,7 @@ func BenchmarkScale(b *testing.B) {
 				defer runtime.UnlockOSThread()
 				var spent time.Duration
 				for b.Loop() {
-					job := s.scenario(b, started(2*n+2), n)
+					job := s.scenario(b, upgraded(2*n+2), n)
 					runtime.GC()
 					began := threadTime(b)
 					job()

@@ -37,6 +37,7 @@ func (m *Machine) View(guard sync.Locker) *View {
 		sessions: make([]sessionImage, 0, len(m.sessions)),
 		txs:      make([]txImage, 0, len(m.txs)),
 		entries:  m.entries.clone(),
+		staged:   m.staged.clone(),
 	}}
 	for _, r := range m.runs {
 		v.runs = append(v.runs, r.runImage)

@@ -232,6 +232,9 @@ func (m *Machine) handBack(t *tx) {
 
 func (m *Machine) expireTx(c *Command) {
 	if t, err := m.findTx(c); err == nil && t.State == Active && t.number == c.Ref {
+		if m.version >= 2 {
+			t.doomed = cmp.Or(t.doomed, c.Reason)
+		}
 		t.doomed = cmp.Or(t.doomed, "its timeout passed")
 		t.holder.expiredTx, m.unaware[t.ID] = t.ID, t.holder
 		m.expire(t)

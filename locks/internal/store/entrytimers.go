@@ -94,7 +94,7 @@ func (t *entryTimers) change(ref entryRef, e *machine.Expiry, witnessed bool) {
 // the deadlines that still apply, and takes mu for a few at a time.
 func (t *entryTimers) deadlinesOf(m *machine.Machine) deadlines {
 	found := newDeadlines()
-	for entries := range slices.Chunk(slices.Collect(m.Expiring), expiriesAtOnce) {
+	for entries := range slices.Chunk(slices.Collect(m.Expiring()), expiriesAtOnce) {
 		t.mu.Lock()
 		for _, e := range entries {
 			ref := entryRef{e.Map, e.Key}
@@ -107,6 +107,22 @@ func (t *entryTimers) deadlinesOf(m *machine.Machine) deadlines {
 		t.mu.Unlock()
 	}
 	return found
+}
+
+// timeRestored times the entries of a backup, a few at a time, unless they have been written since.
+func (t *entryTimers) timeRestored() {
+	expiring := t.machine.Expiring()
+	t.goroutines.Go(func() {
+		for entries := range slices.Chunk(slices.Collect(expiring), expiriesAtOnce) {
+			t.update(func() {
+				for _, e := range entries {
+					if now, _ := t.machine.Get(e.Map, e.Key); now.Expiry == e.Expiry {
+						t.change(entryRef{e.Map, e.Key}, e.Expiry, false)
+					}
+				}
+			})
+		}
+	})
 }
 
 // left is nil for an entry that has no time to live.

@@ -28,8 +28,10 @@ type lease struct {
 
 	previous       machine.RunID // the run that this one replaces, if it may be ended at once
 	status         roster.Status
-	askedToYield   bool // the log may have another status
-	yielded        bool // it has, until the next SetStatus
+	askedToYield   bool   // the log may have another status
+	yielded        bool   // it has, until the next SetStatus
+	detail         string // as JSON
+	describing     bool   // it is on its way
 	leaving        bool
 	wasLive        bool // in its group
 	wake           chan struct{}

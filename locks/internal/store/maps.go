@@ -44,6 +44,16 @@ func (s *Store) mapsKnown() error {
 	return nil
 }
 
+// mapLimit is none while a member of the release may be present, whose copy could not enforce it.
+func (s *Store) mapLimit() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.machine.Version() < 2 {
+		return 0
+	}
+	return s.config.MapLimit
+}
+
 func (s *Store) get(from caller, r *entryRef) error {
 	if err := cmp.Or(r.check(), s.mapsKnown()); err != nil {
 		return err
@@ -65,10 +75,7 @@ func write(op machine.Op) operation {
 			s.ask(c, from.reply)
 			return nil
 		}
-		// While a member of the release may be present, no copy could enforce it.
-		if s.Version() >= 2 {
-			c.Ref = s.config.MapLimit
-		}
+		c.Ref = s.mapLimit()
 		s.propose(&call{Command: c, done: func(result machine.Result) {
 			s.answer(from.reply, s.describeEntry(r.entryRef, result.Value, result.Version), result.Err)
 		}})

@@ -76,6 +76,7 @@ func (l *lease) activate() {
 			for _, own := range l.sessions.byID {
 				l.sessions.endIfOrphaned(own)
 			}
+			l.reviewDetail()
 			since := l.since
 			l.later(l.sendStatus)
 			l.later(func() { l.Renewed(since) })

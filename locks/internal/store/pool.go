@@ -75,9 +75,10 @@ func (p *poolTimers) warnOfUnknown(name string) {
 		p.later(func() { p.config.Log.Warn("locks name yet more pools that are not in lock-pools; no more are named") })
 		return
 	}
+	configured := slices.Sorted(maps.Keys(p.config.Pools))
 	p.later(func() {
 		p.config.Log.Warn("a lock names a pool that is not in lock-pools, so it is taken back after the default timeout",
-			"pool", name, "timeout", defaultPoolTimeout, "configured", slices.Sorted(maps.Keys(p.config.Pools)))
+			"pool", name, "timeout", defaultPoolTimeout, "configured", configured)
 	})
 }
 

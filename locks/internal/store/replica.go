@@ -82,6 +82,8 @@ func (s replica) handle(c *machine.Command, e *machine.Event) {
 		s.expiries.review()
 	case machine.ExpiryChanged:
 		s.expiries.change(entryRef{e.Name, e.Keys[0]}, e.Expiry, s.lease == nil || s.lease.joined)
+	case machine.Restored:
+		s.expiries.timeRestored()
 	case machine.MemberOutdated:
 		s.logOutdated(e.Name)
 	case machine.Invalidated:
@@ -185,5 +187,6 @@ func (s replica) noteMember(name string) {
 		if l.membersChanged.Fire(); !l.joined && l.obstacle.Value == name && name != "" {
 			wait.Wake(l.wake)
 		}
+		l.reviewDetail()
 	}
 }

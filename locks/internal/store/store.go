@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
@@ -43,6 +44,7 @@ type Store struct {
 	subscribers subscribers
 	lister      lister
 	lease       *lease // nil on a single server
+	restoring   sync.Mutex
 }
 
 var errClosed = wire.Errorf(wire.Unavailable, "the supervisor is shutting down")
@@ -118,6 +120,11 @@ func (s *Store) Close() error {
 	s.lister.kept.drop(func(*keptListing) bool { return true })
 	s.goroutines.Wait()
 	return err
+}
+
+// SetLimits is explained by package locks.
+func (s *Store) SetLimits(pools map[string]time.Duration, mapLimit uint64) {
+	s.update(func() { s.config.Pools, s.config.MapLimit = pools, mapLimit })
 }
 
 func (s *Store) tableOn(table string) bool { return !slices.Contains(s.config.TablesOff, table) }

@@ -11,6 +11,7 @@ import (
 // An activeTx is what only its own member knows of a transaction that is under
 // way: active, or between the two phases of its commit.
 type activeTx struct {
+	begin      uint64 // the number of its command
 	session    *session
 	committing bool
 	end        func(machine.Outcome) // from Admit; nil once it is committing
@@ -82,7 +83,7 @@ func (t *sessionTable) countTx(id string) (own *session, ok bool) {
 }
 
 func (t *sessionTable) trackTx(begin *call, tx *activeTx, timeout time.Duration) {
-	t.txs[begin.Tx] = tx
+	t.txs[begin.Tx], tx.begin = tx, begin.Number
 	if timeout > 0 {
 		tx.timer = time.AfterFunc(timeout, func() {
 			t.send(machine.Command{Op: machine.OpExpireTx, Tx: begin.Tx, Ref: begin.Number})

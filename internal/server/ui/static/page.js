@@ -62,6 +62,33 @@ function showStatus(status) {
   fill("work", ...Object.entries(labels).map(([key, label]) => element("span", "", label, element("b", "", status.active[key]))));
 }
 
+// From the origin, since fetch refuses an address that has a password in it.
+/** @param {string} path @returns {URL} */
+const urlOf = (path) => new URL(path, location.origin + location.pathname);
+
+/** @param {any} page @param {boolean} mayCancel */
+function showWork(page, mayCancel) {
+  const rows = page.work.map((/** @type {any} */ work) => {
+    const button = element("button", "", "Cancel");
+    button.dataset.id = work.id;
+    const action = work.cancelled ? toned("cancelled") : mayCancel ? button : element("code", "quiet", `fwdsupervisor work cancel ${work.id}`);
+    return [work.id, work.kind, work.place ? `${work.text} on ${work.place}` : work.text, duration(work.age), action];
+  });
+  const more = page.next ? "`fwdsupervisor work list` shows the rest." : page.unknown ? `There may be more: ${page.unknown}` : "";
+  fill("items", table(["id", "kind", "work", "age", ""], rows, "None."), element("p", "quiet", more));
+}
+
+// On the press, since the row may be redrawn before the release.
+for (const type of ["pointerdown", "click"]) {
+  byId("items").addEventListener(type, async (event) => {
+    const id = /** @type {HTMLElement} */ (event.target).dataset.id;
+    const byPointer = /** @type {MouseEvent} */ (event).detail > 0;
+    if (!id || (type === "click" && byPointer) || !confirm(`Cancel work ${id}? It counts as abandoned.`)) return;
+    const reply = await fetch(urlOf(`cancel?id=${encodeURIComponent(id)}`), { method: "POST" });
+    byId("refusal").textContent = await reply.text();
+  });
+}
+
 /** @param {any} timeline @param {any} status */
 function showTimeline(timeline, status) {
   const spent = timeline.hooks.reduce((/** @type {number} */ sum, /** @type {any} */ hook) => sum + hook.seconds, 0);
@@ -91,7 +118,7 @@ function showMembers(members) {
   const rows = members.map((m) => [
     m.name,
     element("span", "", toned(m.state), m.disk ? element("span", "bad", ` (its disk is ${m.disk})`) : ""),
-    m.status ?? "",
+    [m.condition ?? m.status, m.reason].filter(Boolean).join(": "),
     m.group && m.state === "alive" ? `${m.live ? "live" : "backup"} in ${m.group}` : m.role,
     element("span", "", m.leader ? "leader" : m.voter ? "voter" : "", m.critical && members.length > 1 ? element("span", "bad", " (its loss stops the cluster)") : ""),
     m.weight,
@@ -128,12 +155,11 @@ let heard;
 
 async function refresh() {
   try {
-    // From the origin, since fetch refuses an address that has a password in it.
-    const url = new URL("state.json", location.origin + location.pathname);
-    const reply = await fetch(url, { signal: AbortSignal.timeout(timeoutMillis) });
+    const reply = await fetch(urlOf("state.json"), { signal: AbortSignal.timeout(timeoutMillis) });
     if (!reply.ok) throw new Error(reply.statusText);
     const state = await reply.json();
     showStatus(state.status);
+    showWork(state.work, state.may_cancel);
     showTimeline(state.timeline, state.status);
     showMembers(state.members);
     showLocks(state.contended);

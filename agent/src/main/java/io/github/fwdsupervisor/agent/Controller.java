@@ -1,5 +1,6 @@
 package io.github.fwdsupervisor.agent;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
@@ -26,6 +27,7 @@ final class Controller {
   private final Set<String> unmatched = ConcurrentHashMap.newKeySet();
   private volatile Consumer<Boolean> pauseSchedulers;
 
+  private final List<Work> newlyCancelled = new ArrayList<>();
   private Future<?> sampling;
   private Awaited awaited = Awaited.NOBODY;
   /** The generation with which work in another JVM of the app lets threads through. */
@@ -55,11 +57,16 @@ final class Controller {
   void obey(Message order, Consumer<List<Message>> reply, Runnable hangUp) {
     thread.execute(() -> {
       try {
-        reply.accept(describe(order.isSet("stacks"), carryOut(order)));
+        reply.accept(describe(order, carryOut(order)));
       } catch (Error e) {
         hangUp.run();
       }
     });
+  }
+
+  /** The next answer shows what came of it. */
+  void cancel(long id) {
+    thread.execute(() -> ledger.cancel(id).stream().filter(work -> !newlyCancelled.contains(work)).forEach(newlyCancelled::add));
   }
 
   private Message carryOut(Message order) {
@@ -81,7 +88,7 @@ final class Controller {
 
   void halt(Consumer<List<Message>> reply) throws InterruptedException, ExecutionException, TimeoutException {
     ledger.awaitIdleToHalt();
-    thread.submit(() -> reply.accept(describe(false, new Message("end").with("last", true))))
+    thread.submit(() -> reply.accept(describe(new Message("order"), new Message("end").with("last", true))))
         .get(LAST_WORD_SECONDS, TimeUnit.SECONDS);
   }
 
@@ -120,12 +127,13 @@ final class Controller {
     }
   }
 
-  private List<Message> describe(boolean withStacks, Message end) {
+  private List<Message> describe(Message order, Message end) {
     Snapshot snapshot = new Snapshot();
     try {
       ledger.sweep();
       // In this order, since a transaction that ends may leave a branch in doubt.
-      snapshot.addWork(ledger, withStacks);
+      snapshot.addWork(ledger, newlyCancelled, order.isSet("stacks"), order.isSet("all"));
+      newlyCancelled.clear();
       listDoubts(end);
       snapshot.addDoubts(lastDoubts);
       startup.describe(end);

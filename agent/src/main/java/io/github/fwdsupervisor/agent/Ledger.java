@@ -26,6 +26,7 @@ final class Ledger {
   private boolean halting;
   private Awaited awaited = Awaited.NOBODY;
   private Work newest;
+  private long lastId;
 
   /** A thread that would begin work. */
   record Waiter(Caller caller, Kind kind) {}
@@ -126,7 +127,7 @@ final class Ledger {
   }
 
   private Work enter(Caller caller, Kind kind, Object name, int generation) {
-    Work work = new Work(kind, name, generation);
+    Work work = new Work(++lastId, kind, name, generation);
     if (newest != null) {
       newest.newer = work;
     }
@@ -204,7 +205,7 @@ final class Ledger {
       }
       work.older = null;
       work.newer = null;
-      if (counts && mode != Mode.RUNNING && work.kind != Kind.PASSED) {
+      if (counts && mode != Mode.RUNNING && work.kind != Kind.PASSED && work.cancelledAs == null) {
         finished.incrementAndGet(work.kind.ordinal());
       }
       if (mode == Mode.STOPPING) {
@@ -248,6 +249,27 @@ final class Ledger {
     return all;
   }
 
+  /** Gives up on one piece of work and on all else that its thread has, and interrupts that thread. Returns them. */
+  List<Work> cancel(long id) {
+    lock.lock();
+    try {
+      List<Work> all = underWay();
+      Caller by = all.stream().filter(work -> work.id == id && work.carrier != null).map(work -> work.carrier).findAny().orElse(null);
+      all.removeIf(work -> work.id != id && (by == null || work.carrier != by));
+      for (Work work : all) {
+        work.cancelledAs = work.describe();
+        work.abandoned = true;
+      }
+      if (by != null) {
+        by.thread.interrupt(); // under the lock, so that it has not gone on to other work
+      }
+      changed.signalAll();
+      return all;
+    } finally {
+      lock.unlock();
+    }
+  }
+
   /** Ends the work whose end no site saw. */
   void sweep() {
     for (Work work : withPassed()) {
@@ -285,7 +307,7 @@ final class Ledger {
         }
       }
       for (Work work = newest; work != null; work = work.older) {
-        work.abandoned = outOfTime;
+        work.abandoned = outOfTime || work.cancelledAs != null;
       }
       mode = next;
       awaited = Awaited.NOBODY;

@@ -76,6 +76,8 @@ final class Link {
         controller.obey(message, this::send, this::hangUp);
       } else if (message.verb().equals("owner")) {
         questions.getOrDefault(message.number("id"), new CompletableFuture<>()).complete(message.isSet("own"));
+      } else if (message.verb().equals("cancel")) {
+        controller.cancel(Long.parseLong(message.text("id")));
       } else if (message.verb().equals("gates")) {
         origins.setKey(message.text("key"));
       }

@@ -10,6 +10,7 @@ import java.util.concurrent.TimeUnit;
 final class Snapshot {
   /** Past this many of a sort, the rest are only counted. */
   private static final int NAMED = 100;
+  private static final int LISTED = 50_000;
 
   private final List<Message> lines = new ArrayList<>();
 
@@ -17,20 +18,25 @@ final class Snapshot {
     return lines;
   }
 
-  void addWork(Ledger ledger, boolean withStacks) {
+  /** The cancelled work is named even if it has ended. */
+  void addWork(Ledger ledger, List<Work> cancelled, boolean withStacks, boolean listsAll) {
     List<Work> all = ledger.underWay();
-    Map<Kind, Integer> unnamed = new EnumMap<>(Kind.class);
+    all.removeAll(cancelled);
+    all.addAll(cancelled);
+    Map<Kind, Message> unnamed = new EnumMap<>(Kind.class);
+    Map<Kind, Integer> counts = new EnumMap<>(Kind.class);
     for (int i = 0; i < all.size(); i++) {
       Work work = all.get(all.size() - 1 - i);
-      if (i >= NAMED) {
-        unnamed.merge(work.kind, 1, Integer::sum);
-        continue;
-      }
-      Message line = new Message("work").with("kind", work.kind.label).with("name", work.describe()).with("age", age(work.since));
       Caller carrier = work.carrier;
-      lines.add(withStacks && carrier != null ? line.with("stack", Stacks.format(carrier.thread)) : line);
+      if (i >= (listsAll ? LISTED : NAMED) && work.cancelledAs == null) {
+        unnamed.computeIfAbsent(work.kind, kind -> lineOf(work, "and more"));
+        counts.merge(work.kind, 1, Integer::sum);
+      } else {
+        Message line = lineOf(work, work.describe()).with("cancelled", work.cancelledAs != null);
+        lines.add(withStacks && carrier != null && i < NAMED ? line.with("stack", Stacks.format(carrier.thread)) : line);
+      }
     }
-    unnamed.forEach((kind, count) -> lines.add(new Message("work").with("kind", kind.label).with("name", "and more").with("count", count)));
+    unnamed.forEach((kind, line) -> lines.add(line.with("count", counts.get(kind))));
     ledger.waiters().stream()
         .filter(waiter -> !waiter.kind().comesFromOutside())
         .limit(NAMED)
@@ -41,6 +47,10 @@ final class Snapshot {
     for (Doubts.Doubt doubt : doubts) {
       lines.add(new Message(doubt.heuristic() ? "heuristic" : "in-doubt").with("name", doubt.id()).with("age", age(doubt.since())));
     }
+  }
+
+  private static Message lineOf(Work work, String name) {
+    return new Message("work").with("id", work.id).with("kind", work.kind.label).with("name", name).with("age", age(work.since));
   }
 
   private static long age(long since) {

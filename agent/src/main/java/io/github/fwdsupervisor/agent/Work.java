@@ -6,6 +6,7 @@ import java.util.concurrent.Callable;
 
 /** One thing that a stop would lose. The ledger changes it, under its lock. */
 final class Work {
+  final long id;
   final Kind kind;
   final long since = System.nanoTime();
   /** 0, or for work that was let through in a drain, one more than that of the work that waited for it. */
@@ -25,10 +26,13 @@ final class Work {
   int holds = 1;
   /** Set once a stop has given up on it. */
   boolean abandoned;
+  /** What it was called when an administrator gave up on it, or null. */
+  volatile String cancelledAs;
   Work older;
   Work newer;
 
-  Work(Kind kind, Object name, int generation) {
+  Work(long id, Kind kind, Object name, int generation) {
+    this.id = id;
     this.kind = kind;
     this.name = name;
     this.generation = generation;
@@ -36,6 +40,9 @@ final class Work {
 
   /** Names the job and the thread, and nothing that the app's users wrote. */
   String describe() {
+    if (cancelledAs != null) {
+      return cancelledAs;
+    }
     Caller by = carrier;
     String where = by == null ? "on no thread" : "on thread " + by.name();
     return name == null ? where : name + " " + where;

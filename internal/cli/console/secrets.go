@@ -1,0 +1,48 @@
+package console
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
+)
+
+// printRotation says how far a change of the secret has come, if one is under way.
+func printRotation(out io.Writer, members []report.Member) {
+	alive := slices.DeleteFunc(slices.Clone(members), func(m report.Member) bool { return m.State != roster.Alive })
+	var secrets []string
+	for _, m := range alive {
+		secrets = append(secrets, m.Secrets...)
+	}
+	slices.Sort(secrets)
+	if secrets = slices.Compact(secrets); len(secrets) < 2 {
+		return
+	}
+	for _, secret := range secrets {
+		var senders, strangers, unknown []string
+		for _, m := range alive {
+			if at := slices.Index(m.Secrets, secret); m.Secrets == nil {
+				unknown = append(unknown, m.Name)
+			} else if at == 0 {
+				senders = append(senders, m.Name)
+			} else if at < 0 {
+				strangers = append(strangers, m.Name)
+			}
+		}
+		text := "nobody sends with it, so it can go; all accept it, so it can also come first"
+		switch {
+		case unknown != nil:
+			text = "no word yet from " + strings.Join(unknown, ", ")
+		case senders != nil && strangers != nil:
+			text = "sent by " + strings.Join(senders, ", ") + ", but NOT ACCEPTED by " + strings.Join(strangers, ", ")
+		case senders != nil:
+			text = "sent by " + strings.Join(senders, ", ") + ", so it must stay"
+		case strangers != nil:
+			text = "nobody sends with it, so it can go; not accepted by " + strings.Join(strangers, ", ") + ", so it cannot come first"
+		}
+		fmt.Fprintln(out, printable("secret "+secret+": "+text))
+	}
+}

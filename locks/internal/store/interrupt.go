@@ -1,0 +1,15 @@
+package store
+
+import "github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
+
+// Interrupt is explained by package locks.
+func (s *Store) Interrupt(kind, id string) {
+	const reason = "an administrator cancelled it"
+	s.update(func() {
+		if tx := s.sessions.txs[id]; kind == "transaction" && tx != nil {
+			s.sendLater(machine.Command{Op: machine.OpExpireTx, Tx: id, Ref: tx.begin, Reason: reason})
+		} else if kind == "session" {
+			s.sendLater(s.sessions.ending(reason, id))
+		}
+	})
+}
