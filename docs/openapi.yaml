@@ -103,6 +103,8 @@ paths:
               properties:
                 timeout: {$ref: "#/components/schemas/Duration"}
                 min_ready: {$ref: "#/components/schemas/MinReady"}
+                member: {$ref: "#/components/schemas/Target"}
+                reason: {type: string, maxLength: 200, description: "Shown in /members until the server runs again."}
       responses:
         "200": {$ref: "#/components/responses/Report"}
         default: {$ref: "#/components/responses/Error"}
@@ -110,7 +112,14 @@ paths:
     post:
       operationId: resume
       summary: Take work again.
-      requestBody: {$ref: "#/components/requestBodies/Budget"}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                timeout: {$ref: "#/components/schemas/Duration"}
+                member: {$ref: "#/components/schemas/Target"}
       responses:
         "200": {$ref: "#/components/responses/Report"}
         default: {$ref: "#/components/responses/Error"}
@@ -135,8 +144,119 @@ paths:
                 timeout: {$ref: "#/components/schemas/Duration"}
                 min_ready: {$ref: "#/components/schemas/MinReady"}
                 cluster: {type: boolean, description: "Restart every server, one at a time."}
+                member: {$ref: "#/components/schemas/Target"}
       responses:
         "200": {$ref: "#/components/responses/Report"}
+        default: {$ref: "#/components/responses/Error"}
+  /reload:
+    post:
+      operationId: reload
+      summary: Read the settings file and the secret again. After an error nothing has changed.
+      responses:
+        "200":
+          description: The names of the settings that have changed.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [applied, needs_restart, notes]
+                properties:
+                  applied: {type: array, items: {type: string}}
+                  needs_restart: {type: array, items: {type: string}}
+                  notes: {type: array, items: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+  /work/list:
+    post:
+      operationId: workList
+      summary: List the work under way, oldest first, and then that of each JVM.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                limit: {type: integer, default: 1000}
+                cursor: {type: string, description: "The next of the page before."}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [work]
+                properties:
+                  work: {type: array, items: {$ref: "#/components/schemas/WorkUnderWay"}}
+                  next: {type: string, description: "Only if there is more."}
+                  unknown: {type: string, description: "Why a JVM may have more."}
+        default: {$ref: "#/components/responses/Error"}
+  /work/cancel:
+    post:
+      operationId: workCancel
+      summary: Stop waiting for one piece of work, and end it where that can be done.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [id]
+              properties:
+                id: {type: string}
+      responses:
+        "200":
+          description: What was cancelled.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/WorkUnderWay"
+        default: {$ref: "#/components/responses/Error"}
+  /members/remove:
+    post:
+      operationId: membersRemove
+      summary: Forget a member that has left or failed, and take back its vote.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              properties:
+                name: {type: string}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /backup:
+    get:
+      operationId: getBackup
+      summary: Read a backup of the shared state.
+      responses:
+        "200":
+          description: The backup.
+          content:
+            application/octet-stream:
+              schema: {type: string, format: binary}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putBackup
+      summary: Restore a backup, whole or not at all, into a state with no locks, maps or transactions.
+      requestBody:
+        required: true
+        content:
+          application/octet-stream:
+            schema: {type: string, format: binary}
+      responses:
+        "200":
+          description: What it held.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries, transactions]
+                properties:
+                  entries: {type: integer}
+                  transactions: {type: integer}
         default: {$ref: "#/components/responses/Error"}
   /deploy:
     post:
@@ -243,6 +363,22 @@ paths:
                   is_app: {type: boolean, description: "The caller is the app's own command, and so no job."}
         default: {$ref: "#/components/responses/Error"}
 
+  /job/watch:
+    post:
+      operationId: jobWatch
+      summary: Wait until the session's job has ended, or an administrator asks it to end.
+      requestBody: {$ref: "#/components/requestBodies/Session"}
+      responses:
+        "200":
+          description: Which of the two it was.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [cancelled]
+                properties:
+                  cancelled: {type: boolean}
+        default: {$ref: "#/components/responses/Error"}
   /job/end:
     post:
       operationId: jobEnd
@@ -1250,6 +1386,18 @@ components:
                   age: {type: number}
                   count: {type: integer, description: "Where one entry stands for several."}
             unknown: {type: string, description: "Why there may be more."}
+    Target: {type: string, description: "The member that is to do it, if not this one."}
+    WorkUnderWay:
+      type: object
+      required: [id, kind, text, age]
+      properties:
+        id: {type: string}
+        kind: {type: string}
+        text: {type: string, description: "The id that a report has for it."}
+        place: {type: string, description: "Its gate."}
+        age: {type: number, description: "In seconds."}
+        count: {type: integer, description: "Only on a row that stands for more than a JVM lists."}
+        cancelled: {type: boolean, description: "It has yet to end, and nothing waits for it."}
     Member:
       type: object
       required: [name, state, role, voter, leader, weight, critical]
@@ -1257,6 +1405,9 @@ components:
         name: {type: string}
         state: {type: string, enum: [alive, left, failed]}
         status: {type: string, enum: [unready, ready, standby, stopping], description: "Only while it is alive."}
+        condition: {type: string, enum: [starting, unhealthy, draining, drained, restarting], description: "Why it is unready."}
+        reason: {type: string, description: "That of its drain, or why its checks fail."}
+        secrets: {type: array, items: {type: string}, description: "Fingerprints of those that it accepts. It sends with the first."}
         role: {type: string, enum: [server, locator]}
         voter: {type: boolean}
         leader: {type: boolean}

@@ -251,6 +251,7 @@ func (c *cluster) wantOrder(entries ...string) {
 
 type memberRow struct {
 	Name, State, Status, Role, Address string
+	Condition, Reason                  string
 	Version, Disk                      string
 	Voter, Leader, Critical            bool
 	Weight                             int

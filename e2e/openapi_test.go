@@ -14,7 +14,7 @@ import (
 
 // To add an operation or a field, describe it in docs/openapi.yaml and use it
 // in one of these tours. The test names whatever is missing.
-var openAPITours = []func(*contract){tourLocks, tourTransactions, tourMaps, tourMembers, tourDirectory, tourLifeCycle}
+var openAPITours = []func(*contract){tourBackup, tourLocks, tourTransactions, tourMaps, tourMembers, tourDirectory, tourLifeCycle}
 
 func TestOpenAPIDescribesTheServer(t *testing.T) {
 	t.Parallel()
@@ -45,6 +45,14 @@ func TestOpenAPIDescribesAMember(t *testing.T) {
 	if rolled["error"] == nil || rolled["members"] == nil {
 		t.Errorf("a restart with no other server ready gave %v", rolled)
 	}
+}
+
+// tourBackup needs an empty state, so it is the first.
+func tourBackup(c *contract) {
+	put := exchange(c.t.Context(), c.s.client(), http.MethodPut, "http://localhost/v1/backup", c.read("backup", "backup").(string))
+	equal(c.t, "status of "+put.body, put.code, http.StatusOK)
+	c.check(c.operation(http.MethodPut, "backup"), put)
+	c.used["PUT backup"] = true
 }
 
 func tourLocks(c *contract) {
@@ -159,7 +167,11 @@ func tourDirectory(c *contract) {
 
 // tourLifeCycle ends the supervisor, so it is the last.
 func tourLifeCycle(c *contract) {
-	c.call("restart", object{"timeout": "1m", "min_ready": 0, "cluster": false})
+	self := c.read("status", "status").(object)["name"]
+	c.call("reload", object{})
+	c.refused("members/remove", object{"name": "nobody"}, "not_found")
+	c.used["POST members/remove"], c.used["POST members/remove name"] = true, true
+	c.call("restart", object{"timeout": "1m", "min_ready": 0, "cluster": false, "member": self})
 	times := object{"timeout": "1m", "min_ready": 0, "cluster": false, "start_timeout": "1m", "verify_for": 0}
 	release := object{"command": []any{"sleep", "600"}, "app_version": "2", "accept_version": []any{""}}
 	maps.Copy(release, times)
@@ -173,6 +185,9 @@ func tourLifeCycle(c *contract) {
 
 	c.call("job/begin", object{"session": session, "name": "backup", "app_pid": 1, "dry_run": false})
 	c.call("job/end", object{"session": session})
+	c.call("job/watch", object{"session": session})
+	c.s.begin()
+	c.call("work/cancel", object{"id": c.call("work/list", object{"limit": 1, "cursor": ""})["work"].([]any)[0].(object)["id"]})
 	c.call("hook/register", object{"session": session, "name": "h", "timeout": "1m", "phases": []any{"suspend"}})
 	draining := c.s.postLater("drain", object{})
 	id := events.next("hook")["id"]
@@ -181,10 +196,11 @@ func tourLifeCycle(c *contract) {
 	c.check(c.operation(http.MethodPost, "drain"), <-draining)
 	c.refused("tx/begin", object{"session": session}, "suspended")
 	c.call("session/close", object{"session": session})
-	c.call("resume", object{"timeout": "1m"})
+	c.call("resume", object{"timeout": "1m", "member": self})
 
 	c.s.begin()
-	c.call("drain", object{"timeout": 0.05, "min_ready": 0})
+	c.call("drain", object{"timeout": 0.05, "min_ready": 0, "member": self, "reason": "a test"})
+	c.read("members", "members")
 	c.call("stop", object{"timeout": 0})
 }
 

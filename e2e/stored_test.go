@@ -22,6 +22,7 @@ var storedKinds = map[string]struct {
 	"single":   {writeSingle, openSingle},
 	"raft":     {writeRaft, openRaft},
 	"database": {writeDatabase, openDatabase},
+	"backup":   {writeBackup, openBackup},
 	"redis":    {writeRedis, openRedis},
 }
 

@@ -33,6 +33,14 @@ func mustLoad(t *testing.T, yaml string, env map[string]string, flags ...string)
 	return s
 }
 
+func meanTheSame(a, b *Settings) bool {
+	meaning := func(s Settings) Settings {
+		s.sources, s.doc, s.said, s.lineage = Sources{}, nil, nil, nil
+		return s
+	}
+	return reflect.DeepEqual(meaning(*a), meaning(*b))
+}
+
 func TestFlagBeatsEnvironmentBeatsFile(t *testing.T) {
 	s := mustLoad(t, "timeout: 1\nkill-after: 1\nannounce-delay: 1\ngate: [1=2, 3=4]\nready: {tcp: 9}",
 		map[string]string{"FWDSUPERVISOR_TIMEOUT": "2", "FWDSUPERVISOR_KILL_AFTER": "2", "FWDSUPERVISOR_GATE": "5=6, 7=8"},
@@ -76,7 +84,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"markers":     "# ours\n---\n" + sample + "---\n",
 		"letter case": strings.NewReplacer("timeout", "Timeout", "true", "YES", "false", "False", "QUIT", "sigquit", ": wait", ": WAIT", "hooks", "HOOKS").Replace(sample),
 	} {
-		if got := mustLoad(t, text, nil); !reflect.DeepEqual(got, want) {
+		if got := mustLoad(t, text, nil); !meanTheSame(got, want) {
 			t.Errorf("%s gave %+v", name, got)
 		}
 	}

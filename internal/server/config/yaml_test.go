@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -106,7 +105,7 @@ func TestYAMLFeaturesMeanWhatTheirPlainFormDoes(t *testing.T) {
 		"name: !!str 1\ntimeout:\t!!int '5'# five\nstop-command: a#b c@d 5% * #e": `{name: "1", timeout: 5, stop-command: ["a#b", "c@d", "5%", "*"]}`,
 	} {
 		got, err := load(t, text, nil)
-		if want := mustLoad(t, plain, nil); err != nil || !reflect.DeepEqual(got, want) {
+		if want := mustLoad(t, plain, nil); err != nil || !meanTheSame(got, want) {
 			t.Errorf("%q gave %v, %+v", text, err, got)
 		}
 	}

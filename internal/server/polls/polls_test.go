@@ -50,7 +50,7 @@ func TestOnlyDoubtThatLastsIsWarnedOf(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			set, log := watch(t, config.Wait{InDoubt: true, Count: counts(c.seen...)}, time.Minute+time.Second)
-			if last, err := set.InDoubt[0].Last(); last != c.last || (err != nil) != c.unknown || strings.Count(log, "WARN") != c.warnings {
+			if last, err := set.InDoubt()[0].Last(); last != c.last || (err != nil) != c.unknown || strings.Count(log, "WARN") != c.warnings {
 				t.Errorf("%v: last = %d, error = %v, log:\n%s", c.seen, last, err, log)
 			}
 		})
@@ -60,7 +60,7 @@ func TestOnlyDoubtThatLastsIsWarnedOf(t *testing.T) {
 func TestDoubtOfLongStandingIsNoCommitInProgress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		set, _ := watch(t, config.Wait{InDoubt: true, Count: counts(2, 2, 3)}, watchInterval+time.Second)
-		if count, err := set.InDoubt[0].Recent().Once(t.Context()); count != 1 || err != nil {
+		if count, err := set.InDoubt()[0].Recent().Once(t.Context()); count != 1 || err != nil {
 			t.Errorf("count = %d, error = %v", count, err)
 		}
 	})

@@ -222,7 +222,7 @@ func (w *world) confirmDeadlock(t *rapid.T, c *Command) {
 	}
 }
 
-func restored(t *rapid.T, m *Machine) *Machine {
+func restored(t rapid.TB, m *Machine) *Machine {
 	twin, err := Restore(m.Snapshot())
 	if err != nil {
 		t.Fatal(err)
