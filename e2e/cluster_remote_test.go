@@ -18,7 +18,7 @@ func TestAnyMemberDrainsRestartsAndRemovesAnother(t *testing.T) {
 		a, b, gone := c.server("a", "--service", "shop"), c.server("b", "--service", "billing"), c.server("gone", shortLease)
 		c.raceOnly("a", "b")
 		join(a, b, gone)
-		tx := b.begin()
+		tx := b.api.begin()
 		drain := a.cli("drain", "--member", "b", "--reason", "a new kernel")
 		a.waitCondition(b, "draining", "a new kernel")
 		drain.await("b's progress", func() bool { return strings.Contains(drain.stdout(), "b: waiting for 1 transaction") })

@@ -188,6 +188,9 @@ func checkCommand(t *testing.T, args []string) {
 	case "keygen", "--version":
 		newProcess(t, nil, binary, args[0]).launch().wantExit(0)
 		return
+	case "restore":
+		args[1] = writeFile(t, dir, "backup", "")
+		fallthrough
 	default:
 		command := newProcess(t, []string{"FWDSUPERVISOR_SOCKET=" + filepath.Join(dir, "none")}, append([]string{binary}, args...)...)
 		contains(t, strings.Join(args, " "), command.launch().wantExit(125).stderr(), "a supervisor at")

@@ -24,6 +24,9 @@ type workRef struct {
 }
 
 func (s *Server) cancelWork(ctx context.Context, r workRef) (report.Work, error) {
+	if r.ID == "" {
+		return report.Work{}, errMissing("id")
+	}
 	return s.CancelWork(ctx, r.ID)
 }
 
@@ -82,6 +85,9 @@ func (s *Server) end(ctx context.Context, ledger *drain.Ledger, item drain.Item)
 
 // watchJob answers when the job is cancelled or has ended.
 func (s *Server) watchJob(ctx context.Context, job jobEnd) (reply map[string]bool, err error) {
+	if job.Session == "" {
+		return nil, errMissing("session")
+	}
 	in, _, err := s.ownerOf(job.Session)
 	if err != nil {
 		return nil, err

@@ -34,7 +34,7 @@ type hookAnswer struct {
 
 func (s *Server) answerHook(_ context.Context, answer hookAnswer) (struct{}, error) {
 	if answer.ID == "" {
-		return struct{}{}, wire.Errorf(wire.Invalid, `field "id" is missing or empty`)
+		return struct{}{}, errMissing("id")
 	}
 	return struct{}{}, s.registry.Answer(answer.ID, answer.Error)
 }
@@ -85,7 +85,7 @@ type jobEnd struct {
 
 func (s *Server) endJob(_ context.Context, job jobEnd) (_ struct{}, err error) {
 	if job.Session == "" {
-		return struct{}{}, wire.Errorf(wire.Invalid, `field "session" is missing or empty`)
+		return struct{}{}, errMissing("session")
 	}
 	for _, in := range s.Apps.All() {
 		if err = in.Work.Jobs.End(job.Session); err == nil {
