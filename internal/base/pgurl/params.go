@@ -112,7 +112,7 @@ func setTLSVersions(config *pgconn.Config) error {
 	if newest != 0 && newest < oldest {
 		return fmt.Errorf("the url's parameter %q is below %q, whose default is TLSv1.2", maxName, minName)
 	}
-	for _, host := range hosts(config) {
+	for _, host := range Hosts(config) {
 		if host.TLSConfig != nil {
 			host.TLSConfig.MinVersion, host.TLSConfig.MaxVersion = oldest, newest
 		}

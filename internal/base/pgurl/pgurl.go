@@ -34,15 +34,15 @@ func Parse(url string) (*pgconn.Config, error) {
 	return config, nil
 }
 
-// hosts has an entry for each way to connect: one host may have two, with TLS and without.
-func hosts(config *pgconn.Config) []*pgconn.FallbackConfig {
+// Hosts has an entry for each way to connect: one host may have two, with TLS and without.
+func Hosts(config *pgconn.Config) []*pgconn.FallbackConfig {
 	return append([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}}, config.Fallbacks...)
 }
 
 // CountHosts is the number of different hosts and ports that the url names.
 func CountHosts(config *pgconn.Config) int {
 	different := make(map[pgconn.FallbackConfig]bool)
-	for _, host := range hosts(config) {
+	for _, host := range Hosts(config) {
 		different[pgconn.FallbackConfig{Host: host.Host, Port: host.Port}] = true
 	}
 	return len(different)

@@ -37,7 +37,7 @@ type conn struct {
 	heard uint64 // the highest index that was notified
 }
 
-func connect(ctx context.Context, parsed *pgconn.Config, bound time.Duration) (*conn, error) {
+func connectInOrder(ctx context.Context, parsed *pgconn.Config, bound time.Duration) (*conn, error) {
 	c, config := &conn{bound: bound}, parsed.Copy()
 	config.RuntimeParams["application_name"] = "fwdsupervisor"
 	config.RuntimeParams["client_encoding"] = "UTF8"
