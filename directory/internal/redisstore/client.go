@@ -14,7 +14,12 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
-const callTimeout = 2 * time.Second
+const (
+	callTimeout = 2 * time.Second
+	// Within one dial, go-redis asks its Sentinel twice, then all of them, and then dials the
+	// primary. If the dial has only the time of one step, a silent Sentinel is never given up.
+	sentinelSteps = 4
+)
 
 // An Address is a parsed URL. It prints without its secrets.
 type Address struct {
@@ -76,8 +81,15 @@ func parseSentinel(url string, files tlsFiles) (func() redis.UniversalClient, er
 		err = errReplicaReads
 	}
 	return func() redis.UniversalClient {
+		o := *o
 		o.ContextTimeoutEnabled, o.Dialer = true, files.dialer(o.TLSConfig, o.DialTimeout)
-		return redis.NewFailoverClient(o)
+		if o.DialTimeout > 0 {
+			if o.Dialer == nil {
+				o.Dialer = redis.NewDialer(&redis.Options{DialTimeout: o.DialTimeout})
+			}
+			o.DialTimeout = sentinelSteps * max(o.DialTimeout, o.ReadTimeout)
+		}
+		return redis.NewFailoverClient(&o)
 	}, err
 }
 
