@@ -56,9 +56,9 @@ func TestInstalledFromAGitURLAndFromTheDeb(t *testing.T) {
 	name := "fwdsupervisor_1.2.0~rc1_linux_" + runtime.GOARCH
 	contains(t, "checksums", slowly(t, dist, nil, "sha256sum", "--check", "SHA256SUMS"), name+".tar.gz: OK", ".deb: OK", ".rpm: OK")
 	contains(t, "the archive", slowly(t, dist, nil, "tar", "-tf", name+".tar.gz"), name+"/bin/fwdsupervisor\n")
-	writeFile(t, root, "var/lib/dpkg/status", "")
-	slowly(t, dist, nil, "dpkg", "--root="+root, "--log="+filepath.Join(root, "log"), "--force-script-chrootless",
-		"--install", "fwdsupervisor_1.2.0~rc1_"+runtime.GOARCH+".deb")
+	deb := filepath.Join(root, "package.deb")
+	must(t, os.Rename(filepath.Join(dist, "fwdsupervisor_1.2.0~rc1_"+runtime.GOARCH+".deb"), deb))
+	slowly(t, root, nil, "dpkg", "--extract", deb, root)
 	must(t, os.RemoveAll(clone))
 
 	for how, usr := range map[string]string{"make install": prefix, "deb": filepath.Join(root, "usr")} {
@@ -74,24 +74,68 @@ func TestInstalledFromAGitURLAndFromTheDeb(t *testing.T) {
 			}
 			slowly(t, usr, nil, program, "check", "--java-agent")
 			if how == "deb" {
-				cat := newLeanTomcat(t)
-				slowly(t, usr, nil, "chown", "-R", "nobody", cat.base)
-				installedUnitsDrain(t, usr, server{spec{app: cat.command, env: cat.env}, cat.addr, "/hold.jsp?name="}, false)
+				debiansTomcatDrains(t, deb)
 			} else {
-				addr := freeAddr(t)
-				installedUnitsDrain(t, usr, server{spec{app: serve("-listen", addr)}, addr, "/hold/"}, true)
+				installedUnitsDrain(t, usr)
 			}
 		})
 	}
 }
 
+// debiansTomcatDrains installs the deb on a copy of this machine, and follows the manual there.
+func debiansTomcatDrains(t *testing.T, deb string) {
+	needCommand(t, "/usr/libexec/tomcat10/tomcat-start.sh")
+	needCommand(t, "curl")
+	initPID := strings.TrimSpace(launchSystemd(t, "../scripts/boot-systemd").stdout())
+	// Only for the copy's own tmpfs: an absolute link beneath this would lead back out.
+	root := filepath.Join("/proc", initPID, "root")
+	inside := func(script string) *process {
+		return newProcess(t, nil, "nsenter", "-a", "-t", initPID, "bash", "-ec", `sudo() { "$@"; }; `+script).launch()
+	}
+	run := func(script string) string { return inside(script).wantExit(0).stdout() }
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the unit's log:\n%s", readFile(t, root+"/run/units.log"))
+		}
+	})
+	s, cat := stage{t, root + "/dev/shm"}, tomcat{base: root + "/tmp"}
+	must(t, os.Chmod(writeFile(t, s.dir, "journal", ""), 0o666))
+	cat.serveOnly(t, compileHold, "/hold")
+	writeFile(t, cat.base, "package.deb", readFile(t, deb))
+	writeFile(t, cat.base, "default", fmt.Sprintf("export TESTAPP_STAGE=/dev/shm\nJAVA_OPTS='-Dset.in=default -XX:TieredStopAtLevel=1 -XX:+UseSerialGC %s'\n",
+		strings.TrimPrefix(cat.env[0], "JAVA_OPTS=")))
+	run(`cd /tmp; dpkg --no-triggers --install package.deb
+ln -s /lib/systemd/system/tomcat10.service /run/units
+rm -r /var/lib/tomcat10/webapps/*; cp -r webapps /var/lib/tomcat10; cp conf/* /etc/tomcat10; cat default >>/etc/default/tomcat10`)
+
+	_, section, _ := strings.Cut(readFile(t, "../docs/tomcat.md"), "## Debian's package")
+	contains(t, "the status", run(fencedBlock.FindStringSubmatch(section)[2]), "running")
+	const jvm = `cd /proc/$(pgrep -x java); `
+	contains(t, "the JVM", run(jvm+`tr '\0' '\n' <cmdline; tr '\0' '\n' <environ; cat status; stat -c 'account %U:%G' task`),
+		"\n-Dset.in=default\n", "-javaagent:/usr/share/fwdsupervisor/fwdsupervisor-agent.jar=", "account tomcat:tomcat", "NoNewPrivs:\t1",
+		"CapEff:\t0000000000000400") // CAP_NET_BIND_SERVICE alone
+	contains(t, "what root meets in the JVM's sandbox", run(jvm+`touch root/var/lib/tomcat10/new 2>&1 || ls root/tmp/package.deb 2>&1 || true`),
+		"Read-only file system", "No such file")
+
+	requests := inside(`curl --silent --parallel --parallel-immediate 'http://127.0.0.1:8080/hold?name=order&n=[1-20]'`)
+	requests.await("Tomcat to have the requests", func() bool { return s.timesNoted("order began") == 20 })
+	stop := inside("systemctl stop tomcat10")
+	stop.await("the drain", func() bool { return strings.Contains(run("systemctl show -p StatusText tomcat10"), "20 requests") })
+	// By itself Tomcat would wait for two seconds.
+	throughout(t, 3*time.Second, "the requests are under way", func() bool { return requests.running() && stop.running() })
+	s.release("order")
+	equal(t, "replies", requests.wantExit(0).stdout(), strings.Repeat("done", 20))
+	stop.wantExit(0)
+	contains(t, "the unit", run("systemctl show tomcat10"), "\nResult=success\n", "\nNRestarts=0\n")
+}
+
 // installedUnitsDrain runs both units, with only their folders changed, under a systemd of its own.
-func installedUnitsDrain(t *testing.T, usr string, app server, reload bool) {
-	etc, gate, locator := tempDir(t), freeAddr(t), freeAddr(t)
+func installedUnitsDrain(t *testing.T, usr string) {
+	etc, gate, upstream, locator := tempDir(t), freeAddr(t), freeAddr(t), freeAddr(t)
 	s := &service{t: t, stage: newStage(t), workDir: etc, initPID: startSystemd(t)}
 	writeFile(t, etc, "locator.yaml", fmt.Sprintf("{bind: %q, peer-bind: %q}", locator, freeAddr(t)))
-	writeFile(t, etc, "shop/config.yaml", fmt.Sprintf("{timeout: 2m, lease: 1m, locators: %q, gate: %q}", locator, gate+"="+app.addr))
-	writeFile(t, etc, "shop/run", fmt.Sprintf("#!/bin/sh\nexec env %s '%s'\n", s.env(), strings.Join(slices.Concat(app.env, app.app), "' '")))
+	writeFile(t, etc, "shop/config.yaml", fmt.Sprintf("{timeout: 2m, lease: 1m, locators: %q, gate: %q}", locator, gate+"="+upstream))
+	writeFile(t, etc, "shop/run", fmt.Sprintf("#!/bin/sh\nexec env %s '%s'\n", s.env(), strings.Join(serve("-listen", upstream), "' '")))
 	relocate := strings.NewReplacer("=/usr/bin/", "="+usr+"/bin/", "/etc/fwdsupervisor", etc)
 	for _, name := range []string{"fwdsupervisor@.service", "fwdsupervisor-locator.service"} {
 		text := relocate.Replace(readFile(t, filepath.Join(usr, "lib/systemd/system", name)))
@@ -101,14 +145,11 @@ func installedUnitsDrain(t *testing.T, usr string, app server, reload bool) {
 	}
 
 	s.systemctl("start", "fwdsupervisor-locator", "fwdsupervisor@shop").wantExit(0)
-	if reload {
-		s.systemctl("reload", "fwdsupervisor@shop").wantExit(0)
-	}
-	sent := send(t, "http://"+gate+app.path+"order", 20)
+	s.systemctl("reload", "fwdsupervisor@shop").wantExit(0)
+	sent := send(t, "http://"+gate+"/hold/order", 20)
 	eventually(t, "the app to have the requests", func() bool { return s.timesNoted("order began") == 20 })
 	stop := s.systemctl("stop", "fwdsupervisor@shop")
-	// By itself Tomcat would wait for two seconds.
-	throughout(t, 3*time.Second, "the requests are under way", func() bool { return len(sent) == 0 && stop.running() })
+	throughout(t, time.Second, "the requests are under way", func() bool { return len(sent) == 0 && stop.running() })
 	s.release("order")
 	equal(t, "requests completed", sent.completed(), 20)
 	stop.wantExit(0)
@@ -125,6 +166,9 @@ func TestPackagedUnitsHaveTheGeneratedOnesSettings(t *testing.T) {
 			continue
 		}
 		contains(t, "the template", readFile(t, "../packaging/systemd/fwdsupervisor@.service"), "\n"+line)
+		if key != "WantedBy" {
+			contains(t, "Tomcat's drop-in", readFile(t, "../packaging/tomcat10/supervised.conf"), "\n"+line)
+		}
 		if forAnApp := key == "OOMPolicy" || key == "Delegate" || strings.HasSuffix(line, ".service\n"); !forAnApp {
 			contains(t, "the locator's unit", readFile(t, "../packaging/systemd/fwdsupervisor-locator.service"), "\n"+line)
 		}

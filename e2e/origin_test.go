@@ -136,9 +136,7 @@ func TestTomcatsValveTellsItWhoIsCalling(t *testing.T) {
 	valve := regexp.MustCompile("(?s)```xml\n(.*?)```").FindStringSubmatch(page)[1]
 	contains(t, "the page", page, "`"+place+"`")
 	contains(t, "the example image", readFile(t, "../docker/tomcat/Dockerfile"), "COPY "+filepath.Base(place)+" "+filepath.Dir(place)+"/\n")
-	for _, example := range []string{"../docker/tomcat", "../packaging/example"} {
-		contains(t, "the file in "+example, readFile(t, filepath.Join(example, filepath.Base(place))), valve)
-	}
+	contains(t, "the example image's file", readFile(t, "../docker/tomcat/"+filepath.Base(place)), valve)
 	withValve := func(t *testing.T, valve string, flags ...string) gatedServlet {
 		t.Parallel()
 		cat := newMirrorTomcat(t)

@@ -43,9 +43,10 @@ func installService(t *testing.T, overrides []string, args ...string) *service {
 	return s
 }
 
-func startSystemd(t *testing.T) (initPID string) {
+// launchSystemd runs a script that prints once its systemd is up, and ends with its input.
+func launchSystemd(t *testing.T, argv ...string) *process {
 	t.Helper()
-	script := newProcess(t, nil, "../scripts/with-systemd", "sh", "-c", "echo up; exec cat")
+	script := newProcess(t, nil, argv...)
 	input, err := script.cmd.StdinPipe()
 	must(t, err)
 	script.launch()
@@ -54,6 +55,12 @@ func startSystemd(t *testing.T) (initPID string) {
 		script.wait()
 	})
 	script.await("systemd to start", func() bool { return script.stdout() != "" })
+	return script
+}
+
+func startSystemd(t *testing.T) (initPID string) {
+	t.Helper()
+	script := launchSystemd(t, "../scripts/with-systemd", "sh", "-c", "echo up; exec cat")
 	childOf := func(pid string) string {
 		return strings.TrimSpace(newProcess(t, nil, "pgrep", "-P", pid).launch().wantExit(0).stdout())
 	}
