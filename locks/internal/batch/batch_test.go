@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
@@ -97,4 +99,28 @@ func TestOnlyALackOfProgressIsAStall(t *testing.T) {
 	if got = append(got, o.Stalled(), o.Stalled()); !slices.Equal(got, []bool{false, false, true, false, false}) {
 		t.Fatal(got)
 	}
+}
+
+func TestOnlyManyClientsAreWaitedForAndNotForLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := NewOutbox()
+		queue(o, 1, 1, 2, 3, 4, 5, 6, 7, 8)
+		o.take()
+		o.Settle(1, 8)
+		queue(o, 1, 9, 10, 11, 12, 13, 14, 15)
+		o.Add(&machine.Command{Run: 1, Op: machine.OpRenew, Ref: 100})
+		wantNext(t, o, 100)
+		queue(o, 1, 16)
+		wantNext(t, o, 9, 10, 11, 12, 13, 14, 15, 16)
+
+		o.Settle(1, 16)
+		queue(o, 1, 17)
+		began := time.Now()
+		if o.Next(t.Context()); time.Since(began) != gatherTime {
+			t.Errorf("the one that returned alone waited %s", time.Since(began))
+		}
+		o.Settle(1, 17)
+		queue(o, 1, 18)
+		wantNext(t, o, 18)
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
@@ -26,10 +27,15 @@ type Outbox struct {
 	urgent  []*machine.Command
 	renewal *machine.Command // the last one, to send again on a new route
 	suspect bool
+	gathering
 }
 
 // NewOutbox returns an empty Outbox.
-func NewOutbox() *Outbox { return &Outbox{ready: make(chan struct{}, 1)} }
+func NewOutbox() *Outbox {
+	o := &Outbox{ready: make(chan struct{}, 1)}
+	o.timer = time.AfterFunc(gatherTime, o.giveUpGathering)
+	return o
+}
 
 // Add queues c. The first command of a run replaces those of the run before.
 func (o *Outbox) Add(c *machine.Command) {
@@ -43,6 +49,7 @@ func (o *Outbox) Add(c *machine.Command) {
 		o.urgent, o.renewal = nil, nil
 	default:
 		o.commands = append(o.commands, c)
+		o.expected = max(o.expected, len(o.commands))
 	}
 	o.wake()
 }
@@ -60,7 +67,9 @@ func (o *Outbox) wake() {
 	}
 }
 
-func (o *Outbox) maySend() bool { return o.sent < len(o.commands) && len(o.inFlight) < window }
+func (o *Outbox) maySend() bool {
+	return o.sent < len(o.commands) && len(o.inFlight) < window && !o.awaitsMore()
+}
 
 // Next waits for a batch to send. It returns nil once ctx has ended.
 func (o *Outbox) Next(ctx context.Context) []byte {
@@ -84,6 +93,7 @@ func (o *Outbox) take() (batch []byte) {
 	}
 	o.urgent = nil
 	if o.maySend() {
+		o.endGathering()
 		for ; o.sent < len(o.commands) && len(batch) < fullSize; o.sent++ {
 			batch = add(batch, o.commands[o.sent])
 		}
@@ -104,6 +114,7 @@ func (o *Outbox) Settle(run machine.RunID, applied uint64) {
 	o.commands, o.sent = o.commands[done:], max(o.sent-done, 0)
 	o.inFlight = slices.DeleteFunc(o.inFlight, func(last uint64) bool { return last <= applied })
 	o.suspect = false
+	o.beginGathering()
 	o.wake()
 }
 
