@@ -44,7 +44,7 @@ func (c *cluster) audit(ctx context.Context, admin *administrator, least int) er
 		c.score.add(workDone, name, n)
 	}
 	c.score.add(workDone, "commit of an in-doubt transaction", len(admin.commits))
-	return errors.Join(errors.Join(errs...), err, checkHistories(events), checkUnique(events), checkExpiries(events, c.leastExpiries(least)), checkEnough(work, least))
+	return errors.Join(errors.Join(errs...), err, checkHistories(events), checkUnique(events), checkExpiries(events, c.leastOnceUpgraded(least)), checkEnough(work, least), checkCovered(work, c.leastOnceUpgraded(least)/prefixOdds))
 }
 
 // inspect takes every lock through m, which shows that none is stuck and brings
@@ -107,6 +107,13 @@ func checkEnough(work tally, least int) (err error) {
 		}
 	}
 	return err
+}
+
+func checkCovered(work tally, least int) error {
+	if n := work[string(covered)]; n < least {
+		return fmt.Errorf("too little work to show anything: %s ×%d, of at least %d", covered, n, least)
+	}
+	return nil
 }
 
 func checkUnique(events []event) (err error) {

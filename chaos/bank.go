@@ -121,7 +121,7 @@ func (b bank) check() error {
 
 func (a *app) transfer(ctx context.Context, s *client.Session) error {
 	pair := rand.Perm(accounts)
-	return a.hold(ctx, s, []string{accountKey(pair[0]), accountKey(pair[1])}, lockWait, func(uint64) error {
+	return a.holdEitherWay(ctx, s, []string{accountKey(pair[0]), accountKey(pair[1])}, func(uint64) error {
 		moved, err := bank{a.stage}.move(pair[0], pair[1], 1+rand.N(100))
 		if must(err); moved {
 			a.note(event{Kind: transferred})

@@ -43,8 +43,8 @@ func (m *member) awaitExpiries(ctx context.Context) error {
 	})
 }
 
-// leastExpiries allows for a cluster that has none before its upgrade is over.
-func (c *cluster) leastExpiries(least int) int {
+// leastOnceUpgraded is for work that a cluster cannot do before its upgrade is over.
+func (c *cluster) leastOnceUpgraded(least int) int {
 	if c.release != "" {
 		return least / 4
 	}

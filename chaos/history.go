@@ -121,7 +121,7 @@ func operations(events []event) (ops []porcupine.Operation) {
 func checkHistories(events []event) (err error) {
 	byKey := map[string][]event{}
 	for _, e := range lastWords(events) {
-		if e.Kind != claimed && e.Kind != prepared && e.Kind != transferred && e.Kind != timed {
+		if e.Kind != claimed && e.Kind != prepared && e.Kind != transferred && e.Kind != timed && e.Kind != covered {
 			byKey[e.Key] = append(byKey[e.Key], e)
 		}
 	}

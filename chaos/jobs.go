@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,10 +18,11 @@ import (
 )
 
 const (
-	mapName  = "chaos"
-	seats    = 6
-	counters = 2
-	lockWait = 300 * time.Millisecond
+	mapName    = "chaos"
+	seats      = 6
+	counters   = 2
+	prefixOdds = 8
+	lockWait   = 300 * time.Millisecond
 	// moment is left between a read and the write that depends on it, for a second holder to fall into.
 	moment    = 10 * time.Millisecond
 	keyPeriod = 200 * time.Millisecond
@@ -37,13 +39,39 @@ func (j *journal) hold(ctx context.Context, s *client.Session, keys []string, wa
 	if err != nil {
 		return err
 	}
+	return j.record(ctx, lock, call, keys, use)
+}
+
+// holdEitherWay is hold, but now and then under a lock on the prefix of the keys, which the checker takes for theirs.
+func (a *app) holdEitherWay(ctx context.Context, s *client.Session, keys []string, use func(token uint64) error) error {
+	if rand.N(prefixOdds) > 0 {
+		return a.hold(ctx, s, keys, lockWait, use)
+	}
+	call := now()
+	prefix, err := s.AcquirePrefix(ctx, strings.TrimRight(keys[0], "0123456789"), client.LockOptions{Wait: 2 * lockWait})
+	if errors.Is(err, client.Invalid) { // until all are upgraded
+		return a.hold(ctx, s, keys, lockWait, use)
+	} else if err != nil {
+		return err
+	}
+	return a.record(ctx, prefix, call, keys, func(uint64) error {
+		beneath, err := s.AcquireAll(ctx, keys, client.LockOptions{NoWait: true})
+		if err != nil {
+			return err
+		}
+		a.note(event{Kind: covered})
+		return errors.Join(use(beneath.Token()), beneath.Release(ctx))
+	})
+}
+
+func (j *journal) record(ctx context.Context, lock *client.Lock, call int64, keys []string, use func(token uint64) error) error {
 	noteAll := func(k kind) {
 		for _, key := range keys {
 			j.note(event{Kind: k, Key: key, Token: lock.Token(), Call: call})
 		}
 	}
 	noteAll(acquired)
-	err = use(lock.Token())
+	err := use(lock.Token())
 	noteAll(used)
 	if err := lock.Release(ctx); err != nil {
 		return err
@@ -87,7 +115,7 @@ func (a *app) put(ctx context.Context, e event, guard client.Guard, refusal clie
 func (a *app) sit(ctx context.Context, s *client.Session) error {
 	key := seatKey(rand.N(seats))
 	var write func() error
-	err := a.hold(ctx, s, []string{key}, lockWait, func(token uint64) error {
+	err := a.holdEitherWay(ctx, s, []string{key}, func(token uint64) error {
 		write = func() error {
 			return a.put(ctx, event{Kind: written, Key: key, Token: token}, client.IfHeld(key, token), client.LockLost)
 		}

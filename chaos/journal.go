@@ -57,6 +57,7 @@ const (
 	transferred kind = "transfer"
 	claimed     kind = "unique key"
 	prepared    kind = "prepare"
+	covered     kind = "lock beneath a prefix"
 	timed       kind = "expiring write" // Token is its version
 )
 
