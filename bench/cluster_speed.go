@@ -52,16 +52,19 @@ func measureClusterSpeed(ctx context.Context, c cluster) (figures []figure, err 
 		name, target   string
 		first, clients int
 		key            func(int) string
+		hasty          bool
 	}{
-		{"1 client on the leader", ">= 1", 0, 1, strconv.Itoa},
-		{"1 client on a follower", ">= 1", 1, 1, strconv.Itoa},
-		{"64 clients over all", ">= 5", 0, manyClients, strconv.Itoa},
-		{"8 clients on one key (target: 0.5 k/s)", "", 0, hotClients, func(int) string { return "hot" }},
+		{"1 client on the leader", ">= 1", 0, 1, strconv.Itoa, false},
+		{"1 client on a follower", ">= 1", 1, 1, strconv.Itoa, false},
+		{"1 on the leader, not awaiting releases", ">= 2.5", 0, 1, strconv.Itoa, true},
+		{"1 on a follower, not awaiting releases", ">= 2.5", 1, 1, strconv.Itoa, true},
+		{"64 clients over all", ">= 5", 0, manyClients, strconv.Itoa, false},
+		{"8 clients on one key (target: 0.5 k/s)", "", 0, hotClients, func(int) string { return "hot" }, false},
 	} {
 		var own, rival []pair
 		for i := range contest.clients {
 			member := (contest.first + i) % clusterSize
-			one, err1 := streamPair(ctx, ours[member], contest.key(i))
+			one, err1 := sessionPair(ctx, ours[member], contest.key(i), fwd.SessionOptions{ReleaseWithoutWaiting: contest.hasty})
 			other, err2 := etcdPair(ctx, theirs[member], contest.key(i))
 			if err := errors.Join(err1, err2); err != nil {
 				return figures, err

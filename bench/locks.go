@@ -84,7 +84,11 @@ func (r *rig) dial(ctx context.Context) (*fwd.Client, error) {
 }
 
 func streamPair(ctx context.Context, c *fwd.Client, key string) (pair, error) {
-	session, err := c.OpenSession(ctx, fwd.SessionOptions{})
+	return sessionPair(ctx, c, key, fwd.SessionOptions{})
+}
+
+func sessionPair(ctx context.Context, c *fwd.Client, key string, options fwd.SessionOptions) (pair, error) {
+	session, err := c.OpenSession(ctx, options)
 	return func() error {
 		lock, err := session.Acquire(ctx, key, fwd.LockOptions{})
 		if err != nil {
