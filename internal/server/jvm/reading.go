@@ -60,7 +60,7 @@ func (s *Set) read(id uint64, processes []supervise.Process) (r reading) {
 		if j != nil || time.Since(unlinked[p.PID]) < connectTime {
 			r.awaited = append(r.awaited, nameJVM(p.PID)+" to connect")
 		} else {
-			r.unseen = append(r.unseen, nameJVM(p.PID)+" has no agent: it is older than Java 17, or its JAVA_TOOL_OPTIONS were replaced")
+			r.unseen = append(r.unseen, nameJVM(p.PID)+" has no agent: it is older than Java 17, has a security manager, or its JAVA_TOOL_OPTIONS were replaced")
 		}
 	}
 	s.unlinked = unlinked
