@@ -45,7 +45,7 @@ func PrintMembers(out io.Writer, members []report.Member) {
 		}
 	}
 	t.print()
-	printRotation(out, members)
+	split := printRotation(out, members)
 	for _, m := range members {
 		if m.Disk != "" {
 			fmt.Fprintf(out, "the disk of %s is %s\n", printable(m.Name), printable(m.Disk))
@@ -54,6 +54,8 @@ func PrintMembers(out io.Writer, members []report.Member) {
 	switch {
 	case members[0].Address == "" && len(members) == 1:
 		fmt.Fprintln(out, "this server is in no cluster")
+	case split:
+		fmt.Fprintln(out, "members that do not accept each other's secret cannot connect again")
 	case !votes:
 		fmt.Fprintln(out, "no member votes: the cluster goes on for as long as its database does")
 	case !led:

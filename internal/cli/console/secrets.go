@@ -10,8 +10,9 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/report"
 )
 
-// printRotation says how far a change of the secret has come, if one is under way.
-func printRotation(out io.Writer, members []report.Member) {
+// printRotation says how far a change of the secret has come, if one is under way,
+// and reports whether a member sends with one that another refuses.
+func printRotation(out io.Writer, members []report.Member) (split bool) {
 	alive := slices.DeleteFunc(slices.Clone(members), func(m report.Member) bool { return m.State != roster.Alive })
 	var secrets []string
 	for _, m := range alive {
@@ -19,7 +20,7 @@ func printRotation(out io.Writer, members []report.Member) {
 	}
 	slices.Sort(secrets)
 	if secrets = slices.Compact(secrets); len(secrets) < 2 {
-		return
+		return false
 	}
 	for _, secret := range secrets {
 		var senders, strangers, unknown []string
@@ -37,6 +38,7 @@ func printRotation(out io.Writer, members []report.Member) {
 		case unknown != nil:
 			text = "no word yet from " + strings.Join(unknown, ", ")
 		case senders != nil && strangers != nil:
+			split = true
 			text = "sent by " + strings.Join(senders, ", ") + ", but NOT ACCEPTED by " + strings.Join(strangers, ", ")
 		case senders != nil:
 			text = "sent by " + strings.Join(senders, ", ") + ", so it must stay"
@@ -45,4 +47,5 @@ func printRotation(out io.Writer, members []report.Member) {
 		}
 		fmt.Fprintln(out, printable("secret "+secret+": "+text))
 	}
+	return split
 }

@@ -25,6 +25,7 @@ type document struct {
 	// sections are the keys that only the file can have, each with its value.
 	sections map[string][2]*yaml.Node
 	warnings []string
+	written  bool // it has more than comments
 }
 
 func readFile(path string) (*document, error) {
@@ -55,7 +56,7 @@ func readFile(path string) (*document, error) {
 	if err == nil && root != nil {
 		var s Settings
 		s.warnOfSuspects(path, "", root)
-		doc.warnings = s.Warnings
+		doc.warnings, doc.written = s.Warnings, true
 		err = at(root, "the file", eachPair(root, func(name, value *yaml.Node) error {
 			if key = name; strings.HasPrefix(strings.ToLower(key.Value), anchorHolder) {
 				return nil

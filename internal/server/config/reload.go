@@ -60,6 +60,12 @@ func (s *Settings) Reload() (Changes, error) {
 	if err != nil {
 		return Changes{}, err
 	}
+	if old.doc.written && !wanted.doc.written {
+		return Changes{}, fmt.Errorf("--config: %s is empty, as if it were half written; for the defaults, write {}", sources.File)
+	}
+	if err := old.Cluster.Secret.CheckRotation(wanted.Cluster.Secret); err != nil {
+		return Changes{}, fmt.Errorf("--secret-file: %w", err)
+	}
 	changes := Changes{Applied: []string{}, NeedsRestart: []string{}, Notes: append([]string{}, wanted.Warnings...)}
 	for _, name := range slices.Sorted(maps.Keys(wanted.said)) {
 		switch changed := wanted.said[name] != old.said[name]; {
@@ -90,6 +96,8 @@ func (s *Settings) mayBecome(wanted *Settings, name string) bool {
 	switch name {
 	case "secret-file":
 		return (s.Cluster.Secret == nil) == (wanted.Cluster.Secret == nil)
+	case "ui-token": // the page that it guards stays until a restart
+		return s.UI == wanted.UI || wanted.UIToken != ""
 	case "ready", "ready-url":
 		return s.Ready.Notify == wanted.Ready.Notify
 	}

@@ -3,10 +3,13 @@ package config
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/peer"
 )
 
 func reload(t *testing.T, s *Settings, yaml string) (string, error) {
@@ -50,6 +53,44 @@ func TestAReloadFitsWhatNeedsARestart(t *testing.T) {
 	}
 	if _, err := reload(t, s, "ready-url: http://localhost:5/"); err == nil || !strings.Contains(err.Error(), "app-ports cannot change") {
 		t.Errorf("a check that fits only the new ports gave %v", err)
+	}
+}
+
+func TestAReloadRefusesAnEmptyFile(t *testing.T) {
+	s := mustLoad(t, "timeout: 1", nil)
+	for _, empty := range []string{"", "\ufeff\r\n", "# the settings\n"} {
+		if _, err := reload(t, s, empty); err == nil || !strings.Contains(err.Error(), "write {}") {
+			t.Errorf("%q gave %v", empty, err)
+		}
+	}
+	if got, err := reload(t, s, "{}"); got != "{[timeout] [] []}" {
+		t.Error(got, err)
+	}
+}
+
+func TestAPageThatStaysKeepsItsToken(t *testing.T) {
+	s := mustLoad(t, "ui: 127.0.0.1:1\nui-token: 0123456789abcdef", nil)
+	if got, err := reload(t, s, "{}"); got != "{[] [ui ui-token] []}" || s.Now().UIToken == "" {
+		t.Error(got, err)
+	}
+}
+
+func TestARotationSkipsNoStep(t *testing.T) {
+	old, next, path := peer.NewSecretText()+"\n", peer.NewSecretText()+"\n", filepath.Join(t.TempDir(), "secret")
+	write := func(secrets string) {
+		if err := os.WriteFile(path, []byte(secrets), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write(old)
+	s := mustLoad(t, "locators: [127.0.0.1:1]\nsecret-file: "+path, nil)
+	for i, step := range []struct{ secrets, refusal string }{
+		{next, "in use is gone"}, {next + old, "first secret is new"}, {old + next, ""}, {next, "in use is gone"}, {next + old, ""}, {next, ""},
+	} {
+		write(step.secrets)
+		if _, err := s.Reload(); (err == nil) != (step.refusal == "") || !strings.Contains(fmt.Sprint(err), step.refusal) {
+			t.Errorf("step %d gave %v", i, err)
+		}
 	}
 }
 
