@@ -1347,6 +1347,7 @@ components:
         pid: {type: integer}
         app_pid: {type: integer, description: "0 while there is no app."}
         unhealthy: {type: string, description: "Why an app that is running is not ready."}
+        drain_reason: {type: string, description: "The reason of a drain, until the server next runs."}
         apps:
           type: array
           description: The live app, and then the other one of a deploy.

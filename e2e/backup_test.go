@@ -40,6 +40,7 @@ func TestABackupMovesFromOneServerToAClusterAndBack(t *testing.T) {
 			contains(t, "the refusal", a.cli("restore", writeFile(t, tempDir(t), "bad.backup", damaged)).wantExit(125).stderr(), "bad.backup", "damaged")
 		}
 		lock := b.hold("in the way")
+		contains(t, "the refusal", a.cli("restore", tempDir(t)).wantExit(125).stderr(), "is a folder")
 		contains(t, "the refusal", a.cli("restore", file).wantExit(125).stderr(), "no locks")
 		must(t, lock.Release(bounded(t)))
 		contains(t, "the reply", a.cli("restore", file).wantExit(0).stdout(), "6 map entries and 2 transactions")

@@ -49,6 +49,7 @@ func TestClientLosesLocksWithTheirPrefix(t *testing.T) {
 	prefix := ok(session.AcquirePrefix(ctx, "t/", exclusiveLock))(t)
 	record := ok(session.Acquire(ctx, "t/1", exclusiveLock))(t)
 	contains(t, "table", s.cli("locks").wantExit(0).stdout(), "t/* (prefix)")
+	contains(t, "the refusal", s.cli("locks", "release", "t/").wantExit(125).stderr(), "--prefix")
 	s.cli("locks", "release", "--prefix", "t/").wantExit(0)
 	receive(t, "the loss", record.Lost())
 	wantError(t, errorOf(session.Acquire(ctx, "t/2", exclusiveLock)), client.LockLost)

@@ -50,6 +50,7 @@ func TestAnOperatorsYear(t *testing.T) {
 
 	a.cli("drain", "--member", "b", "--reason", "a new disk").wantExit(0)
 	last.waitCondition(b, "drained", "a new disk")
+	contains(t, "its status", b.cli("status").wantExit(0).stdout(), "a new disk")
 	y.traffic.waitServedBy("c")
 	last.cli("resume", "--member", "b").wantExit(0)
 	b.backUp()

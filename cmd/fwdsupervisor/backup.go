@@ -91,6 +91,9 @@ func restoreBackup(c *cli.Context, file []string) error {
 			return err
 		}
 		defer backup.Close()
+		if info, err := backup.Stat(); err == nil && info.IsDir() {
+			return fmt.Errorf("cannot restore %s: it is a folder, not a file that backup wrote", file[0])
+		}
 	}
 	ctx, cancel := context.WithTimeout(c.Context, api.BackupTimeout+time.Minute)
 	defer cancel()

@@ -53,6 +53,9 @@ func PrintStatus(out io.Writer, s report.Status) {
 	if s.Unhealthy != "" {
 		t.row("unhealthy", s.Unhealthy)
 	}
+	if s.DrainReason != "" {
+		t.row("reason", s.DrainReason)
+	}
 	t.row("name", s.Name)
 	if s.AppPID != 0 {
 		t.row("app pid", s.AppPID)

@@ -12,9 +12,11 @@ type Status struct {
 	Ready bool `json:"ready"`
 	// Unhealthy says why an app that is running is not ready.
 	Unhealthy string `json:"unhealthy,omitempty"`
-	Name      string `json:"name"`
-	Version   string `json:"version"`
-	PID       int    `json:"pid"`
+	// DrainReason is what `drain --reason` said, until the server next runs.
+	DrainReason string `json:"drain_reason,omitempty"`
+	Name        string `json:"name"`
+	Version     string `json:"version"`
+	PID         int    `json:"pid"`
 	// AppPID is 0 while there is no app.
 	AppPID int `json:"app_pid"`
 	// Apps has the live one first, and another during a deploy. A locator has none.

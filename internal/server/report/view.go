@@ -57,6 +57,7 @@ func (v *View) StatusFor(asker *instance.Instance) Status {
 		s.Unhealthy = why.Error()
 	}
 	s.Ready = s.State == drain.Running && s.Unhealthy == ""
+	s.DrainReason = v.Serving.DrainReason()
 	for _, in := range all {
 		s.add(in)
 	}

@@ -17,6 +17,14 @@ func (c *Controller) SetDrainReason(reason string) {
 	c.PublishStatus()
 }
 
+// DrainReason is empty if none was given.
+func (c *Controller) DrainReason() string {
+	if reason := c.drainReason.Load(); reason != nil {
+		return *reason
+	}
+	return ""
+}
+
 // Describe says what this server is doing, as other members see it.
 func (c *Controller) Describe() (roster.Status, roster.Detail) {
 	live := c.config.Apps.Live()
@@ -31,9 +39,7 @@ func (c *Controller) Describe() (roster.Status, roster.Detail) {
 	case state == drain.Running:
 		detail.Condition, detail.Reason = "unhealthy", fmt.Sprintf("%.200s", illness)
 	default:
-		if detail.Condition = conditions[state]; c.drainReason.Load() != nil {
-			detail.Reason = *c.drainReason.Load()
-		}
+		detail.Condition, detail.Reason = conditions[state], c.DrainReason()
 	}
 	return roster.Unready, detail
 }

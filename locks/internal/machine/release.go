@@ -113,6 +113,9 @@ func (m *Machine) Pooled(session, key string, token uint64) bool {
 func (m *Machine) forceRelease(key string) Result {
 	holds := m.holds.sorted(key)
 	if len(holds) == 0 {
+		if prefix := PrefixKey(key); len(m.holds.sorted(prefix)) > 0 {
+			return failure(wire.Conflict, "lock %s is a prefix, which is %s: release it with --prefix", Quote(key), m.holders(prefix))
+		}
 		for above := range m.holds.index.above(key) {
 			return failure(wire.Conflict, "lock %s is beneath %s, which is %s: release that", Quote(key), Quote(above), m.holders(above))
 		}
