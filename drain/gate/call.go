@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -35,7 +36,7 @@ type call struct {
 	whole    bool  // the reply has been read to its end
 	reusable bool  // and the app will take another request
 
-	watching     bool
+	watchesApp   bool
 	stopWatching func()
 
 	hungUp atomic.Bool // the client has left, or has at least closed its sending half
@@ -43,7 +44,7 @@ type call struct {
 	// mu guards the rest. The exchange's goroutine, which writes link and reset, reads them freely.
 	mu                sync.Mutex
 	link              *link  // nil over h2c
-	reset             func() // nil over HTTP/1
+	reset             func() // ends a dial, or a stream of h2c
 	answered, ended   bool
 	givenUp           error
 	impatient         bool // a hang-up ends the call at once
@@ -87,7 +88,7 @@ func (c *call) overHTTP1(f fields, upgrade string) (*reply, error) {
 		out.head(f, r.Method, " ", r.RequestURI, " HTTP/1.1")
 		if !chunked && x.client.bodyIsHere() {
 			c.sendWhole(&out)
-			if !c.watching {
+			if c.stopWatching == nil {
 				l.whenSlow(c.watch)
 			}
 		} else {
@@ -119,7 +120,7 @@ func (c *call) connect(fresh bool) (l *link, err error) {
 			l = from.take()
 		}
 		if l == nil {
-			if l, err = x.app.upstream.dial(x.origin); err != nil {
+			if l, err = c.dial(); err != nil {
 				return nil, err
 			}
 		}
@@ -127,9 +128,24 @@ func (c *call) connect(fresh bool) (l *link, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.link = l; c.givenUp != nil || c.hungUp.Load() {
-		return nil, errors.New("the request was given up before its second try")
+		return nil, errors.New("the request was given up before it was sent")
 	}
 	return l, nil
+}
+
+// dial may take long, since a stuck app's accept queue fills. It is timed and cancelled as the answer is.
+func (c *call) dial() (*link, error) {
+	x := c.exchange
+	ctx, cancel := context.WithCancel(x.front.gate.alive)
+	defer cancel()
+	c.mu.Lock()
+	c.link, c.reset = nil, cancel
+	if c.givenUp != nil || c.hungUp.Load() {
+		cancel()
+	}
+	c.mu.Unlock()
+	c.watchApp()
+	return x.app.upstream.dial(ctx, x.origin)
 }
 
 func (c *call) readReply(mayUpgrade bool) (*reply, error) {
@@ -150,12 +166,18 @@ func (c *call) readReply(mayUpgrade bool) (*reply, error) {
 			if offer := r.Header.Get("Upgrade"); r.StatusCode == http.StatusUpgradeRequired && offer != "" && c.exchange.request.ProtoMajor == 1 {
 				r.fields = r.fields.with("Upgrade", offer)
 			}
-			c.reusable = !r.Close
+			c.reusable = !r.Close && !c.mayHaveLeftBody(r)
 			return r, nil
 		}
 		c.exchange.client.inform(r)
 	}
 	return nil, fmt.Errorf("it sent %d informational replies", maxInformational)
+}
+
+// mayHaveLeftBody is for apps that refuse a request unread, and would take its body for the start of another client's.
+func (c *call) mayHaveLeftBody(r *reply) bool {
+	x := c.exchange
+	return r.StatusCode >= http.StatusMultipleChoices && x.request.ContentLength != 0 && c.home == &x.app.upstream.shared
 }
 
 // bodyIsHere tells whether the head may wait for the first piece of the body.
@@ -176,10 +198,13 @@ func (c *call) unwatch() {
 	}
 }
 
-// watchApp times the app's answer. A peer does that for its own.
+// watchApp lets the call be cancelled, and times the app's answer. A peer does that for its own.
 func (c *call) watchApp() {
+	if c.watchesApp {
+		return
+	}
 	x, g := c.exchange, c.exchange.front.gate
-	if c.watching = true; x.ticket != nil {
+	if c.watchesApp = true; x.ticket != nil {
 		x.ticket.OnAbandon(c.cancel)
 	}
 	c.mu.Lock()

@@ -215,6 +215,17 @@ func (c *clientConn) discardInput() {
 	}
 }
 
+// resetAtClose decides whether the client will see a close as an error.
+func (c *clientConn) resetAtClose(reset bool) {
+	seconds := -1
+	if reset {
+		seconds = 0
+	}
+	if socket, ok := c.Conn.(interface{ SetLinger(int) error }); ok {
+		_ = socket.SetLinger(seconds)
+	}
+}
+
 // cut breaks the connection. Its owner notices and calls Close.
 func (c *clientConn) cut() { _ = c.Conn.Close() }
 

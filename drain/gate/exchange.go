@@ -176,6 +176,7 @@ func (x *exchange) forward() {
 	case isEventStream(r):
 		x.relayEvents(r)
 	default:
+		x.call.watchApp() // a write to the client may block
 		x.call.whole = x.relay(r, r.Body)
 	}
 }

@@ -20,8 +20,9 @@ type http1Client struct {
 	input  *input
 	output output
 
-	request *http.Request
-	closing bool // this reply is the last
+	request     *http.Request
+	closing     bool // this reply is the last
+	endsByClose bool // and has no other sign of its end
 }
 
 func (f *httpFront) serveHTTP1(c *clientConn, socket net.Conn) {
@@ -141,7 +142,8 @@ func (h *http1Client) begin(r *reply, closesConn bool) {
 	case modern:
 		f, chunked = f.with("Transfer-Encoding", "chunked"), true
 	default:
-		closesConn = true
+		closesConn, h.endsByClose = true, true
+		h.conn.resetAtClose(true)
 	}
 	if h.closing = closesConn || h.request.Close || h.conn.retired.Load(); h.closing {
 		f = f.with("Connection", "close")
@@ -163,10 +165,18 @@ func (h *http1Client) writeHead(r *reply, f fields, chunked bool) {
 func (h *http1Client) send(piece []byte, last bool, trailer http.Header) error {
 	h.conn.replyWrites.Add(1)
 	defer h.conn.replyWrites.Add(-1)
+	if last && h.endsByClose {
+		defer h.conn.resetAtClose(false)
+	}
 	return h.output.send(piece, last, trailer)
 }
 
-func (h *http1Client) abort()      { h.closing = true }
+func (h *http1Client) abort() {
+	if h.closing = true; h.endsByClose {
+		h.conn.cut() // without TLS's goodbye
+	}
+}
+
 func (h *http1Client) cut()        { h.conn.cut() }
 func (h *http1Client) stopUpload() { _ = h.conn.SetReadDeadline(longAgo) }
 

@@ -48,12 +48,12 @@ func (u *upstream) host() string {
 }
 
 // dial uses a goroutine of its own, or its deep stack would stay with an idle client.
-func (u *upstream) dial(o origin) (l *link, err error) {
+func (u *upstream) dial(ctx context.Context, o origin) (l *link, err error) {
 	dialled := make(chan struct{})
 	go func() {
 		defer close(dialled)
 		var conn *outbound
-		if conn, err = u.gate.dialApp(u.gate.alive, u.spec, o); err == nil {
+		if conn, err = u.gate.dialApp(ctx, u.spec, o); err == nil {
 			l = u.gate.newLink(conn)
 		}
 	}()
