@@ -26,8 +26,8 @@ final class Enlistment {
   private final AppTransactions owner;
   private final Map<Session, Set<Use>> uses = new HashMap<>();
   private final List<Transaction> records = new ArrayList<>();
-  /** The connection whose transaction the records are marked with, or null. */
-  private Connection marked;
+  /** The connections that the commit goes through. */
+  private final List<Connection> used = new ArrayList<>();
   private boolean committing;
   private volatile boolean ended;
 
@@ -67,6 +67,7 @@ final class Enlistment {
     committing = true;
     owner.commitBegins();
     checkLocks();
+    connections.forEach(connection -> used.add(OnePhase.physical(connection)));
     try {
       Connection only = connections.size() == 1 ? connections.get(0) : null;
       if (only == null || !only.isReadOnly()) {
@@ -89,7 +90,9 @@ final class Enlistment {
       }
       if (mark == null && only != null) {
         mark = OnePhase.mark(only);
-        marked = mark == null ? null : only;
+        if (mark != null) {
+          used.add(only); // A pool may give up its handle before the driver notices.
+        }
       }
       records.add(Transaction.coverCommit(session, holds, mark));
     }
@@ -111,7 +114,7 @@ final class Enlistment {
     }
     ended = true;
     // A commit whose connection broke may still be on its way. Only the database can tell when it has ended.
-    boolean unknown = !committed && marked != null && OnePhase.isBroken(marked);
+    boolean unknown = !committed && used.stream().anyMatch(OnePhase::isBroken);
     List<Runnable> steps = new ArrayList<>();
     records.forEach(record -> steps.add(record.beginToSettle(unknown ? null : committed ? "tx/commit" : "tx/rollback")));
     uses.forEach((session, ofSession) -> {

@@ -73,6 +73,7 @@ final class LockTable {
     List<Hold> held = new ArrayList<>();
     Transaction tx;
     Future<List<Hold>> grant;
+    Map<Hold, Mode> pinned;
     synchronized (this) {
       if (!wanted.isEmpty()) {
         throw new SupervisorException(Code.CONFLICT, "session " + session.id() + " is waiting for a lock on another thread");
@@ -85,14 +86,28 @@ final class LockTable {
       wanted = Set.copyOf(missing);
       ObjectNode params = request.addOptions(params(missing).put("mode", request.mode.text()));
       grant = connection.send("lock/acquire", params, result -> granted(missing, result.path("token").asLong(), tx));
+      pinned = pin(request);
     }
     try {
       held.addAll(await(grant, request.wait));
       session.link.callbacks.awaitInvalidations();
       return open(request, held, tx);
     } finally {
-      endWait();
+      session.awaitReleases(endWait(pinned));
     }
+  }
+
+  /** Keeps what the session has of a request's keys through its wait, in which another thread may end a transaction. */
+  private Map<Hold, Mode> pin(LockRequest request) {
+    Map<Hold, Mode> pinned = new HashMap<>();
+    for (Name name : request.names) {
+      Hold hold = holds.get(name);
+      if (hold != null && hold.kept.mode() != Mode.NONE) {
+        pinned.put(hold, hold.kept.mode().allows(request.mode) ? request.mode : Mode.SHARE);
+      }
+    }
+    pinned.forEach((hold, mode) -> hold.kept.add(mode, 1));
+    return pinned;
   }
 
   /** Adds to held what needs no grant, and returns the rest. */
@@ -195,12 +210,16 @@ final class LockTable {
     return open(request, granted(request.names, token, null), null);
   }
 
-  private synchronized void endWait() {
+  /** Returns the replies to await. */
+  private synchronized List<Future<JsonNode>> endWait(Map<Hold, Mode> pinned) {
     Set<Name> names = wanted;
     wanted = Set.of();
+    List<Future<JsonNode>> replies = new ArrayList<>();
+    pinned.forEach((hold, mode) -> letGo(hold, mode, replies));
     names.stream().map(holds::get).filter(Objects::nonNull).forEach(this::dropIfUnused);
     putOff.forEach(this::tidy);
     putOff.clear();
+    return replies;
   }
 
   /** Undoes an acquire that was made outside any transaction. Returns the replies to await. */

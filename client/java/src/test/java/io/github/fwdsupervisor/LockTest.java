@@ -49,6 +49,24 @@ class LockTest extends ClientTest {
     }
   }
 
+  @Test
+  void aKeyThatIsClosedDuringAWaitStaysWithTheAcquireThatCountsOnIt() throws Exception {
+    for (LockRequest earlier : List.of(exclusive("a"), share("a"))) {
+      RecordLock a = session.lock(earlier);
+      RecordLock b = other.lock("b");
+      Task waiter = new Task(() -> {
+        try (RecordLock both = session.lock(exclusive("a", "b"))) {
+          assertEquals(List.of("exclusive", "exclusive"), List.of(held("a"), held("b")));
+        }
+      });
+      awaitWaiter("b");
+      a.close();
+      b.close();
+      waiter.get();
+      assertEquals(List.of("", ""), List.of(held("a"), held("b")));
+    }
+  }
+
   /** The supervisor must agree with a plain model after any mix of nesting, modes, batches and transactions. */
   @Test
   void nestedLocksAreCounted() throws Exception {

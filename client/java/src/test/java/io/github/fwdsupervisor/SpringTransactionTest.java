@@ -2,6 +2,7 @@ package io.github.fwdsupervisor;
 
 import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -126,6 +127,30 @@ class SpringTransactionTest extends ClientTest {
     try (Supervisor settling = Supervisor.builder().settleThrough(source).connect()) {
       settling.session().lock("a").close();
     }
+    assertEquals(0, Database.rows());
+  }
+
+  @Test
+  void aBrokenCommitThatNoDatabaseCanAnswerForWaitsForAPerson() throws Exception {
+    TransactionTemplate outer = new TransactionTemplate(new DataSourceTransactionManager(new DriverManagerDataSource(Database.URL)));
+    assertThrows(TransactionSystemException.class, () -> outer.executeWithoutResult(status -> inTransaction(() -> {
+      insertUnder(app, "a", 1);
+      int backend = sql.queryForObject("SELECT pg_backend_pid()", Integer.class);
+      atCommit(() -> Database.count("SELECT pg_terminate_backend(" + backend + ", 30000)::int"));
+    })));
+    assertEquals(List.of("exclusive", List.of("in-doubt")), List.of(held("a"), transactions()));
+    assertFalse(supervisor.link.transactions().get(0).has("one_phase"));
+    admin("tx/rollback", "{'tx':'" + supervisor.link.transactions().get(0).path("id").asText() + "'}");
+  }
+
+  @Test
+  void aLockAroundATransactionJoinsItByBeingTakenAgain() throws Exception {
+    RecordLock around = app.session().lock("a");
+    fails(Code.LOCK_LOST, () -> inTransaction(() -> {
+      insertUnder(app, "a", 1);
+      admin("lock/force-release", "{'key':'a'}");
+    }));
+    fails(Code.LOCK_LOST, around::close);
     assertEquals(0, Database.rows());
   }
 
