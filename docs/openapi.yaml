@@ -797,6 +797,7 @@ paths:
                 version: {type: integer, format: int64, description: "Write only if the entry has this version; 0 if it must not exist."}
                 lock: {type: string, description: "Write only while this key is held with `token`."}
                 token: {type: integer, format: int64}
+                locks: {type: object, additionalProperties: {type: integer, format: int64}, description: "In place of `lock`: several keys, each with its token."}
       responses:
         "200": {$ref: "#/components/responses/Empty"}
         default: {$ref: "#/components/responses/Error"}
@@ -1200,6 +1201,7 @@ components:
               version: {type: integer, format: int64, description: "Write only if the entry has this version; 0 if it must not exist."}
               lock: {type: string, description: "Write only while this key is held with `token`."}
               token: {type: integer, format: int64}
+              locks: {type: object, additionalProperties: {type: integer, format: int64}, description: "In place of `lock`: several keys, each with its token."}
     Cache:
       required: true
       content:

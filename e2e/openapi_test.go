@@ -124,13 +124,17 @@ func tourMaps(c *contract) {
 	entry["version"] = c.call("map/put", entry)["version"]
 	entry["version"] = c.call("map/patch", entry)["version"]
 	c.call("map/get", object{"map": "m", "key": "k"})
-	c.call("map/put", object{"map": "m", "key": "k2", "value": 1})
+	other := object{"map": "m", "key": "k2", "value": 1, "locks": object{"guard": token}}
+	c.call("map/put", other)
+	c.call("map/patch", other)
 	c.call("map/list", object{"map": "m", "prefix": "k", "limit": 1, "cursor": ""})
 	c.call("map/size", object{"map": "m"})
 	c.call("once/claim", object{"key": "job", "period": "1h"})
 	delete(entry, "value")
 	delete(entry, "ttl")
 	c.call("map/delete", entry)
+	delete(other, "value")
+	c.call("map/delete", other)
 	c.call("cache/subscribe", object{"cache": "c", "keys": []any{"k"}})
 	c.call("cache/invalidate", object{"cache": "c", "keys": []any{"k"}})
 }

@@ -32,7 +32,7 @@ const (
 	OpForceRelease           // Key
 	OpClaim                  // Tx, Name: the index, Key, Record
 	OpUnclaim                // Tx, Name: the index, Key or Record
-	OpPut                    // Name: the map, Key, Value, TTL; Ref: the limit of the maps, if any; guards: Version if Versioned, Lock and Token
+	OpPut                    // Name: the map, Key, Value, TTL; Ref: the limit of the maps, if any; guards: Version if Versioned; Lock and Token, or several as Priors
 	OpPatch                  // as OpPut
 	OpDelete                 // as OpPut, without Value and TTL
 	OpInvalidate             // Name: the cache, Keys (none means all)
@@ -112,7 +112,8 @@ func (c *Command) format() int {
 	switch {
 	case c.Op == OpRaiseVersion:
 		return int(c.Ref)
-	case c.Op >= OpExpireEntry, c.TTL > 0, c.OnePhase != wire.OnePhase{}, c.Op == OpAcquire && len(c.Keys) > 0 && IsPrefix(c.Keys[0]):
+	case c.Op >= OpExpireEntry, c.TTL > 0, c.OnePhase != wire.OnePhase{}, c.Op == OpAcquire && len(c.Keys) > 0 && IsPrefix(c.Keys[0]),
+		(c.Op == OpPut || c.Op == OpPatch || c.Op == OpDelete) && len(c.Priors) > 0:
 		return 2
 	}
 	return roster.FirstVersion

@@ -41,13 +41,13 @@ func (m *Machine) Get(mapName, key string) (Entry, error) {
 // nextEntry is what c would write; for a deletion, what it would delete.
 func (m *Machine) nextEntry(c *Command) (Entry, error) {
 	old, missing := m.Get(c.Name, c.Key)
-	switch {
+	switch lost := m.lostGuard(c); {
 	case c.Op == OpExpireEntry && (old.Expiry == nil || old.Expiry.Since != c.Version):
 		return old, wire.Errorf(wire.NotFound, "key %q of map %q no longer has that time to live", c.Key, c.Name)
 	case c.Op == OpExpireEntry:
 		return old, nil
-	case c.Lock != "" && m.guarding(c.Lock, c.Token) == nil:
-		return old, wire.Errorf(wire.LockLost, "lock %q is not held under token %d", c.Lock, c.Token)
+	case lost != nil:
+		return old, lost
 	case c.Flags.Has(Versioned) && c.Version != old.Version:
 		return old, wire.Errorf(wire.Conflict, "key %q of map %q has version %d, not %d", c.Key, c.Name, old.Version, c.Version)
 	case c.Op == OpDelete:
@@ -69,6 +69,23 @@ func (m *Machine) nextEntry(c *Command) (Entry, error) {
 		return old, err
 	}
 	return next, nil
+}
+
+// guards are the locks that a write depends on, each by key and token.
+func (c *Command) guards() []Prior {
+	if c.Lock != "" {
+		return []Prior{{Key: c.Lock, Token: c.Token}}
+	}
+	return c.Priors
+}
+
+func (m *Machine) lostGuard(c *Command) error {
+	for _, guard := range c.guards() {
+		if m.guarding(guard.Key, guard.Token) == nil {
+			return wire.Errorf(wire.LockLost, "lock %q is not held under token %d", guard.Key, guard.Token)
+		}
+	}
+	return nil
 }
 
 // roomFor refuses to let the maps grow past the limit. That is

@@ -45,11 +45,12 @@ func (p *Planner) CanPlan(c *Command) bool {
 	}
 	switch c.Op {
 	case OpPut, OpPatch, OpDelete, OpExpireEntry:
-		if c.Lock == "" {
-			return !p.anything
+		for _, guard := range c.guards() {
+			if h := p.m.guarding(guard.Key, guard.Token); h == nil || !p.unaffected(h.session) {
+				return false
+			}
 		}
-		h := p.m.guarding(c.Lock, c.Token)
-		return h != nil && p.unaffected(h.session)
+		return !p.anything
 	case OpPrepare, OpHeuristic:
 		t := p.m.txs[c.Tx]
 		return t != nil && t.holder != nil && p.unaffected(t.holder) && len(p.m.unsettled)+p.planned < MaxParked

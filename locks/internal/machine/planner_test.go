@@ -42,6 +42,12 @@ func anyCommand(random *rand.Rand, m *Machine) *Command {
 		c.Mode--
 	case random.IntN(3) == 0:
 		c.Lock = c.Key
+	case c.Op == OpPut && random.IntN(2) == 0:
+		for _, key := range []string{c.Key, pick("k", 4)} {
+			for _, h := range m.holds.sorted(key) {
+				c.Priors = append(c.Priors, Prior{Key: key, Token: h.token})
+			}
+		}
 	case random.IntN(3) == 0:
 		c.Flags, c.Version = Versioned, m.versionFloor+uint64(random.IntN(3))
 	}

@@ -3,11 +3,16 @@ package store
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/locks/internal/machine"
 )
+
+// maxGuards keeps a write as quick to apply as the log takes it to be.
+const maxGuards = 1000
 
 type entryRef struct {
 	Map string `json:"map"`
@@ -18,11 +23,12 @@ func (r *entryRef) check() error { return cmp.Or(required("map", r.Map), require
 
 type writeRequest struct {
 	entryRef
-	Value   json.RawMessage `json:"value"`
-	TTL     *wire.Duration  `json:"ttl"`
-	Version *uint64         `json:"version"`
-	Lock    *string         `json:"lock"`
-	Token   *uint64         `json:"token"`
+	Value   json.RawMessage   `json:"value"`
+	TTL     *wire.Duration    `json:"ttl"`
+	Version *uint64           `json:"version"`
+	Lock    *string           `json:"lock"`
+	Token   *uint64           `json:"token"`
+	Locks   map[string]uint64 `json:"locks"`
 }
 
 type entryReply struct {
@@ -102,9 +108,17 @@ func (r *writeRequest) command(op machine.Op) (machine.Command, error) {
 		return c, wire.Errorf(wire.TooLarge, `field "value" has %d bytes; the limit is %d`, len(r.Value), machine.MaxValue)
 	case (r.Lock == nil) != (r.Token == nil):
 		return c, wire.Errorf(wire.Invalid, `fields "lock" and "token" go together`)
+	case r.Locks != nil && (r.Lock != nil || len(r.Locks) == 0 || len(r.Locks) > maxGuards):
+		return c, wire.Errorf(wire.Invalid, `field "locks" takes 1 to %d keys with their tokens, in place of "lock"`, maxGuards)
 	case r.Lock != nil:
 		c.Lock, c.Token = *r.Lock, *r.Token
 		return c, required("lock", c.Lock)
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.Locks)) {
+		if err := required("locks", key); err != nil {
+			return c, err
+		}
+		c.Priors = append(c.Priors, machine.Prior{Key: key, Token: r.Locks[key]})
 	}
 	return c, nil
 }
