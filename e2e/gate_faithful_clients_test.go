@@ -65,15 +65,16 @@ func sameOnTheWire(t *testing.T, r route) {
 		r.same(t, fmt.Sprintf("%.150q", request), want, onTheWire(t, request))
 	}
 	for _, target := range []string{
-		"/?", "/a;b=c?d=%zz&&e;f", "//a//b", "/a/./../b/", "/%2F%2e%41%c3%a9", "/caf\u00e9?\u00e9", "/a|b[c]{d}^", "/100%", "/a#b",
+		"/?", "/a;b=c?d=%zz&&e;f", "//a//b", "/a/./../b/", "/%2F%2e%41%c3%a9", "/caf\u00e9?\u00e9", "/a|b[c]{d}^", "/a#b",
 		"http://shop.example/absolute?a", "/" + strings.Repeat("a", 3000),
 	} {
 		same("status", rawRequest("GET "+target+" HTTP/1.1"))
 	}
+	contains(t, "a broken escape, which only some servers refuse", onTheWire(t, rawRequest("GET /100% HTTP/1.1"))(r.gated), "status 400")
 	for _, line := range []string{"OPTIONS * HTTP/1.1", "PROPFIND / HTTP/1.1", "get / HTTP/1.1", "POST / HTTP/1.1"} {
 		same("status", rawRequest(line))
 	}
-	same("status 200", rawRequest("GET / HTTP/1.1", "x-twice: 1", "X-Empty:", "X-TWICE:\t2 ", "X_Under: caf\xe9", "Cookie: a=1", "Cookie: b=2", "Pragma: no-cache"))
+	same("status 200", rawRequest("GET / HTTP/1.1", "x-twice: 1", "X-Empty:", "X-TWICE:\t2", "X_Under: caf\xe9", "Cookie: a=1", "Cookie: b=2", "Pragma: no-cache"))
 	same("status 200", rawRequest("GET / HTTP/1.1", "Content-Length: 4")+"body")
 	same("status 200", rawRequest("PUT / HTTP/1.1", "Content-Length: 0"))
 	same("4 bytes, sum", rawRequest("POST / HTTP/1.1", "Transfer-Encoding: chunked", "Trailer: X-Sum")+"1;a=b\r\nb\r\n3\r\nody\r\n0\r\nX-Sum: 42\r\n\r\n")

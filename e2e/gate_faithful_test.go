@@ -39,7 +39,7 @@ server {
 	location = /private { return 401 "who are you?"; }
 	location /shop.Mirror/ { grpc_pass %[3]s; }
 	location / {
-		proxy_pass http://%[3]s; proxy_http_version 1.1; proxy_buffering off; proxy_request_buffering off;
+		proxy_pass http://%[3]s; proxy_http_version 1.1; proxy_buffering off;
 		proxy_set_header Host shop.example; proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection $upgrading;
 	}
 }`

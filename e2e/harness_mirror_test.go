@@ -31,8 +31,9 @@ func newMirrorTomcat(t *testing.T) tomcat {
 	return cat
 }
 
+// Tomcat would take the small frames of gRPC for an attack.
 const mirrorServerXML = `<Server port="-1"><Service name="Catalina">
-<Connector address="127.0.0.1" port="%s" allowedTrailerHeaders="x-sum"><UpgradeProtocol className="org.apache.coyote.http2.Http2Protocol"/></Connector>
+<Connector address="127.0.0.1" port="%s" allowedTrailerHeaders="x-sum"><UpgradeProtocol className="org.apache.coyote.http2.Http2Protocol" overheadDataThreshold="0" overheadWindowUpdateThreshold="0"/></Connector>
 <Engine name="Catalina" defaultHost="localhost"><Host name="localhost" appBase="webapps"/></Engine>
 </Service></Server>`
 

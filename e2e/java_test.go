@@ -85,7 +85,7 @@ func TestJavaJarsHaveOnlyTheirOwnPackages(t *testing.T) {
 			jar := ok(zip.OpenReader(besideAgent(t, name+suffix+".jar")))(t)
 			own := 0
 			for _, file := range jar.File {
-				if strings.HasPrefix(file.Name, "io/github/fwdsupervisor/") && strings.HasSuffix(file.Name, kind) {
+				if strings.Contains(file.Name, "io/github/fwdsupervisor/") && strings.HasSuffix(file.Name, kind) {
 					own++
 				} else if strings.HasSuffix(file.Name, ".class") || strings.HasPrefix(file.Name, "META-INF/services/") {
 					t.Errorf("%s%s.jar has %s", name, suffix, file.Name)

@@ -79,6 +79,7 @@ func (c *call) overHTTP1(f fields, upgrade string) (*reply, error) {
 	x, r := c.exchange, c.exchange.request
 	f, chunked := f.withHTTP1(r, cmp.Or(r.Host, x.app.upstream.host()), upgrade)
 	safe := r.ContentLength == 0 && isSafe(r.Method)
+	whole := !chunked && x.client.bodyIsHere() // cannot be asked once the client is watched
 	for fresh := false; ; fresh = true {
 		l, err := c.connect(fresh)
 		if err != nil {
@@ -86,7 +87,7 @@ func (c *call) overHTTP1(f fields, upgrade string) (*reply, error) {
 		}
 		out := output{to: l, chunked: chunked}
 		out.head(f, r.Method, " ", r.RequestURI, " HTTP/1.1")
-		if !chunked && x.client.bodyIsHere() {
+		if whole {
 			c.sendWhole(&out)
 			if c.stopWatching == nil {
 				l.whenSlow(c.watch)

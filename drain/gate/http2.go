@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // serveHTTP2 starts to serve c, which socket is or wraps. It gets a server of its
@@ -107,7 +109,10 @@ func (s *http2Client) send(piece []byte, last bool, trailer http.Header) error {
 		return http.NewResponseController(s.writer).Flush()
 	}
 	for key, values := range trailer {
-		s.writer.Header()[http.TrailerPrefix+key] = values
+		// With a trailer of which it can send nothing, net/http would never end the stream.
+		if len(values) > 0 && httpguts.ValidHeaderFieldName(key) {
+			s.writer.Header()[http.TrailerPrefix+key] = values
+		}
 	}
 	return nil
 }

@@ -58,6 +58,16 @@ func TestStreamsBothWaysWithTrailers(t *testing.T) {
 	})
 }
 
+func TestAReplyEndsWithoutTheTrailerThatItAnnounced(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, h2c bool) {
+		g := startHTTP(t, Config{}, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Trailer", "Sum")
+			flush(w, "hello")
+		})
+		equal(t, "the body", text(must(g.client(h2c).Get(g.url))), "hello")
+	})
+}
+
 func TestAppEndsAStreamThatTheClientHoldsOpen(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, h2c bool) {
 		g := startHTTP(t, Config{Spec: Spec{H2C: true}}, func(w http.ResponseWriter, _ *http.Request) { flush(w, "enough") })

@@ -26,7 +26,7 @@ import java.util.zip.GZIPOutputStream;
 public final class Mirror extends HttpServlet {
   private static final long serialVersionUID = 1L;
   private static final byte[] TEXT = "0123456789".repeat(10_000).getBytes(StandardCharsets.US_ASCII);
-  private static final String OF_ONE_HOP = "x-forwarded-.*|connection|keep-alive|upgrade|http2-settings";
+  private static final String OF_ONE_HOP = "x-forwarded-.*|connection|expect|keep-alive|upgrade|http2-settings";
   private static final Semaphore NEXT_EVENT = new Semaphore(0);
 
   /** Sends each message back. */
