@@ -80,7 +80,7 @@ type Ticket struct {
 
 	number    uint64
 	abandoned bool
-	interrupt func()
+	interrupt *func() // a pointer keeps Ticket comparable
 }
 
 // Admit enters w, or returns nil if the ledger is refusing new work.

@@ -47,7 +47,7 @@ func (l *Ledger) Abandon(number uint64) {
 			l.lose(t.work)
 		}
 		if t.interrupt != nil {
-			t.interrupt()
+			(*t.interrupt)()
 		}
 		return
 	}
@@ -57,7 +57,7 @@ func (l *Ledger) Abandon(number uint64) {
 func (t *Ticket) OnAbandon(interrupt func()) {
 	t.ledger.mu.Lock()
 	defer t.ledger.mu.Unlock()
-	if t.interrupt = interrupt; t.abandoned && t.entry != nil {
+	if t.interrupt = &interrupt; t.abandoned && t.entry != nil {
 		interrupt()
 	}
 }

@@ -18,7 +18,10 @@
     </dependency>
     <dependency><groupId>org.postgresql</groupId><artifactId>postgresql</artifactId><version>${postgresql.version}</version></dependency>
     <dependency><groupId>org.springframework.boot</groupId><artifactId>spring-boot-starter-jdbc</artifactId><version>3.5.16</version></dependency>
-    <dependency><groupId>org.codehaus.btm</groupId><artifactId>btm</artifactId><version>2.1.4</version></dependency>
+    <dependency>
+      <groupId>org.codehaus.btm</groupId><artifactId>btm</artifactId><version>2.1.4</version>
+      <exclusions><exclusion><groupId>org.slf4j</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
   </dependencies>
 
   <build>
