@@ -102,7 +102,7 @@ func goClient(t *testing.T, http2 bool) *http.Transport {
 	return client
 }
 
-func sameForGo(t *testing.T, protocol string, r route, direct, gated *http.Transport) {
+func sameForGo(t *testing.T, protocol string, r route, direct, gated *http.Transport, trailers bool) {
 	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	call := func(ctx context.Context, addr, line string, body io.Reader, headers ...string) (*http.Response, error) {
@@ -113,7 +113,7 @@ func sameForGo(t *testing.T, protocol string, r route, direct, gated *http.Trans
 		for pair := range slices.Chunk(headers, 2) {
 			request.Header.Add(pair[0], pair[1])
 		}
-		if body != nil && request.ContentLength == 0 {
+		if trailers && body != nil && request.ContentLength == 0 {
 			request.Trailer = http.Header{"X-Sum": {"42"}}
 		}
 		return map[string]*http.Transport{r.direct: direct, r.gated: gated}[addr].RoundTrip(request)

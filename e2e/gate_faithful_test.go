@@ -15,12 +15,14 @@ type mirror struct {
 	server
 	// h2c is where it speaks HTTP/2. One that does also has keep-alive, trailers and WebSockets.
 	h2c string
+	// noTrailers says that it takes none in a request of HTTP/2.
+	noTrailers bool
 }
 
 func servletMirror(newServer func(*testing.T) server) func(*testing.T) mirror {
 	return func(t *testing.T) mirror {
 		s := newServer(t)
-		return mirror{s, s.addr}
+		return mirror{server: s, h2c: s.addr}
 	}
 }
 
@@ -51,7 +53,7 @@ func nginxMirror(t *testing.T) mirror {
 	must(t, os.Chtimes(writeFile(t, dir, "file", strings.Repeat("0123456789", 10_000)), time.Time{}, time.Unix(1, 0)))
 	common, _, _ := strings.Cut(nginxConfig, "server {")
 	writeFile(t, dir, "nginx.conf", common+fmt.Sprintf(nginxMirrorServer, addr, h2c, jetty.addr)+"}")
-	return mirror{server{spec: spec{app: []string{nginx, "-p", dir, "-e", "stderr", "-c", filepath.Join(dir, "nginx.conf")}}, addr: addr}, h2c}
+	return mirror{server{spec: spec{app: []string{nginx, "-p", dir, "-e", "stderr", "-c", filepath.Join(dir, "nginx.conf")}}, addr: addr}, h2c, true}
 }
 
 // A route is a server's own address, and that of a gate before it.
@@ -82,14 +84,14 @@ func TestAGateChangesNoOutcome(t *testing.T) {
 			s := start(t, m.spec)
 
 			sameOnTheWire(t, h1)
-			sameForGo(t, "HTTP/1.1", h1, goClient(t, false), goClient(t, false))
-			sameForGo(t, "HTTP/2 to the gate", h1, goClient(t, false), goClient(t, true))
+			sameForGo(t, "HTTP/1.1", h1, goClient(t, false), goClient(t, false), true)
+			sameForGo(t, "HTTP/2 to the gate", h1, goClient(t, false), goClient(t, true), true)
 			sameForCurl(t, h1, "--http1.1")
 			sameForTheJDK(t, h1)
 			if m.h2c != "" {
 				sameOnOneConnection(t, h1)
 				sameForWebSockets(t, h1)
-				sameForGo(t, "HTTP/2", h2, goClient(t, true), goClient(t, true))
+				sameForGo(t, "HTTP/2", h2, goClient(t, true), goClient(t, true), !m.noTrailers)
 				sameForCurl(t, h2, "--http2-prior-knowledge")
 				sameForGRPC(t, h2)
 			}

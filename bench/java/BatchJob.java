@@ -13,7 +13,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.locks.Lock;
 
-/** Reads and updates each record under its lock. Usage: {@code BatchJob SOCKET JDBC_URL REDIS_ADDRESS WAY...}. Prints each run's seconds. */
+/** Reads and updates each record under its lock. Usage: {@code BatchJob SOCKET JDBC_URL REDIS_ADDRESS WAY...}. Prints their seconds. */
 @SuppressWarnings("try")
 public final class BatchJob {
   private static final int RECORDS = 20_000;

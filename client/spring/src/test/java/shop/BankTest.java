@@ -91,8 +91,8 @@ class BankTest {
 
   @Test
   void theRegistrysLocksAreTheSupervisors() throws Exception {
-    registry.executeLocked("report", () -> assertTrue(SUPERVISOR.command("locks", "list").contains("report")));
-    assertFalse(SUPERVISOR.command("locks", "list").contains("report"));
+    registry.executeLocked("report", () -> assertTrue(SUPERVISOR.command("locks").contains("report")));
+    assertFalse(SUPERVISOR.command("locks").contains("report"));
   }
 
   @Test

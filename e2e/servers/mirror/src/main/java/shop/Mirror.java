@@ -42,7 +42,8 @@ public final class Mirror extends HttpServlet {
   protected void service(HttpServletRequest request, HttpServletResponse response) throws IOException, ServletException {
     switch (request.getRequestURI()) {
       case "/client" -> response.getWriter().printf("%s %s %d %s %b %s %s", request.getRemoteAddr(), request.getRemoteHost(),
-          request.getRemotePort(), request.getScheme(), request.isSecure(), request.getRequestURL(), request.getHeader("Fwdsupervisor-Client"));
+          request.getRemotePort(), request.getScheme(), request.isSecure(), request.getRequestURL(),
+          request.getHeader("Fwdsupervisor-Client"));
       case "/status" -> response.setStatus(Integer.parseInt(request.getQueryString()));
       case "/redirect" -> response.sendRedirect("/elsewhere?a=%2F");
       case "/headers" -> {
@@ -124,7 +125,8 @@ public final class Mirror extends HttpServlet {
     byte[] body = request.getInputStream().readAllBytes();
     CRC32 sum = new CRC32();
     sum.update(body);
-    StringBuilder text = new StringBuilder(String.format("%s %s ? %s%n", request.getMethod(), request.getRequestURI(), request.getQueryString()));
+    StringBuilder text =
+        new StringBuilder(String.format("%s %s ? %s%n", request.getMethod(), request.getRequestURI(), request.getQueryString()));
     TreeSet<String> names = new TreeSet<>();
     Collections.list(request.getHeaderNames()).forEach(name -> names.add(name.toLowerCase(Locale.ROOT)));
     names.removeIf(name -> name.matches(OF_ONE_HOP));

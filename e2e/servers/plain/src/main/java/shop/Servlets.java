@@ -67,7 +67,8 @@ public final class Servlets extends HttpServlet {
         Stage.note("events began");
       }
       case "/client" -> response.getWriter().printf("%s %s %d %s %b %s %s", request.getRemoteAddr(), request.getRemoteHost(),
-          request.getRemotePort(), request.getScheme(), request.isSecure(), request.getRequestURL(), request.getHeader("Fwdsupervisor-Client"));
+          request.getRemotePort(), request.getScheme(), request.isSecure(), request.getRequestURL(),
+          request.getHeader("Fwdsupervisor-Client"));
       default -> response.getWriter().print("done");
     }
   }

@@ -30,7 +30,8 @@ public class Shop extends HttpServlet {
     String id = request.getParameter("id");
     if (kind.equals("client")) {
       response.getWriter().printf("%s %s %d %s %b %s %s", request.getRemoteAddr(), request.getRemoteHost(),
-          request.getRemotePort(), request.getScheme(), request.isSecure(), request.getRequestURL(), request.getHeader("Fwdsupervisor-Client"));
+          request.getRemotePort(), request.getScheme(), request.isSecure(), request.getRequestURL(),
+          request.getHeader("Fwdsupervisor-Client"));
       return;
     }
     if (!kind.equals("async")) {

@@ -52,7 +52,8 @@ final class Callbacks implements Executor {
   void awaitInvalidations() {
     Future<?> last = lastInvalidation;
     Call call = running;
-    if (last.isDone() || call != null && (call.thread == Thread.currentThread() || System.nanoTime() - call.began > LONGEST_WAIT.toNanos())) {
+    if (last.isDone()
+        || call != null && (call.thread == Thread.currentThread() || System.nanoTime() - call.began > LONGEST_WAIT.toNanos())) {
       return;
     }
     try {

@@ -54,7 +54,8 @@ final class DurableSessions {
       if (prefix.isEmpty()) {
         locks.put(key, session.locks.inherit(share ? LockRequest.share(key) : LockRequest.exclusive(key), token));
       } else {
-        locks.put(prefix + "*", session.locks.inherit(share ? LockRequest.sharePrefix(prefix) : LockRequest.exclusivePrefix(prefix), token));
+        locks.put(prefix + "*",
+            session.locks.inherit(share ? LockRequest.sharePrefix(prefix) : LockRequest.exclusivePrefix(prefix), token));
       }
     }
     return new AdoptedSession(session, legacy.path("name").asText(), Collections.unmodifiableMap(locks));

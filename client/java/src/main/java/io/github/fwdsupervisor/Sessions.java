@@ -60,7 +60,8 @@ final class Sessions {
   }
 
   OfThread ofThread() {
-    return byThread.computeIfAbsent(Thread.currentThread(), thread -> new OfThread(new ArrayDeque<>(1), new HashMap<>(), new AtomicBoolean()));
+    return byThread.computeIfAbsent(Thread.currentThread(),
+        thread -> new OfThread(new ArrayDeque<>(1), new HashMap<>(), new AtomicBoolean()));
   }
 
   void remove(Session session) {

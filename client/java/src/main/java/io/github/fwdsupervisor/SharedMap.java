@@ -59,7 +59,8 @@ public final class SharedMap {
 
   /** {@return the entries whose keys start with a text, in the order of the keys' bytes} They are fetched a page at a time. */
   public Stream<Map.Entry<String, Entry>> list(String prefix) {
-    Function<String, JsonNode> page = cursor -> call("map/list", Json.object().put("map", name).put("prefix", prefix).put("cursor", cursor));
+    Function<String, JsonNode> page =
+        cursor -> call("map/list", Json.object().put("map", name).put("prefix", prefix).put("cursor", cursor));
     return Stream.iterate(page.apply(""), Objects::nonNull, last -> last.has("next") ? page.apply(last.get("next").asText()) : null)
         .flatMap(reply -> StreamSupport.stream(reply.path("entries").spliterator(), false))
         .map(row -> Map.entry(row.path("key").asText(), entry(row)));
