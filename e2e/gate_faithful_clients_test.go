@@ -102,7 +102,7 @@ func goClient(t *testing.T, http2 bool) *http.Transport {
 	return client
 }
 
-func sameForGo(t *testing.T, protocol string, r route, direct, gated *http.Transport, trailers bool) {
+func sameForGo(t *testing.T, protocol string, r route, direct, gated *http.Transport) {
 	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	call := func(ctx context.Context, addr, line string, body io.Reader, headers ...string) (*http.Response, error) {
@@ -113,7 +113,7 @@ func sameForGo(t *testing.T, protocol string, r route, direct, gated *http.Trans
 		for pair := range slices.Chunk(headers, 2) {
 			request.Header.Add(pair[0], pair[1])
 		}
-		if trailers && body != nil && request.ContentLength == 0 {
+		if !r.basic && body != nil && request.ContentLength == 0 {
 			request.Trailer = http.Header{"X-Sum": {"42"}}
 		}
 		return map[string]*http.Transport{r.direct: direct, r.gated: gated}[addr].RoundTrip(request)
@@ -136,7 +136,9 @@ func sameForGo(t *testing.T, protocol string, r route, direct, gated *http.Trans
 		same("status "+status, "GET /status?"+status, none)
 	}
 	same(wholeUpload, "POST /", streamed)
-	same("1 interim", "POST /", sized, "Expect", "100-continue")
+	if !r.basic {
+		same("1 interim", "POST /", sized, "Expect", "100-continue")
+	}
 	same("status 200", "OPTIONS /", none, "X-Twice", "1", "X-Twice", "2", "Cookie", "a=1; b=2")
 	same("Content-Length: 100000", "HEAD /file", none)
 	same(`"5678901234"`, "GET /file", none, "Range", "bytes=5-14")
@@ -188,7 +190,9 @@ func sameForCurl(t *testing.T, r route, protocol string) {
 			return strings.ReplaceAll(strings.Join(lines, ""), "0123456789", ".")
 		})
 	}
-	same(wholeUpload, "/", "--upload-file", file, "--header", "Expect: 100-continue", "--expect100-timeout", "100")
+	if !r.basic {
+		same(wholeUpload, "/", "--upload-file", file, "--header", "Expect: 100-continue", "--expect100-timeout", "100")
+	}
 	same(wholeUpload, "/", "--data-binary", "@"+file, "--header", "Transfer-Encoding: chunked")
 	same("100000", "/file", "--head")
 	same("5678901234", "/file", "--range", "5-14")

@@ -14,9 +14,8 @@ import (
 type mirror struct {
 	server
 	// h2c is where it speaks HTTP/2. One that does also has keep-alive, trailers and WebSockets.
-	h2c string
-	// noTrailers says that it takes none in a request of HTTP/2.
-	noTrailers bool
+	h2c      string
+	basicH2C bool
 }
 
 func servletMirror(newServer func(*testing.T) server) func(*testing.T) mirror {
@@ -57,7 +56,10 @@ func nginxMirror(t *testing.T) mirror {
 }
 
 // A route is a server's own address, and that of a gate before it.
-type route struct{ direct, gated string }
+type route struct {
+	direct, gated string
+	basic         bool // the server knows neither a request's trailers nor Expect
+}
 
 // same also has want for a part of the outcome, so that two failures cannot agree.
 func (r route) same(t *testing.T, what, want string, outcome func(addr string) string) {
@@ -76,7 +78,7 @@ func TestAGateChangesNoOutcome(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			m := newMirror(t)
-			h1, h2 := route{m.addr, freeAddr(t)}, route{m.h2c, freeAddr(t)}
+			h1, h2 := route{m.addr, freeAddr(t), false}, route{m.h2c, freeAddr(t), m.basicH2C}
 			m.flags = []string{"--gate", h1.gated + "=" + h1.direct, "--ready-url", "http://" + m.addr + "/file"}
 			if m.h2c != "" {
 				m.flags = append(m.flags, "--gate", h2.gated+"=h2c://"+h2.direct)
@@ -84,14 +86,14 @@ func TestAGateChangesNoOutcome(t *testing.T) {
 			s := start(t, m.spec)
 
 			sameOnTheWire(t, h1)
-			sameForGo(t, "HTTP/1.1", h1, goClient(t, false), goClient(t, false), true)
-			sameForGo(t, "HTTP/2 to the gate", h1, goClient(t, false), goClient(t, true), true)
+			sameForGo(t, "HTTP/1.1", h1, goClient(t, false), goClient(t, false))
+			sameForGo(t, "HTTP/2 to the gate", h1, goClient(t, false), goClient(t, true))
 			sameForCurl(t, h1, "--http1.1")
 			sameForTheJDK(t, h1)
 			if m.h2c != "" {
 				sameOnOneConnection(t, h1)
 				sameForWebSockets(t, h1)
-				sameForGo(t, "HTTP/2", h2, goClient(t, true), goClient(t, true), !m.noTrailers)
+				sameForGo(t, "HTTP/2", h2, goClient(t, true), goClient(t, true))
 				sameForCurl(t, h2, "--http2-prior-knowledge")
 				sameForGRPC(t, h2)
 			}

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.github.fwdsupervisor.Supervisor;
 import io.github.fwdsupervisor.SupervisorException;
 import io.github.fwdsupervisor.junit.SupervisorExtension;
 import java.util.Collections;
@@ -40,6 +41,7 @@ class BankTest {
   static final SupervisorExtension SUPERVISOR = new SupervisorExtension();
 
   @Autowired Bank bank;
+  @Autowired Supervisor supervisor;
   @Autowired JdbcTemplate sql;
   @Autowired TransactionTemplate transactions;
   @Autowired LockRegistry registry;
@@ -105,7 +107,7 @@ class BankTest {
   }
 
   private Status health() {
-    bank.supervisor.isReady(); // Its reply comes after the earlier events.
+    supervisor.isReady(); // Its reply comes after the earlier events.
     return fwdsupervisorHealthIndicator.health().getStatus();
   }
 
