@@ -55,8 +55,8 @@ func TestOnlyATrustedProxyIsBelieved(t *testing.T) {
 // tellsAddresses is an app that reads the PROXY protocol.
 func tellsAddresses(conn *net.TCPConn) {
 	input := bufio.NewReader(conn)
-	header := must(proxyproto.Read(input))
-	for first(http.ReadRequest(input)) != nil {
+	header, err := proxyproto.Read(input) // fails if the test's end cuts a dial
+	for err == nil && first(http.ReadRequest(input)) != nil {
 		body := fmt.Sprint(header.SourceAddr, " ", header.DestinationAddr)
 		_, _ = fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
 	}
