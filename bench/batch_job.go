@@ -53,8 +53,8 @@ func measureClusterBatchJob(ctx context.Context, c cluster) (_ []figure, err err
 
 // runBatchJob compares each run with the last one that took no locks.
 func (r *rig) runBatchJob(ctx context.Context, redis, prefixTarget string, runs []string) (figures []figure, err error) {
-	if out, err := exec.Command("make", "-C", "..", "java", "bench/java/target/dependency").CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("%w\n%s", err, out)
+	if err := buildJava("bench/java/target/dependency"); err != nil {
+		return nil, err
 	}
 	postgres, err := testpg.Start(testpg.Options{})
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -30,8 +29,8 @@ type shopStarter func(agent bool) (*gatedApp, error)
 
 func withShop(measure func(context.Context, shopStarter) ([]figure, error)) func(context.Context, *rig) ([]figure, error) {
 	return func(ctx context.Context, r *rig) ([]figure, error) {
-		if out, err := exec.Command("make", "-C", "..", "java", "e2e/servers/target/built").CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("%w\n%s", err, out)
+		if err := buildJava("e2e/servers/target/built"); err != nil {
+			return nil, err
 		}
 		postgres, err := testpg.Start(testpg.Options{})
 		if err != nil {

@@ -89,3 +89,11 @@ func freeAddresses(n int) (addresses []string, err error) {
 	}
 	return addresses, nil
 }
+
+// buildJava makes the jars, and one more target of the Makefile.
+func buildJava(target string) error {
+	if out, err := exec.Command("make", "-C", "..", "java", target).CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, out)
+	}
+	return nil
+}

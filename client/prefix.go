@@ -4,10 +4,9 @@ import (
 	"context"
 	"slices"
 	"unicode/utf8"
-)
 
-// maxKey is the supervisor's limit.
-const maxKey = 1 << 10
+	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
+)
 
 // A covering is what a Lock on a prefix has beyond one on a key. The session's mu guards it.
 type covering struct {
@@ -55,7 +54,7 @@ func (l *Lock) grantLocally() (granted bool, err error) {
 		}
 		whole = whole && above != nil && above == cover
 	}
-	if !whole || slices.ContainsFunc(l.keys, func(key string) bool { return len(key) > maxKey || !utf8.ValidString(key) }) {
+	if !whole || slices.ContainsFunc(l.keys, func(key string) bool { return len(key) > wire.MaxKey || !utf8.ValidString(key) }) {
 		return false, nil // the supervisor grants or refuses it
 	}
 	l.cover, cover.prefix.beneath[l] = cover, struct{}{}
@@ -65,7 +64,7 @@ func (l *Lock) grantLocally() (granted bool, err error) {
 
 // covering is a lost prefix above key, or else the shortest of the strongest, or nil.
 func (s *Session) covering(key string) (best *Lock) {
-	for n := range min(len(key), maxKey) {
+	for n := range min(len(key), wire.MaxKey) {
 		switch p := s.prefixes[key[:n+1]]; {
 		case p == nil || p.released:
 		case p.err != nil:

@@ -38,6 +38,14 @@ func call(c *cli.Context, op string, params, reply any) error {
 	return supervisor.Call(ctx, op, params, reply)
 }
 
+// callAndConfirm is for an operation whose reply has no fields, so --json repeats what was asked.
+func callAndConfirm(c *cli.Context, op string, request any, format string, args ...any) error {
+	if err := call(c, op, request, new(struct{})); err != nil {
+		return err
+	}
+	return showText(c, request, format, args...)
+}
+
 // get reads a route under /v1/.
 func get[T any](c *cli.Context, route string) (result T, err error) {
 	supervisor, err := connect(c)

@@ -44,9 +44,5 @@ func releaseLock(c *cli.Context, key []string) error {
 	if c.Bool("prefix") {
 		request = map[string]string{"prefix": key[0]}
 	}
-	// The reply has no fields, so --json repeats what was asked.
-	if err := call(c, "lock/force-release", request, &request); err != nil {
-		return err
-	}
-	return showText(c, request, "released lock %q\n", key[0])
+	return callAndConfirm(c, "lock/force-release", request, "released lock %q\n", key[0])
 }

@@ -129,9 +129,5 @@ func entryValue(c *cli.Context, word string) (value any, err error) {
 
 func deleteEntry(c *cli.Context, words []string) error {
 	request := entryRequest(c, words)
-	// The reply has no fields, so --json repeats what was asked.
-	if err := call(c, "map/delete", request, &request); err != nil {
-		return err
-	}
-	return showText(c, request, "deleted key %q of map %q\n", words[1], words[0])
+	return callAndConfirm(c, "map/delete", request, "deleted key %q of map %q\n", words[1], words[0])
 }

@@ -35,11 +35,7 @@ func membersCommand() *cli.Command {
 
 func removeMember(c *cli.Context, name []string) error {
 	request := map[string]string{"name": name[0]}
-	// The reply has no fields, so --json repeats what was asked.
-	if err := call(c, "members/remove", request, &request); err != nil {
-		return err
-	}
-	return showText(c, request, "removed member %q\n", name[0])
+	return callAndConfirm(c, "members/remove", request, "removed member %q\n", name[0])
 }
 
 // readCommand shows the route of the same name.

@@ -37,9 +37,5 @@ func listTransactions(c *cli.Context) error {
 
 func resolveTransaction(c *cli.Context, words []string) error {
 	request := map[string]string{"tx": words[0], "outcome": words[1]}
-	// The reply has no fields, so --json repeats what was asked.
-	if err := call(c, "tx/resolve", request, &request); err != nil {
-		return err
-	}
-	return showText(c, request, "resolved transaction %q: %s\n", words[0], words[1])
+	return callAndConfirm(c, "tx/resolve", request, "resolved transaction %q: %s\n", words[0], words[1])
 }

@@ -12,6 +12,9 @@ import (
 // MaxRequest is the largest request, in bytes, in either framing.
 const MaxRequest = 4 << 20
 
+// MaxKey is the longest key or name, in bytes.
+const MaxKey = 1 << 10
+
 // maxPooled keeps the buffer of a large request from outliving it.
 const maxPooled = 4 << 10
 

@@ -56,6 +56,9 @@ func Errorf(code Code, format string, args ...any) error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// Missing refuses a request that lacks a field.
+func Missing(field string) error { return Errorf(Invalid, "field %q is missing or empty", field) }
+
 // AsError gives err the shape of an API error. One that has no code of its
 // own is Unavailable.
 func AsError(err error) *Error {

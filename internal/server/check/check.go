@@ -12,7 +12,6 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/directory"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wire"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/hooks"
 	"github.com/fwdsupervisor/fwdsupervisor/supervise"
 )
@@ -99,7 +98,7 @@ func readinessAdvice(s *config.Settings) []string {
 		return nil
 	}
 	when := "as soon as it has started"
-	if slices.ContainsFunc(s.Gates, gates.IsHTTP) {
+	if s.HasHTTPGate() {
 		when = "once it answers at all, even with 404"
 	} else if len(s.Gates) > 0 {
 		when = "once its port accepts"

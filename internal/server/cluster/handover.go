@@ -14,6 +14,7 @@ import (
 	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/roster"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
+	"github.com/fwdsupervisor/fwdsupervisor/internal/server/config"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
 )
 
@@ -36,7 +37,7 @@ func allowStalls(link net.Conn) net.Conn {
 func gateChannel(position int) string { return "gate " + strconv.Itoa(position) }
 
 func (m *Member) httpGates() []gates.Gate {
-	return slices.DeleteFunc(slices.Clone(m.config.Gates.All()), func(g gates.Gate) bool { return !gates.IsHTTP(g.Spec) })
+	return slices.DeleteFunc(slices.Clone(m.config.Gates.All()), func(g gates.Gate) bool { return !config.IsHTTP(g.Spec) })
 }
 
 // offerGates lets peers hand requests to the HTTP gates.

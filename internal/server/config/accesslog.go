@@ -2,9 +2,7 @@ package config
 
 import (
 	"errors"
-	"slices"
 
-	"github.com/fwdsupervisor/fwdsupervisor/drain/gate"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/accesslog"
 )
 
@@ -22,7 +20,7 @@ func (s *Settings) accessLogOptions() []Option {
 }
 
 func (s *Settings) checkAccessLog() error {
-	if s.AccessLog != "" && !slices.ContainsFunc(s.Gates, func(spec gate.Spec) bool { return spec.Scheme != "tcp" }) {
+	if s.AccessLog != "" && !s.HasHTTPGate() {
 		return errors.New("--access-log needs an HTTP gate")
 	}
 	if s.AccessLog == accesslog.Stdout {

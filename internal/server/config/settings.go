@@ -199,3 +199,9 @@ func (s *Settings) AppUID() int {
 	}
 	return int(s.User.UID)
 }
+
+// IsHTTP tells whether spec's gate knows requests, and can hand them over.
+func IsHTTP(spec gate.Spec) bool { return spec.Scheme != "tcp" }
+
+// HasHTTPGate is false if all gates are for TCP, or there is none.
+func (s *Settings) HasHTTPGate() bool { return slices.ContainsFunc(s.Gates, IsHTTP) }

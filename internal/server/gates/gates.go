@@ -43,9 +43,6 @@ type Gate struct {
 	requests  *metrics.Requests // nil unless they can be scraped
 }
 
-// IsHTTP tells whether spec's gate knows requests, and can hand them over.
-func IsHTTP(spec gate.Spec) bool { return spec.Scheme != "tcp" }
-
 // Open binds the gates that s names, with no app yet. The Set must be closed even after an error.
 func Open(s *config.Settings, binder *ports.Binder, log *slog.Logger) (set *Set, err error) {
 	set = new(Set)
@@ -65,7 +62,7 @@ func Open(s *config.Settings, binder *ports.Binder, log *slog.Logger) (set *Set,
 			return set, err
 		}
 		var requests *metrics.Requests
-		if s.HTTP != "" && IsHTTP(spec) {
+		if s.HTTP != "" && config.IsHTTP(spec) {
 			requests = metrics.NewRequests(spec.Listen)
 		}
 		set.all = append(set.all, Gate{Spec: spec, requests: requests, awaitsApp: activated && len(s.GatePass) == 0, Gate: gate.New(gate.Config{
@@ -101,7 +98,7 @@ func (s *Set) All() []Gate { return s.all }
 
 func (s *Set) setQueueing(all, http bool) {
 	for _, g := range s.all {
-		g.SetHolding(all || http && IsHTTP(g.Spec))
+		g.SetHolding(all || http && config.IsHTTP(g.Spec))
 	}
 }
 

@@ -3,13 +3,11 @@ package hooks
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/fwdsupervisor/fwdsupervisor/drain"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/base/wait"
-	"github.com/fwdsupervisor/fwdsupervisor/internal/server/gates"
 	"github.com/fwdsupervisor/fwdsupervisor/internal/server/shared"
 )
 
@@ -21,7 +19,7 @@ func (s *Stack) BelowApp(state *shared.State) (hooks []drain.Hook) {
 		hooks = append(hooks, drain.Hook{Name: name, Layer: drain.Cleanup, Essential: true, Suspend: action})
 	}
 	settings := state.Settings
-	if settings.Clustered() && slices.ContainsFunc(settings.Gates, gates.IsHTTP) {
+	if settings.Clustered() && settings.HasHTTPGate() {
 		hooks = append(hooks, s.longLivedHook("handed-over sessions", drain.Last, &s.Gates.HandedOverSessions), s.handedOverHook())
 	}
 	if settings.Clustered() {

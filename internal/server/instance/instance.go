@@ -66,7 +66,7 @@ func New(c Config) (_ *Instance, err error) {
 	if s.SideBySide() {
 		in.Scope, in.Log = locks.NewScope(in.Work.Admit), c.Log.With("slot", s.Slot)
 	}
-	gated := slices.ContainsFunc(s.Gates, gates.IsHTTP)
+	gated := s.HasHTTPGate()
 	if c.Log = in.Log; s.Java.Agent {
 		if in.javaSocket, err = control.Listen(c.SocketFor("java"), s.AppUID()); err != nil {
 			return nil, err

@@ -12,14 +12,18 @@ import (
 // listTime is what a JVM gets to name all its work, or to cancel some.
 const listTime = 2 * time.Second
 
+func (s *Set) askForAll(ctx context.Context) reading {
+	s.listings.Add(1)
+	defer s.listings.Add(-1)
+	return s.ask(ctx, listTime)
+}
+
 // List is Status with all work named, cancelled or not.
 func (s *Set) List() Status {
 	if s == nil {
 		return Status{}
 	}
-	s.listings.Add(1)
-	defer s.listings.Add(-1)
-	r := s.ask(context.Background(), listTime)
+	r := s.askForAll(context.Background())
 	return Status{Work: append(r.work, r.cancelled...), Unknown: r.whyUnknown()}
 }
 
@@ -37,9 +41,7 @@ func (s *Set) Cancel(ctx context.Context, pid, number uint64) (_ Work, found boo
 	if j != nil {
 		_, _ = fmt.Fprintf(j.conn, "cancel id=%d\n", number) // the next answer tells
 	}
-	s.listings.Add(1)
-	defer s.listings.Add(-1)
-	if slices.ContainsFunc(s.ask(ctx, listTime).work, is) {
+	if slices.ContainsFunc(s.askForAll(ctx).work, is) {
 		err = wire.Errorf(wire.Unavailable, "%s does not answer; it cancels the work if it does", nameJVM(int(pid)))
 	}
 	return all[i], true, err

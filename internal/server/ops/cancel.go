@@ -25,7 +25,7 @@ type workRef struct {
 
 func (s *Server) cancelWork(ctx context.Context, r workRef) (report.Work, error) {
 	if r.ID == "" {
-		return report.Work{}, errMissing("id")
+		return report.Work{}, wire.Missing("id")
 	}
 	return s.CancelWork(ctx, r.ID)
 }
@@ -86,7 +86,7 @@ func (s *Server) end(ctx context.Context, ledger *drain.Ledger, item drain.Item)
 // watchJob answers when the job is cancelled or has ended.
 func (s *Server) watchJob(ctx context.Context, job jobEnd) (reply map[string]bool, err error) {
 	if job.Session == "" {
-		return nil, errMissing("session")
+		return nil, wire.Missing("session")
 	}
 	in, _, err := s.ownerOf(job.Session)
 	if err != nil {

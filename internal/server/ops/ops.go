@@ -103,10 +103,6 @@ func (s *Server) status(_ context.Context, call api.Call) (any, error) {
 	return s.View.StatusFor(s.instanceOf(call.Caller)), nil
 }
 
-func errMissing(field string) error {
-	return wire.Errorf(wire.Invalid, "field %q is missing or empty", field)
-}
-
 type operation = func(context.Context, api.Call) (any, error)
 
 // decoded makes an operation from a function of its request.

@@ -34,7 +34,7 @@ type hookAnswer struct {
 
 func (s *Server) answerHook(_ context.Context, answer hookAnswer) (struct{}, error) {
 	if answer.ID == "" {
-		return struct{}{}, errMissing("id")
+		return struct{}{}, wire.Missing("id")
 	}
 	return struct{}{}, s.registry.Answer(answer.ID, answer.Error)
 }
@@ -85,7 +85,7 @@ type jobEnd struct {
 
 func (s *Server) endJob(_ context.Context, job jobEnd) (_ struct{}, err error) {
 	if job.Session == "" {
-		return struct{}{}, errMissing("session")
+		return struct{}{}, wire.Missing("session")
 	}
 	for _, in := range s.Apps.All() {
 		if err = in.Work.Jobs.End(job.Session); err == nil {

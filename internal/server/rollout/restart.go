@@ -73,8 +73,9 @@ func (r *Rollout) Restart(ctx context.Context, request Request, keepDrained bool
 }
 
 func (r *Rollout) awaitTurnToRestart(ctx context.Context, request Request) error {
-	anothersRestart := r.Settings.Now().Timeout + r.Settings.Now().StartTimeout
-	if r.Settings.Now().Timeout < 0 || r.Settings.Now().StartTimeout < 0 {
+	s := r.Settings.Now()
+	anothersRestart := s.Timeout + s.StartTimeout
+	if s.Timeout < 0 || s.StartTimeout < 0 {
 		anothersRestart = -1
 	}
 	return r.AwaitTurn(ctx, request, request.Or(anothersRestart))

@@ -13,7 +13,7 @@ import (
 
 // The limits. Replicas must agree on them, as on every other rule here.
 const (
-	MaxKey      = 1 << 10
+	MaxKey      = wire.MaxKey
 	MaxValue    = 1 << 20
 	MaxLocks    = 1_000_000 // held or waited for
 	MaxClaims   = 1_000_000

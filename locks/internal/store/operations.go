@@ -117,7 +117,7 @@ func (s *Store) do(from caller, params []byte) (cancel func()) {
 
 func required(field, text string) error {
 	if text == "" {
-		return wire.Errorf(wire.Invalid, "field %q is missing or empty", field)
+		return wire.Missing(field)
 	}
 	return optional(field, text)
 }
