@@ -17,8 +17,8 @@ import (
 
 const (
 	checkInterval = 2 * time.Second
-	// patience is how long handshakes wait for a check. One that takes longer goes on without them.
-	patience = 250 * time.Millisecond
+	// checkTimeout is how long handshakes wait for a check. One that takes longer goes on without them.
+	checkTimeout = 250 * time.Millisecond
 )
 
 // A Pair is a certificate with its key. Handshakes have it read its files again, so an
@@ -126,7 +126,7 @@ func (c *check) await(log *slog.Logger) {
 	}
 	select {
 	case <-c.done:
-	case <-time.After(patience - time.Since(c.began)):
+	case <-time.After(checkTimeout - time.Since(c.began)):
 		c.slow.Do(func() { log.Warn("the certificate's files are slow to read, so the old one is served meanwhile") })
 	}
 }

@@ -108,7 +108,7 @@ func TestADeadMountDelaysOnlyTheFirstHandshake(t *testing.T) {
 			s.wantServed(t, "while the mount is dead", 1)
 			time.Sleep(time.Minute)
 		}
-		if synctest.Wait(); time.Since(began) != 10*time.Minute+patience || reads != 2 {
+		if synctest.Wait(); time.Since(began) != 10*time.Minute+checkTimeout || reads != 2 {
 			t.Errorf("ten handshakes waited for %s, and made %d reads", time.Since(began)-10*time.Minute, reads-1)
 		}
 		s.wantWarnings(t, 1)

@@ -26,7 +26,7 @@ import java.util.function.Function;
  */
 final class Connection {
   /** How long a call that waits for nothing may take before the supervisor is given up. */
-  static final Duration PATIENCE = Duration.ofSeconds(60);
+  static final Duration CALL_TIMEOUT = Duration.ofSeconds(60);
 
   private static final int MAX_REQUEST = 4 << 20;
   private static final int MAX_BATCH = 64;
@@ -96,7 +96,7 @@ final class Connection {
   }
 
   JsonNode call(String op, ObjectNode params) {
-    return await(send(op, params), PATIENCE);
+    return await(send(op, params), CALL_TIMEOUT);
   }
 
   Future<JsonNode> send(String op, ObjectNode params) {
@@ -117,7 +117,7 @@ final class Connection {
 
   /** Waits for what was held back, whatever becomes of it. A durable session would otherwise keep those locks. */
   void flush() {
-    lastUnawaited.handle((result, failed) -> result).completeOnTimeout(null, PATIENCE.toSeconds(), TimeUnit.SECONDS).join();
+    lastUnawaited.handle((result, failed) -> result).completeOnTimeout(null, CALL_TIMEOUT.toSeconds(), TimeUnit.SECONDS).join();
   }
 
   private <T> CompletableFuture<T> send(String op, ObjectNode params, Function<JsonNode, T> onResult, boolean urgent) {
@@ -148,11 +148,11 @@ final class Connection {
   }
 
   void awaitAll(List<Future<JsonNode>> outcomes) {
-    outcomes.forEach(outcome -> await(outcome, PATIENCE));
+    outcomes.forEach(outcome -> await(outcome, CALL_TIMEOUT));
   }
 
   State state() {
-    return await(state, PATIENCE);
+    return await(state, CALL_TIMEOUT);
   }
 
   /** Closes the stream: only so can a late reply not leave something held that nobody knows of. */

@@ -34,7 +34,7 @@ public final class DirectoryLock implements AutoCloseable {
         // On the reader thread, so that no loss is missed.
         session.connection.await(
             session.connection.send("directory/lock", params, result -> session.directoryLocks.put(lock.path, lock)),
-            Connection.PATIENCE);
+            Connection.CALL_TIMEOUT);
         return lock;
       } catch (SupervisorException e) {
         if (e.code() != Code.LOCKED || wait.isZero()) {

@@ -32,7 +32,7 @@ final class DurableSessions {
     double seconds = Json.seconds(ttl);
     ObjectNode params = Json.object().put("name", name).put("durable", true).put("ttl", seconds);
     return connection.await(
-        connection.send("session/open", params, result -> enter(connection, result, seconds)), Connection.PATIENCE);
+        connection.send("session/open", params, result -> enter(connection, result, seconds)), Connection.CALL_TIMEOUT);
   }
 
   List<AdoptedSession> adopt(Connection connection, String name) {
@@ -40,7 +40,7 @@ final class DurableSessions {
       List<AdoptedSession> adopted = new ArrayList<>();
       result.path("sessions").forEach(legacy -> adopted.add(inherit(connection, legacy)));
       return Collections.unmodifiableList(adopted);
-    }), Connection.PATIENCE);
+    }), Connection.CALL_TIMEOUT);
   }
 
   private AdoptedSession inherit(Connection connection, JsonNode legacy) {

@@ -158,13 +158,13 @@ final class LockTable {
 
   private List<Hold> await(Future<List<Hold>> grant, Duration wait) throws InterruptedException {
     try {
-      return Threads.await(grant, wait.isNegative() ? wait : wait.plus(Connection.PATIENCE));
+      return Threads.await(grant, wait.isNegative() ? wait : wait.plus(Connection.CALL_TIMEOUT));
     } catch (TimeoutException e) {
       throw connection.giveUp();
     } catch (InterruptedException interrupt) {
       connection.send("lock/cancel", session.params());
       try {
-        List<Hold> won = connection.await(grant, Connection.PATIENCE);
+        List<Hold> won = connection.await(grant, Connection.CALL_TIMEOUT);
         Thread.currentThread().interrupt();
         return won;
       } catch (SupervisorException cancelled) {

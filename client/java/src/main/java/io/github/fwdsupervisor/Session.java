@@ -178,7 +178,7 @@ public final class Session implements AutoCloseable {
   void awaitReleases(List<Future<JsonNode>> replies) {
     for (Future<JsonNode> reply : replies) {
       try {
-        connection.await(reply, Connection.PATIENCE);
+        connection.await(reply, Connection.CALL_TIMEOUT);
       } catch (SupervisorException e) {
         released(e);
       }

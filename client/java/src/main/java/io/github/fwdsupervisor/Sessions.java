@@ -33,7 +33,7 @@ final class Sessions {
   Session open(String name) {
     Connection connection = link.connection();
     return connection.await(connection.send("session/open", Json.object().put("name", name),
-        result -> enter(connection, result.path("session").asText())), Connection.PATIENCE);
+        result -> enter(connection, result.path("session").asText())), Connection.CALL_TIMEOUT);
   }
 
   /** Is called on the reader thread, so that no event of the session is missed. */

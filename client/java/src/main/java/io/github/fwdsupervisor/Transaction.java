@@ -54,7 +54,7 @@ public final class Transaction implements AutoCloseable {
       try {
         prepare(mark);
       } finally {
-        session.connection.await(begun, Connection.PATIENCE); // Its failure is the cause of any other.
+        session.connection.await(begun, Connection.CALL_TIMEOUT); // Its failure is the cause of any other.
       }
       session.connection.awaitAll(extended);
     } catch (SupervisorException e) {
@@ -171,7 +171,7 @@ public final class Transaction implements AutoCloseable {
   private void awaitSettled(String op, Future<JsonNode> reply) {
     try {
       if (reply != null) {
-        session.connection.await(reply, Connection.PATIENCE);
+        session.connection.await(reply, Connection.CALL_TIMEOUT);
         return;
       }
     } catch (SupervisorException e) {
@@ -187,7 +187,7 @@ public final class Transaction implements AutoCloseable {
   }
 
   private void move(String op, ObjectNode params) {
-    session.connection.await(session.locks.deactivate(this, op, params), Connection.PATIENCE);
+    session.connection.await(session.locks.deactivate(this, op, params), Connection.CALL_TIMEOUT);
   }
 
   private ObjectNode params() {

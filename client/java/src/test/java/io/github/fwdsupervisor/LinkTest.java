@@ -21,7 +21,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 
 @SuppressWarnings("try")
 class LinkTest extends ClientTest {
-  private static final Duration PATIENCE = Duration.ofSeconds(30);
+  private static final Duration TIME_LIMIT = Duration.ofSeconds(30);
 
   @RegisterExtension
   static final SupervisorExtension SERVER = new SupervisorExtension();
@@ -56,7 +56,7 @@ class LinkTest extends ClientTest {
     assertEquals(Code.UNAVAILABLE, none.code());
     assertTrue(none.getMessage().contains("fwdsupervisor run"), none::getMessage);
     Task connect = new Task(() -> {
-      Supervisor late = Supervisor.connect(relay.socket, PATIENCE);
+      Supervisor late = Supervisor.connect(relay.socket, TIME_LIMIT);
       late.session().lock("a").close();
       late.close();
       fails(Code.UNAVAILABLE, late::session);
@@ -69,7 +69,7 @@ class LinkTest extends ClientTest {
   @Test
   void aBrokenConnectionEndsOldSessionsOnly() throws Exception {
     Relay relay = new Relay().listen();
-    try (Supervisor relayed = Supervisor.connect(relay.socket, PATIENCE)) {
+    try (Supervisor relayed = Supervisor.connect(relay.socket, TIME_LIMIT)) {
       relayed.onLockLost(loss -> heard.add("lost " + loss.key()));
       Session old = relayed.session();
       RecordLock lock = old.lock("a");
@@ -91,7 +91,7 @@ class LinkTest extends ClientTest {
   @Test
   void listenersOutlastABrokenConnection() throws Exception {
     Relay relay = new Relay().listen();
-    try (Supervisor relayed = Supervisor.connect(relay.socket, PATIENCE);
+    try (Supervisor relayed = Supervisor.connect(relay.socket, TIME_LIMIT);
         Registration hook = relayed.onSuspend("queue", () -> heard.add("suspend"))) {
       relayed.onInvalidate("prices", listener(key -> heard.add("drop " + key)));
       supervisor.invalidate("prices", "own"); // A member does not hear itself, so another's is played in.
@@ -122,7 +122,7 @@ class LinkTest extends ClientTest {
   @Test
   void aGrantWaitsForEarlierInvalidationsButNotForEver() throws Exception {
     Relay relay = new Relay().listen();
-    try (Supervisor relayed = Supervisor.connect(relay.socket, PATIENCE)) {
+    try (Supervisor relayed = Supervisor.connect(relay.socket, TIME_LIMIT)) {
       Thread holder = Thread.currentThread();
       CountDownLatch stuck = new CountDownLatch(1);
       relayed.onInvalidate("prices", listener(key -> {

@@ -17,7 +17,7 @@ import java.util.stream.Stream;
 
 /** One run of the binary. Its app is cat, which reads from this JVM, so that neither outlives the JVM. */
 final class SupervisorProcess {
-  private static final Duration PATIENCE = Duration.ofSeconds(60);
+  private static final Duration TIME_LIMIT = Duration.ofSeconds(60);
   /** Folders are used again, so that a client in a cached Spring context finds the next supervisor at the same socket. */
   private static final Deque<Path> IDLE_FOLDERS = new ConcurrentLinkedDeque<>();
 
@@ -42,7 +42,7 @@ final class SupervisorProcess {
     }
     SupervisorProcess started = new SupervisorProcess(folder, flags);
     for (long began = System.nanoTime(); !started.isUp();) {
-      if (started.process.waitFor(10, TimeUnit.MILLISECONDS) || System.nanoTime() - began > PATIENCE.toNanos()) {
+      if (started.process.waitFor(10, TimeUnit.MILLISECONDS) || System.nanoTime() - began > TIME_LIMIT.toNanos()) {
         String log = Files.readString(folder.resolve("log"));
         started.stop();
         throw new IOException("the supervisor did not start:\n" + log);
@@ -60,7 +60,7 @@ final class SupervisorProcess {
     Process command = launch(arguments, output);
     try {
       command.getOutputStream().close();
-      if (!command.waitFor(PATIENCE.toSeconds(), TimeUnit.SECONDS) || command.exitValue() != 0) {
+      if (!command.waitFor(TIME_LIMIT.toSeconds(), TimeUnit.SECONDS) || command.exitValue() != 0) {
         throw new IOException("fwdsupervisor " + String.join(" ", arguments) + " has failed or not ended:\n" + Files.readString(output));
       }
       return Files.readString(output);
