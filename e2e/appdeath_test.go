@@ -43,6 +43,15 @@ func TestWorkThatDiesWithTheAppIsReported(t *testing.T) {
 		equal(t, "abandoned", s.report().lost(), map[string]int{"request": 1, "WebSocket": 1, "transaction": 1, "job": 1})
 		equal(t, "finished", s.report().Finished, 0)
 	})
+	t.Run("a connection that the gate ends only after its exit", func(t *testing.T) {
+		t.Parallel()
+		s, url := startGated(t, spec{app: []string{"sh", "-c", `"$@" & "$1" hold master; exit 3`, "sh", testApp, "serve"}})
+		must(t, dialEcho(t, url).echo())
+		s.release("master")
+		s.wantExit(3)
+		equal(t, "abandoned", s.report().lost(), map[string]int{"WebSocket": 1})
+		equal(t, "finished", s.report().Finished, 0)
+	})
 	t.Run("when it is restarted", func(t *testing.T) {
 		t.Parallel()
 		s, url := startGated(t, spec{flags: []string{"--restart", "on-failure"}})

@@ -57,10 +57,12 @@ func (s *Stack) longLivedHook(name string, layer drain.Layer, ledger *drain.Ledg
 			return err
 		}
 		s.Log.Info("closing long-lived sessions", "count", ledger.Len(), "reason", err)
-		parting := new(drain.Ledger)
+		parting, appLives := new(drain.Ledger), !errors.Is(err, drain.ErrAppExited)
+		if !appLives {
+			parting.Observe = ledger.Observe // they are its casualties, however late a gate notices
+		}
 		parting.Record()
 		s.Gates.MoveConnections(ledger, parting)
-		appLives := !errors.Is(err, drain.ErrAppExited)
 		if chosen && errors.Is(err, drain.ErrHookTimeout) {
 			ledger.Waive()
 			parting.Waive()
