@@ -46,18 +46,19 @@ UNRACED = $(SEQUENTIAL)|^TestConformance$$/leads$$/^cancelling
 # TestJavaJUnit in e2e starts the servers that the JUnit tests need, and runs those.
 # The slowest packages, those of locks, start first.
 # e2e, chaos and the JVMs each fill the machine, and the first two have leases to keep: they run alone.
+# JVMs compute where other tests wait. More of them at once only make each start take minutes.
 test:
 	scripts/install-packages scripts/packages/test.txt
 	CGO_ENABLED=0 scripts/run-tests -trimpath -run '$(UNRACED)' ./directory/internal/tree $(addprefix ./locks/internal/,boltfile locallog machine raftlog)
 	scripts/run-tests -race -timeout 20m -skip '$(UNRACED)' $$(go list ./locks/... ./... | grep -Ev '/(e2e|chaos)$$')
 	scripts/run-tests -race -timeout 20m -skip '^TestAgent' ./e2e
 	CGO_ENABLED=0 scripts/run-tests -trimpath -timeout 20m ./chaos
-	scripts/run-tests -race -timeout 20m -run '^TestAgent' ./e2e
+	scripts/run-tests -race -timeout 20m -parallel 4 -run '^TestAgent' ./e2e
 
 # Every server and JDK, the long rounds of take-overs and deploys, and then STOPS stops of each at random moments: with the agent, without, and by its own means.
 test-servers:
 	scripts/install-packages scripts/packages/test.txt
-	go test -v -timeout 0 ./e2e -run TestAgent -matrix
+	go test -v -timeout 0 ./e2e -parallel 4 -run TestAgent -matrix
 	go test -v -timeout 0 ./e2e -run 'NeverHasTwoApps|EveryStopAsLeft|Haproxy' -many
 	go test -v -timeout 0 ./e2e -run TestMixedDeploys -deploys 200
 	go test -v -timeout 0 ./e2e -run TestRandomStops -stops $(STOPS)

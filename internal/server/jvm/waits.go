@@ -21,8 +21,10 @@ const (
 	stacksLead = time.Second
 	// yieldAfter is how long a wait for work that no agent sees goes on before threads are let through.
 	yieldAfter = 250 * time.Millisecond
-	maxStacks  = 20
-	maxNamed   = 3
+	// lastLinesTime is for reading what a JVM wrote before it exited. The end of its connection ends the wait.
+	lastLinesTime = 10 * time.Second
+	maxStacks     = 20
+	maxNamed      = 3
 )
 
 // An obstacle is what a wait still waits for: a count, and a phrase that follows "waiting for".
@@ -225,7 +227,11 @@ func (s *Set) BeginStop(ctx context.Context, step *drain.Step) (end func() error
 	return func() error {
 		cancel()
 		<-followed
-		s.settle(step, s.ask(context.Background(), answerTime))
+		limit := lastLinesTime
+		if len(s.config.Processes()) > 0 {
+			limit = answerTime // it has outlasted a kill
+		}
+		s.settle(step, s.ask(context.Background(), limit))
 		return unknown
 	}
 }

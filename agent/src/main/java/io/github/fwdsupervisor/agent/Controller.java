@@ -15,8 +15,10 @@ import java.util.function.Consumer;
 
 /** Carries out the supervisor's orders, on one thread. Each order says all that is wanted, so a lost one does no harm. */
 final class Controller {
+  /** Is long enough for a starved JVM: without its last answer, work that has ended counts as lost. */
+  static final long LAST_WORD_SECONDS = 10;
+
   private static final long SAMPLE_MILLIS = 20;
-  private static final long LAST_WORD_SECONDS = 2;
 
   private final ScheduledExecutorService thread = Executors.newSingleThreadScheduledExecutor(task -> Threads.daemon("control", task));
   private final Startup startup = new Startup();

@@ -112,7 +112,7 @@ final class Link {
     try {
       controller.halt(this::send);
       finished = true;
-      hangUp().get(ANSWER_SECONDS, TimeUnit.SECONDS);
+      hangUp().get(Controller.LAST_WORD_SECONDS, TimeUnit.SECONDS);
     } catch (InterruptedException | ExecutionException | TimeoutException e) {
       finished = true; // the supervisor sees that no last word came
     }
