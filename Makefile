@@ -58,7 +58,7 @@ test:
 # Every server and JDK, the long rounds of take-overs and deploys, and then STOPS stops of each at random moments: with the agent, without, and by its own means.
 test-servers:
 	scripts/install-packages scripts/packages/test.txt
-	go test -v -timeout 0 ./e2e -parallel 4 -run TestAgent -matrix
+	go test -v -timeout 0 ./e2e -parallel 4 -run 'TestAgent|TestJavaJUnit' -matrix
 	go test -v -timeout 0 ./e2e -run 'NeverHasTwoApps|EveryStopAsLeft|Haproxy' -many
 	go test -v -timeout 0 ./e2e -run TestMixedDeploys -deploys 200
 	go test -v -timeout 0 ./e2e -run TestRandomStops -stops $(STOPS)

@@ -70,11 +70,17 @@ func TestJavaJUnit(t *testing.T) {
 		"DIRECTORY_FILE=" + directoryFile(t),
 		"FREE_ADDRESSES=" + freeAddr(t) + "," + freeAddr(t),
 	}
-	out := slowly(t, "..", env, "mvn", "-B", "-ntp", "-Dstyle.color=never", "-pl", "client/java,client/spring", "test",
-		"-DskipTests=false", "-Dfwdsupervisor.binary="+binary)
 	complete := regexp.MustCompile(`(?m)Tests run: [1-9]\d*, Failures: 0, Errors: 0, Skipped: 0$`)
-	if len(complete.FindAllString(out, -1)) != 2 {
-		t.Errorf("not both modules ran all their tests:\n%s", out)
+	test := func(more ...string) {
+		out := slowly(t, "..", env, append([]string{"mvn", "-B", "-ntp", "-Dstyle.color=never", "-pl", "client/java,client/spring", "test",
+			"-DskipTests=false", "-Dfwdsupervisor.binary=" + binary}, more...)...)
+		if len(complete.FindAllString(out, -1)) != 2 {
+			t.Errorf("not both modules ran all their tests:\n%s", out)
+		}
+	}
+	test()
+	if *matrix {
+		test("-Pboot4")
 	}
 }
 

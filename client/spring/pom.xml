@@ -15,6 +15,8 @@
     <fwdsupervisor.binary>${project.basedir}/../../bin/fwdsupervisor</fwdsupervisor.binary>
     <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "-Dfwdsupervisor.binary=${fwdsupervisor.binary}"</argLine>
     <spring-boot.version>3.5.16</spring-boot.version>
+    <!-- It is of Spring Boot 4, and only to compile against. -->
+    <maven.test.dependency.excludes>org.springframework.boot:spring-boot-health</maven.test.dependency.excludes>
   </properties>
 
   <dependencyManagement>
@@ -60,10 +62,6 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.5.4</version>
-        <configuration>
-          <!-- It is of Spring Boot 4, and only to compile against. -->
-          <classpathDependencyExcludes>org.springframework.boot:spring-boot-health</classpathDependencyExcludes>
-        </configuration>
       </plugin>
       <plugin>
         <artifactId>maven-source-plugin</artifactId>
@@ -101,6 +99,18 @@
         <dependency><groupId>org.springframework</groupId><artifactId>spring-test</artifactId><scope>test</scope></dependency>
         <dependency><groupId>org.junit.jupiter</groupId><artifactId>junit-jupiter-api</artifactId><scope>test</scope></dependency>
         <dependency><groupId>org.postgresql</groupId><artifactId>postgresql</artifactId><scope>test</scope></dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <!-- Tests the classes that an earlier build has compiled, as users get them. -->
+      <id>boot4</id>
+      <properties>
+        <spring-boot.version>4.2.0</spring-boot.version>
+        <maven.main.skip>true</maven.main.skip>
+        <maven.test.dependency.excludes/>
+      </properties>
+      <dependencies>
+        <dependency><groupId>org.springframework.boot</groupId><artifactId>spring-boot-health</artifactId><version>${spring-boot.version}</version></dependency>
       </dependencies>
     </profile>
     <profile>

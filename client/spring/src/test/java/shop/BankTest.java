@@ -21,12 +21,12 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.springframework.beans.factory.annotation.Autowired;
-import org.springframework.boot.actuate.health.HealthIndicator;
-import org.springframework.boot.actuate.health.Status;
+import org.springframework.beans.factory.annotation.Qualifier;
 import org.springframework.boot.test.context.SpringBootTest;
 import org.springframework.integration.support.locks.LockRegistry;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.test.context.TestPropertySource;
+import org.springframework.test.util.ReflectionTestUtils;
 import org.springframework.transaction.support.TransactionSynchronization;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 import org.springframework.transaction.support.TransactionTemplate;
@@ -36,6 +36,7 @@ import org.springframework.transaction.support.TransactionTemplate;
 @TestPropertySource(properties = {"spring.datasource.url=${JDBC_URL}", "spring.jpa.hibernate.ddl-auto=create", "logging.level.root=warn"})
 @Timeout(120)
 @SpringBootTest
+@SuppressWarnings({"rawtypes", "unchecked"}) // LockRegistry is generic only under Spring Boot 4
 class BankTest {
   @RegisterExtension
   static final SupervisorExtension SUPERVISOR = new SupervisorExtension();
@@ -45,7 +46,8 @@ class BankTest {
   @Autowired JdbcTemplate sql;
   @Autowired TransactionTemplate transactions;
   @Autowired LockRegistry registry;
-  @Autowired HealthIndicator fwdsupervisorHealthIndicator;
+  /** Its type differs between Spring Boot 3 and 4. */
+  @Autowired @Qualifier("fwdsupervisorHealthIndicator") Object indicator;
 
   @BeforeEach
   void openAccounts() {
@@ -99,16 +101,17 @@ class BankTest {
 
   @Test
   void healthFollowsADrain() throws Exception {
-    assertEquals(Status.UP, health());
+    assertEquals("UP", health());
     SUPERVISOR.command("drain");
-    assertEquals(Status.OUT_OF_SERVICE, health());
+    assertEquals("OUT_OF_SERVICE", health());
     SUPERVISOR.command("resume");
-    assertEquals(Status.UP, health());
+    assertEquals("UP", health());
   }
 
-  private Status health() {
+  private String health() {
     supervisor.isReady(); // Its reply comes after the earlier events.
-    return fwdsupervisorHealthIndicator.health().getStatus();
+    Object health = ReflectionTestUtils.invokeMethod(indicator, "health");
+    return ReflectionTestUtils.invokeGetterMethod(health, "status").toString();
   }
 
   private List<Integer> balances() {
